@@ -1,0 +1,1 @@
+"""Text to spans: declared fields, known values and detectors."""

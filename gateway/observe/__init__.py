@@ -1,0 +1,1 @@
+"""Metrics and audit records. Nothing here is ever handed a value."""

@@ -1,0 +1,196 @@
+"""The policy's keys, their defaults, and the questions that the guard asks of them."""
+
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address", "phone")
+"""On by default. Where two claim the same text, the earlier one names it."""
+
+Mode = Literal["token", "masked", "hint", "hidden"]
+STRICTNESS: dict[Mode, int] = {"token": 0, "masked": 1, "hint": 2, "hidden": 3}
+
+Path = tuple[str, ...]
+"""The keys that lead to a value. Lists are transparent, so it holds no indexes."""
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+
+
+class Rules(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class ValuesFile(Rules):
+    path: str
+    columns: Names = ()
+
+
+class DataClass(Rules):
+    """A kind of sensitive data."""
+
+    mode: Mode = "hidden"
+    hint: str = ""
+    fields: Names = ()
+    values: Names = ()
+    """Once loaded, this also holds what `values_file` and `values_env` name."""
+    values_file: str | ValuesFile | None = None
+    values_env: Names = ()
+    pattern: str | None = None
+    entities: Names = ()
+    """Labels of the `ner` model that belong to this class."""
+    allow: Names = ()
+    reveal: bool = False
+    in_replies: Literal["mask", "allow"] = "mask"
+    in_prompt: Literal["refuse", "tokenize"] = "tokenize"
+    enabled: bool = True
+    built_in: bool = False
+    """Set by the loader: a detector of this name finds the values."""
+
+
+class Condition(Rules):
+    host: Names = ()
+    equals: Any = None
+
+
+class Binding(Rules):
+    """What one argument may be given."""
+
+    classes: Names = ()
+    state: str | None = None
+    token_only: bool = False
+    within: Literal["url", "js", "shell"] | None = None
+    when: dict[str, Condition] = {}
+    approval: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _classes_alone(cls, given: Any) -> Any:
+        return {"classes": given} if isinstance(given, str | list) else given
+
+
+class ResultRule(Rules):
+    allow: Names | None = None
+    fields: dict[str, str] = {}
+    """Field to class, for this tool's results only. `.` is the whole result."""
+
+
+class ToolRule(Rules):
+    bindings: dict[str, Binding] = {}
+    unbound: Literal["refuse", "keep", "reveal", "ask_again"] | None = None
+    """Unset means `refuse`, or `keep` for a tool that only talks back to a model."""
+    result: ResultRule | None = None
+
+
+class Node(Rules):
+    reads: Names = ()
+    publish: Names = ()
+    tools: Names = ()
+
+
+class McpServer(Rules):
+    url: str | None = None
+    command: Names = ()
+    env: dict[str, str] = {}
+    headers: dict[str, str] = {}
+    tools: dict[str, ToolRule] = {}
+
+
+class Client(Rules):
+    key: str = Field(repr=False)
+    can_reveal: Names = ()
+    node: str | None = None
+
+
+class Upstream(Rules):
+    """A provider, and the requests that go to it. The first that fits a request gets it."""
+
+    url: str
+    protocols: tuple[
+        Literal[
+            "chat", "responses", "messages", "gemini", "embeddings", "completions", "moderations"
+        ],
+        ...,
+    ] = ()
+    models: Names = ()
+    key: str | None = Field(default=None, repr=False)
+
+
+class Attachments(Rules):
+    media: Literal["allow", "refuse"] = "allow"
+    other_documents: Literal["allow", "refuse"] = "refuse"
+
+
+class Ner(Rules):
+    model: str
+
+
+class Limits(Rules):
+    body_bytes: int = Field(default=64 << 20, gt=0)
+    event_bytes: int = Field(default=32 << 20, gt=0)
+    held_bytes: int = Field(default=64 << 20, gt=0)
+    buffered_bytes: int = Field(default=512 << 20, gt=0)
+    concurrent_requests: int = Field(default=4096, gt=0)
+    client_seconds: float = Field(default=60, gt=0)
+    upstream_seconds: float = Field(default=600, gt=0)
+    keep_alive_seconds: float = Field(default=5, gt=0)
+    drain_seconds: float = Field(default=30, ge=0)
+
+
+class Policy(Rules):
+    upstream: str | None = None
+    upstream_key: str | None = Field(default=None, repr=False)
+    upstreams: tuple[Upstream, ...] = ()
+    ca_file: str | None = None
+    classes: dict[str, DataClass] = {}
+    """Once loaded, every class in force: built-in ones included, disabled ones left out."""
+    tools: dict[str, ToolRule] = {}
+    notice: bool = True
+    streaming: Literal["holdback", "buffer"] = "holdback"
+    damaged_tokens: Literal["ask_again", "refuse"] = "ask_again"
+    expire_days: float = Field(default=30, gt=0)
+    single_user: bool = False
+    attachments: Attachments = Attachments()
+    ner: Ner | None = None
+    limits: Limits = Limits()
+    nodes: dict[str, Node] | None = None
+    mcp_servers: dict[str, McpServer] = {}
+    clients: dict[str, Client] = {}
+
+    @cached_property
+    def ranks(self) -> dict[str, tuple[bool, int, int]]:
+        """In free text the highest rank wins: declared over built-in, then the stricter mode."""
+        order = [*BUILT_IN, *self.classes]
+        return {
+            name: (not rule.built_in, STRICTNESS[rule.mode], -order.index(name))
+            for name, rule in self.classes.items()
+        }
+
+
+def rule_for(tools: dict[str, ToolRule], name: str) -> tuple[str, ToolRule] | None:
+    """A tool's rule and the key that it stands under: its exact name, else the first glob."""
+    if name in tools:
+        return name, tools[name]
+    return next(((key, rule) for key, rule in tools.items() if fnmatchcase(name, key)), None)
+
+
+def path_matches(pattern: str, path: Path) -> bool:
+    """Argument paths match exactly, from the root. `*` is any one key and `**` all the rest."""
+    steps = pattern.split(".")
+    if steps[-1] == "**":
+        steps.pop()
+        path = path[: len(steps)]
+    return len(steps) == len(path) and all(
+        step in ("*", key) for step, key in zip(steps, path, strict=True)
+    )
+
+
+def binding_for(rule: ToolRule, path: Path) -> tuple[str, Binding] | None:
+    """The most specific binding that covers an argument, and the key that it stands under."""
+    fitting = [item for item in rule.bindings.items() if path_matches(item[0], path)]
+    return min(
+        fitting, key=lambda item: ("**" in item[0], item[0].count("*"), -len(item[0])), default=None
+    )

@@ -1,0 +1,1 @@
+"""Tokens, encryption, sessions and the stores that keep them."""
