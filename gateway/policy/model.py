@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -21,12 +21,31 @@ Names = Annotated[
 
 
 class Rules(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    blank_means: ClassVar[dict[str, Any]] = {}
+    """Keys that restrict by being there, so that leaving one blank must not switch it off."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_unset(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        return {
+            key: cls.blank_means.get(key) if value is None else value
+            for key, value in given.items()
+            if value is not None or key in cls.blank_means or key not in cls.model_fields
+        }
 
 
 class ValuesFile(Rules):
     path: str
     columns: Names = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
 
 
 class DataClass(Rules):
@@ -35,9 +54,9 @@ class DataClass(Rules):
     mode: Mode = "hidden"
     hint: str = ""
     fields: Names = ()
-    values: Names = ()
+    values: Names = Field(default=(), repr=False)
     """Once loaded, this also holds what `values_file` and `values_env` name."""
-    values_file: str | ValuesFile | None = None
+    values_file: ValuesFile | None = None
     values_env: Names = ()
     pattern: str | None = None
     entities: Names = ()
@@ -59,6 +78,8 @@ class Condition(Rules):
 class Binding(Rules):
     """What one argument may be given."""
 
+    blank_means: ClassVar = {"when": {}}
+
     classes: Names = ()
     state: str | None = None
     token_only: bool = False
@@ -73,6 +94,8 @@ class Binding(Rules):
 
 
 class ResultRule(Rules):
+    blank_means: ClassVar = {"allow": ()}
+
     allow: Names | None = None
     fields: dict[str, str] = {}
     """Field to class, for this tool's results only. `.` is the whole result."""
@@ -94,8 +117,8 @@ class Node(Rules):
 class McpServer(Rules):
     url: str | None = None
     command: Names = ()
-    env: dict[str, str] = {}
-    headers: dict[str, str] = {}
+    env: dict[str, str] = Field(default={}, repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)
     tools: dict[str, ToolRule] = {}
 
 
@@ -141,6 +164,8 @@ class Limits(Rules):
 
 
 class Policy(Rules):
+    blank_means: ClassVar = {"nodes": {}}
+
     upstream: str | None = None
     upstream_key: str | None = Field(default=None, repr=False)
     upstreams: tuple[Upstream, ...] = ()
@@ -151,7 +176,7 @@ class Policy(Rules):
     notice: bool = True
     streaming: Literal["holdback", "buffer"] = "holdback"
     damaged_tokens: Literal["ask_again", "refuse"] = "ask_again"
-    expire_days: float = Field(default=30, gt=0)
+    expire_days: float = Field(default=30, gt=0, allow_inf_nan=False)
     single_user: bool = False
     attachments: Attachments = Attachments()
     ner: Ner | None = None
@@ -194,3 +219,8 @@ def binding_for(rule: ToolRule, path: Path) -> tuple[str, Binding] | None:
     return min(
         fitting, key=lambda item: ("**" in item[0], item[0].count("*"), -len(item[0])), default=None
     )
+
+
+def loose_key(key: str) -> str:
+    """A field's or column's name without letter case, `_`, `-` and spaces."""
+    return "".join(key.casefold().replace("_", " ").replace("-", " ").split())
