@@ -1,0 +1,107 @@
+"""Field patterns: which key paths they match, and where their names occur in a text."""
+
+from collections.abc import Mapping
+
+import re2
+
+from gateway.finding.fields.model import Path
+from gateway.text.spans import ascii_shadow
+
+_IGNORED = str.maketrans("", "", "_- ")
+_MEMO_ENTRIES = 4096
+_MEMO_KEY_LENGTH = 200
+
+
+def normal(key: str) -> str:
+    return key.lower().translate(_IGNORED)
+
+
+def _spellings(character: str) -> str:
+    if character.isascii():
+        return character if character.isalnum() else rf"\x{ord(character):02x}"
+    # json.dumps and query strings spell such a key in ASCII.
+    cases = sorted({character, character.upper()[0]})
+    escaped = [rf"\\+u{ord(case):04x}" for case in cases]
+    return f"(?:{'|'.join([character, *escaped])})"
+
+
+def _name_pattern(name: str) -> str:
+    boundary = r"_*\b" if name[-1].isascii() and name[-1].isalnum() else ""
+    return r"(?:[ -]|\\?_){0,3}".join(map(_spellings, name)) + boundary
+
+
+class Keys:
+    """The declared patterns. Safe to share between threads: a memo only ever loses entries."""
+
+    def __init__(self, class_by_field: Mapping[str, str]) -> None:
+        patterns = [
+            (tuple(normal(part) for part in field.split(".")), cls)
+            for field, cls in class_by_field.items()
+        ]
+        patterns.sort(key=lambda item: (item[0].count("*") - len(item[0]), -len(item[0])))
+        self._by_last: dict[str, list[tuple[Path, str]]] = {
+            last: [item for item in patterns if item[0][-1] in (last, "*")]
+            for last in {"*", *(parts[-1] for parts, _ in patterns)}
+        }
+        self._longest = max((len(parts) for parts, _ in patterns), default=1)
+        self._memo: dict[Path, str | None] = {}
+        self.ends_in_wildcard = bool(self._by_last["*"])
+
+        named = [
+            (parts, [part for part in parts if part not in ("*", "")]) for parts, _ in patterns
+        ]
+        names = {words[-1] for _, words in named if words}
+        self.needing_parents = {words[-1] for parts, words in named if words and len(parts) > 1}
+        self._ascii = all(name.isascii() for name in names)
+        longest_first = sorted(names, key=lambda name: (-len(name), name))
+        options = re2.Options()
+        options.case_sensitive = False
+        options.never_capture = True
+        options.max_mem = 64 << 20
+        source = "|".join(map(_name_pattern, longest_first))
+        self._names = re2.compile(source.encode(), options) if names else None
+
+    def class_of(self, path: Path) -> str | None:
+        """The class of the most specific pattern that matches the end of a key path."""
+        tail = path[-self._longest :]
+        try:
+            return self._memo[tail]
+        except KeyError:
+            cls = self._match(tail)
+        if sum(map(len, tail)) <= _MEMO_KEY_LENGTH:
+            if len(self._memo) >= _MEMO_ENTRIES:
+                self._memo.clear()
+            self._memo[tail] = cls
+        return cls
+
+    def _match(self, path: Path) -> str | None:
+        # A flattened key such as `customer.email` counts as the keys that it is made of.
+        keys = [normal(part) for key in path for part in key.rsplit(".", self._longest)]
+        if not keys:
+            return None
+        for parts, cls in self._by_last.get(keys[-1], self._by_last["*"]):
+            tail = keys[-len(parts) :]
+            if len(tail) == len(parts) and all(
+                part in ("*", key) for part, key in zip(parts, tail, strict=True)
+            ):
+                return cls
+        return None
+
+    def occurrences(self, text: str) -> list[tuple[int, int]]:
+        """Every stretch that spells a declared name. What comes before it is not checked."""
+        if self._names is None:
+            return []
+        in_step = self._ascii or text.isascii()
+        data = ascii_shadow(text) if in_step else text.encode("utf-8", "replace")
+        spans = [match.span() for match in self._names.finditer(data)]
+        return spans if in_step else _in_characters(data, spans)
+
+
+def _in_characters(data: bytes, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    converted = []
+    done = count = 0
+    for start, end in spans:
+        first = count + len(data[done:start].decode())
+        done, count = end, first + len(data[start:end].decode())
+        converted.append((first, count))
+    return converted
