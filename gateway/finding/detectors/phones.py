@@ -1,0 +1,175 @@
+"""Phone numbers: international, North American and Chinese forms alone, others beside a cue."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from gateway.finding.detectors.rule import (
+    GAP,
+    NUMBER_END,
+    NUMBER_START,
+    Extent,
+    Match,
+    Rule,
+    digits_of,
+    preceded_by,
+)
+
+_EXTENSION = r"(?:(?:x|ext\.?)\d{1,6})?"
+_ANY_FORM = r"[+(]{0,2}\d(?:(?:[ ./-]|\)[ .-]?| ?\()?\d){6,14}"
+_WHOLE = r"(?![0-9A-Za-z]|[.:-]\d)"
+_DIGIT_GROUP = re.compile(rb"\d+")
+_NOT_A_PHONE = re.compile(
+    rb"""
+      (?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d\b(?![./-]\d)    # dates
+    | [0-3]?\d([./-])[0-3]?\d\2(?:19|20)\d\d\b
+    | (?:19|20)\d\d-(?:19|20)\d\d$                          # a range of years
+    | [+]?\d+\.\d{1,2}$ | \d\.\d+$                          # decimals
+    | [1-9]\d{0,2}(?:[ .]?000){2,}$                         # round amounts
+    | 1[5-9]\d{8}(?:\d{3})?$                                # Unix times
+    """,
+    re.VERBOSE,
+)
+
+
+class _Plan(NamedTuple):
+    lengths: frozenset[int]
+    numbers: re.Pattern[bytes]
+
+
+@cache
+def _numbering_plan(country_code: int) -> _Plan | None:
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
+
+    regions = [
+        metadata.general_desc
+        for region in COUNTRY_CODE_TO_REGION_CODE.get(country_code, ())
+        if (metadata := PhoneMetadata.metadata_for_region_or_calling_code(country_code, region))
+        and metadata.general_desc
+    ]
+    if not regions:
+        return None
+    lengths = frozenset(length for region in regions for length in region.possible_length)
+    numbers = "|".join(str(region.national_number_pattern) for region in regions)
+    return _Plan(lengths, re.compile(numbers.encode()))
+
+
+def _plausibility(written: bytes) -> int:
+    """2 if a country gives out such numbers, 1 if it has numbers that long, else 0."""
+    digits = digits_of(written.replace(b"(0)", b""))
+    for size in (1, 2, 3):
+        if plan := _numbering_plan(int(digits[:size])):
+            national = digits[size:]
+            if plan.numbers.fullmatch(national) or plan.numbers.fullmatch(national.lstrip(b"0")):
+                return 2
+            return int(len(national) in plan.lengths)
+    return 0
+
+
+def _international(match: Match) -> Extent | None:
+    (start, end), number = match.span("value"), match["number"]
+    groups = [group.end() for group in _DIGIT_GROUP.finditer(number)]
+    if len(groups) == 2 and b"." in number:
+        return None  # A signed decimal.
+    # Whatever number comes next is not part of it, so try each place where it could end.
+    cuts = [cut for cut in groups if len(digits_of(number[:cut])) >= 8]
+    plausibility, cut = max(((_plausibility(number[:cut]), cut) for cut in cuts), default=(0, 0))
+    if plausibility < (2 if len(groups) == 1 else 1):
+        return None
+    return start, end if cut == len(number) else start + cut
+
+
+_after_number = preceded_by(r"(?:^|\s)[\d.]*\d ")
+_after_id_cue = preceded_by(
+    r"(?:(?i:\b(?:order|invoice|tracking|serial|ticket|ref|sku|isbn|run|job|size|bytes|total)s?"
+    r"|(?:\b|_)(?:id|ts|time|timestamp))|[a-z]I[Dd]|单号|订单|编号|流水号)"
+    rf"(?i:[ _]?(?:number|no|is|号))?(?:{GAP}|/){{0,6}}"
+)
+
+
+def _unless_an_id(match: Match) -> Extent | None:
+    return None if _after_id_cue(match.string, match.start("value")) else match.span("value")
+
+
+def _unless_in_a_table(match: Match) -> Extent | None:
+    return None if _after_number(match.string, match.start("value")) else _unless_an_id(match)
+
+
+def _beside_cue(match: Match) -> Extent | None:
+    (start, end), value = match.span("value"), match["value"]
+    first = value.split(b" ")[0]
+    if len(digits_of(first)) >= 10:  # Complete, so what follows the space is something else.
+        value, end = first, start + len(first)
+    if _NOT_A_PHONE.match(value):
+        return None
+    return start + (value.startswith(b"(") and b")" not in value), end
+
+
+_NOUN = (
+    "phones?|telephone|cellphone|mobile|tel|cell|fax|whatsapp|msisdn|landline|hotline|mob"
+    "|telefon[eo]?|telefonnummer|teléfono|téléphone|tél|celular|móvil|handy"
+    "|contact[ _]?(?:number|no)|callback number"
+)
+_LABEL = (
+    rf"(?:(?:\b|_)(?i:{_NOUN})\d?|[a-z]{{2}}(?:Phone|Mobile|Tel|Fax)|\b(?i:desk|office|contact|ph):"
+    "|电话|電話|手机|手機|座机|传真|热线|联系方式|致电|拨打|携帯|전화|휴대폰|연락처|[Тт]елефон)"
+)
+_FILLER = (
+    "(?i:numbers?|num|no|nr|is|was|at|on|to|me|us|now|home|work|号码|號碼|号|號|番号|是|为|は|번호)"
+)
+_VERB = (
+    r"\b(?i:(?:call|ring|dial|text|reach|contact|answer|phone|messag)(?:e|s|es|ed|ing|able)?|sms)"
+    r"(?: (?i:me|us|him|her|them|back)){0,2}(?i:(?: [a-z]+){0,3} (?:at|on|to|from))?:? "
+    r"|\b(?i:(?:my|his|her|their|our) (?:new )?number(?: is|:)) "
+)
+_TRAILING_CUE = r"[ -]\(?(?i:phone|mobile|cell|fax|tel|office|home|work)\b"
+_CODE_START = r"(?:^|[^0-9A-Za-z.-]|(?:^|[^0-9])\.|(?:^|[^0-9A-Z])-)"
+
+RULES = (
+    Rule(
+        "phone",
+        r"(?:^|[^0-9A-Za-z+])(?P<value>(?P<number>(?:\+ ?|\(\+|\+\()[1-9]"
+        rf"(?:(?:[ .-]|\)[ .-]?| ?\()?\d){{7,16}}){_EXTENSION})\b",
+        _international,
+        trigger=r"\+[ (]?[1-9][\d ().-]{7}",
+    ),
+    Rule(
+        "phone",
+        rf"{_CODE_START}(?P<value>(?:(?:\+|00)?1[ .-]?)?"
+        r"(?:\(\d{3}\)[ -]?\d{3}[ .-]?|[1-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.))"
+        rf"\d{{4}}{_EXTENSION})\b",
+        then=_WHOLE,
+        trigger=r"\d{3}\)[ -]?\d{3}|\d{3}[ ./-]\d{3}[.-]\d{4}",
+    ),
+    Rule(
+        "phone",
+        rf"{NUMBER_START}(?P<value>(?:1 )?[2-9]\d\d [2-9]\d\d \d{{4}})\b",
+        _unless_in_a_table,
+        then=NUMBER_END + r"(?! \d)",
+        trigger=r"\b\d{3} \d{3} \d{4}\b",
+    ),
+    Rule(
+        "phone",
+        rf"{_CODE_START}(?P<value>(?:(?:\+|00)?86[ -]?)?"
+        r"1(?:[358]\d|4[5-9]|6[2567]|7[0-8]|9[0-35-9])(?:\d{8}| \d{4} \d{4}|-\d{4}-\d{4})"
+        r"|(?:0(?:10|2\d|[3-9]\d\d)-|\(0(?:10|2\d|[3-9]\d\d)\) ?)[2-9]\d{6,7})\b",
+        _unless_an_id,
+        then=_WHOLE,
+    ),
+    Rule(
+        "phone",
+        rf"(?:{_LABEL}(?:{GAP}{{0,3}}{_FILLER}){{0,4}}{GAP}{{0,16}}?|{_VERB})"
+        rf"(?P<value>{_ANY_FORM}{_EXTENSION})\b",
+        _beside_cue,
+        then=_WHOLE,
+    ),
+    Rule(
+        "phone",
+        rf"{_CODE_START}(?P<value>{_ANY_FORM}{_EXTENSION}){_TRAILING_CUE}",
+        _beside_cue,
+        # As in a signature, where the cue ends the phrase: not "1200000 mobile users".
+        then=r"(?![ -])",
+        trigger=rf"\d{_TRAILING_CUE}",
+        overlapping=False,
+    ),
+)
