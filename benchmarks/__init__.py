@@ -1,0 +1,1 @@
+"""Measurements of the gateway. `python -m benchmarks.run --help` lists the options."""

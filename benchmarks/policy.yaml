@@ -1,0 +1,17 @@
+# Every default, four declared fields, and the bindings that the recorded agents need.
+
+classes:
+  first_name: {fields: [first_name], mode: token}
+  last_name: {fields: [last_name], mode: token}
+  address1: {fields: [address1], mode: token}
+  zip: {fields: [zip], mode: token}
+
+tools:
+  find_user_id_by_email:
+    bindings: {email: email}
+  find_user_id_by_name_zip:
+    bindings: {first_name: first_name, last_name: last_name, zip: zip}
+  modify_*_address:
+    bindings: {address1: address1, zip: zip}
+  get_customer_by_phone:
+    bindings: {phone_number: phone}

@@ -1,0 +1,96 @@
+"""The workloads. To add one, write a generator of conversations and list it in WORKLOADS."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from random import Random
+
+import orjson
+
+from benchmarks import chat, recorded, samples
+from benchmarks.exchange import Conversation, Encode, Exchange, Protocol, Stream, tickets
+
+POLICY = Path(__file__).with_name("policy.yaml")
+_SYSTEM = {"role": "system", "content": "You are the support assistant of an online shop."}
+
+
+@dataclass(frozen=True)
+class Source:
+    random: Random
+    encode: Encode
+    recordings: Path
+
+
+@dataclass(frozen=True)
+class Workload:
+    conversations: Callable[[Source], Iterator[Conversation]]
+    per_round: int
+    at_a_time: int
+    protocol: Protocol = chat.CHAT
+    policy: Path = POLICY
+
+
+def small(source: Source) -> Iterator[Conversation]:
+    """1 KB, with a new email address and phone number."""
+    while True:
+        yield [_chat(source, *_short_messages(source.random))]
+
+
+def agent(source: Source) -> Iterator[Conversation]:
+    """Recorded conversations, turn by turn with their tools, each replay with new values."""
+    rows = [orjson.loads(line) for line in source.recordings.read_bytes().splitlines()]
+    source.random.shuffle(rows)
+    for row in cycle(rows):
+        yield recorded.replay(row, source.random, source.encode)
+
+
+def large(source: Source) -> Iterator[Conversation]:
+    """400 KB in 100 new messages, each with a new email address."""
+    random = source.random
+    while True:
+        addresses = tuple(samples.email(random) for _ in range(100))
+        messages = [
+            {"role": role, "content": _around(random, f"Write to {address} about it.", 4000)}
+            for address, role in zip(addresses, cycle(("assistant", "user")))
+        ]
+        yield [_chat(source, messages, addresses)]
+
+
+def stream(source: Source) -> Iterator[Conversation]:
+    """A small request, answered with 100 words, one every 20 ms."""
+    while True:
+        yield [_streamed(source, *_short_messages(source.random))]
+
+
+def _short_messages(random: Random) -> tuple[list[chat.Message], tuple[str, ...]]:
+    email, phone = samples.email(random), samples.phone(random)
+    text = _around(random, f"Write to {email} or call {phone} about it.", 800)
+    return [_SYSTEM, {"role": "user", "content": text}], (email, phone)
+
+
+def _around(random: Random, middle: str, size: int) -> str:
+    return f"{samples.prose(random, size // 2)} {middle} {samples.prose(random, size // 2)}"
+
+
+def _chat(source: Source, messages: list[chat.Message], planted: tuple[str, ...]) -> Exchange:
+    ticket = next(tickets)
+    text = samples.prose(source.random, 200)
+    reply = chat.completion(ticket, {"role": "assistant", "content": text})
+    return Exchange(ticket, source.encode(chat.request(ticket, messages)), lambda _: reply, planted)
+
+
+def _streamed(source: Source, messages: list[chat.Message], planted: tuple[str, ...]) -> Exchange:
+    ticket = next(tickets)
+    first, *rest = samples.prose(source.random, 1000).split()[:100]
+    reply = Stream(chat.events(ticket, [first, *(f" {word}" for word in rest)]), 0.02)
+    body = source.encode(chat.request(ticket, messages, stream=True))
+    return Exchange(ticket, body, lambda _: reply, planted)
+
+
+WORKLOADS = {
+    "small": Workload(small, per_round=2000, at_a_time=8),
+    "agent": Workload(agent, per_round=40, at_a_time=8),
+    "large": Workload(large, per_round=30, at_a_time=1),
+    "stream": Workload(stream, per_round=20, at_a_time=20),
+}
