@@ -1,24 +1,213 @@
-from collections.abc import Mapping
-import re
-from gateway.finding.fields.keys import Keys
-from gateway.finding.fields.literals import read_value
-from gateway.finding.fields.model import FieldValue, Path
+"""Finds where declared names occur, and hands each place to the reader of its notation."""
 
-_AFTER = re.compile(r"""(["'])\s*:\s*""")
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+from gateway.finding.fields.escapes import Layer, unescape
+from gateway.finding.fields.keys import Keys
+from gateway.finding.fields.literals import NUMBER, Brackets, read_value
+from gateway.finding.fields.markup import Elements, opening_tag
+from gateway.finding.fields.model import MAX_LAYERS, FieldValue, Path, Reading, skip
+from gateway.finding.fields.outline import Outline, read_section
+from gateway.finding.fields.pairs import SEPARATOR, Pair, read_pair
+from gateway.finding.fields.strings import Enclosure, Strings
+from gateway.finding.fields.tables import Table
+
+# Nearly every field in real traffic is a quoted key with a number or a string without escapes.
+_SIMPLE = re.compile(rf"""(["']): ?(?:"([^"\\\n]++)"|'([^'\\\n]++)'|({NUMBER}))(?=[,}}]|\r?\n)""")
+_KEY_HEAD = re.compile(r"[\w$.-]*+", re.ASCII)
+_KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
+_INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
+_PLAIN_KEY = re.compile(r"(?:[\w $.@\[\]-]|\\u){1,600}+")
+_TUPLE = re.compile(r"""["'], (?=[-\d"'])""")
+_SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
+_CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│\t\r\n]|\Z)""")
+_FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
+_MAX_KEY = 200
+_MAX_INNER_KEYS = 8
 
 
 class FieldFinder:
+    """Finds the values of declared fields. One finder serves any number of threads."""
+
     def __init__(self, class_by_field: Mapping[str, str]) -> None:
         self._keys = Keys(class_by_field)
         self.class_of = self._keys.class_of
 
     def find(self, text: str, parents: Path = ()) -> list[FieldValue]:
-        found: list[FieldValue] = []
-        done = 0
-        for start, end in self._keys.occurrences(text):
-            after = _AFTER.match(text, end)
-            cls = self.class_of((*parents, text[start:end]))
-            if after and cls and start > done and text[start - 1] == after[1]:
-                leaves, done = read_value(text, after.end(), after[1])
-                found += [value._replace(cls=cls) for _, value in leaves]
-        return found
+        """The declared values in a text that sits under `parents`, in order and not overlapping."""
+        return _find(self._keys, text, parents, MAX_LAYERS)
+
+
+def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
+    if keys.ends_in_wildcard and keys.class_of((*parents, "")):
+        if bracket := _FIRST_BRACKET.match(text):
+            search = _Search(keys, text, parents, layers)
+            search.keep(parents, (), read_value(text, bracket.end(), '"'))
+            return search.run(keys.occurrences(text))
+    occurrences = keys.occurrences(text)
+    return _Search(keys, text, parents, layers).run(occurrences) if occurrences else []
+
+
+class _Search:
+    """One pass over one text. Every reader only moves forward, which keeps the pass linear."""
+
+    def __init__(self, keys: Keys, text: str, parents: Path, layers: int) -> None:
+        self._keys = keys
+        self._text = text
+        self._parents = parents
+        self._layers = layers
+        self._found: list[FieldValue] = []
+        self._in_order = True
+        self._done = self._tables_done = self._line_start = self._line_known = 0
+
+    @cached_property
+    def _strings(self) -> Strings:
+        return Strings(self._text)
+
+    @cached_property
+    def _elements(self) -> Elements:
+        return Elements(self._text)
+
+    @cached_property
+    def _nestings(self) -> tuple[Outline, Elements, Brackets]:
+        return Outline(self._text), self._elements, Brackets(self._text)
+
+    def run(self, occurrences: list[tuple[int, int]]) -> list[FieldValue]:
+        text, class_by_name = self._text, self._keys.class_without_parents
+        for start, end in occurrences:
+            if start < self._done:
+                continue
+            simple = _SIMPLE.match(text, end)
+            if simple and text[start - 1] == simple[1] and (cls := class_by_name(text[start:end])):
+                group = simple.lastindex or 0
+                quote = simple[1] if group == 4 else ""
+                self._found.append(
+                    FieldValue(*simple.span(group), cls, simple[group], group == 4, quote)
+                )
+                self._done = simple.end()
+            else:
+                self._read(start, end)
+        return self._found if self._in_order else _without_overlaps(text, self._found)
+
+    def _read(self, start: int, end: int) -> None:
+        text = self._text
+        newline = text.rfind("\n", self._line_known, start)
+        self._line_start, self._line_known = max(self._line_start, newline + 1), start
+        string = self._strings.around(start, end, max(self._line_start, self._done))
+        if string is None:
+            self._read_bare_key(start, end)
+        elif _PLAIN_KEY.fullmatch(text, string.start, string.end):
+            self._read_quoted_key(string)
+        else:
+            self._read_inside(string, start)
+
+    def _read_inside(self, string: Enclosure, position: int) -> None:
+        if self._layers:
+            layer = Layer(self._text, *string)
+            inside = _find(self._keys, layer.text, self._ancestors(position), self._layers - 1)
+            self._found += map(layer.lift, inside)
+            self._in_order = False
+        self._done = string.end + self._text.startswith(("'", '"'), string.end)
+
+    def _read_quoted_key(self, string: Enclosure) -> None:
+        text = self._text
+        start, end, _ = string
+        key, quote = unescape(text[start:end]), text[start - 1]
+        self._done = end + 1
+        if separator := SEPARATOR.match(text, end):
+            self._read_pair(Pair(text, self._line_start, start - 1, key, quote, separator))
+        elif text.endswith(("[(", "), ("), 0, start - 1) and (comma := _TUPLE.match(text, end)):
+            reading = read_value(text, comma.end(), quote)
+            if text.startswith(")", reading.end):
+                self.keep(self._ancestors(start), (key,), reading)
+        elif _CELL_END.match(text, end):
+            self._read_table()
+
+    def _read_bare_key(self, start: int, end: int) -> None:
+        text = self._text
+        start -= skip(_KEY_HEAD, text[max(0, start - _MAX_KEY) : start][::-1], 0)
+        end = skip(_KEY_TAIL, text, end)
+        start += 2 * (text.startswith("__", start) and end - start > 2)
+        key = text[start:end]
+        if text[start - 1 : start] in ("<", ":") and (tag := opening_tag(text, start)):
+            if self._may_hold_values(ancestors := self._ancestors(tag.start()), tag["name"]):
+                self.keep(ancestors, (tag["name"],), self._elements.read(tag))
+        elif separator := SEPARATOR.match(text, end):
+            quote = separator["closing"].strip("*_`]") if separator["sign"] == ":" else ""
+            quote = quote if quote in ("'", '"') else ""
+            if not self._read_pair(Pair(text, self._line_start, start, key, quote, separator)):
+                self._read_table()
+            elif text.startswith("|", self._line_start):
+                self._read_table()
+        elif _SECTION_END.match(text, end) and text[start - 1 : start] == "[":
+            if self._may_hold_values(self._parents, key):
+                self.keep(self._parents, (key,), read_section(text, start))
+        elif _CELL_END.match(text, end):
+            self._read_table()
+
+    def _read_pair(self, pair: Pair) -> bool:
+        key = _INDEX.sub("", pair.key)
+        ancestors = self._ancestors(pair.start, key)
+        reading = read_pair(pair) if self._may_hold_values(ancestors, key) else None
+        if reading:
+            self.keep(ancestors, (key,), reading)
+        return reading is not None
+
+    def _read_table(self) -> None:
+        if self._line_start < self._tables_done:
+            return
+        table = Table(self._text, self._line_start, self._is_column)
+        reading = table.read()
+        self._tables_done = reading.end
+        # Cells of other columns may hold pairs of their own, so the rows are not skipped.
+        self.keep(self._parents, (), Reading(reading.leaves, 0))
+
+    def _is_column(self, label: str) -> bool:
+        return len(label) <= _MAX_KEY and self._class(self._parents, (label,)) is not None
+
+    def _ancestors(self, position: int, key: str | None = None) -> Path:
+        """The keys above a position. Working them out reads the whole text, so it is avoided."""
+        if not self._keys.has_dotted or (key and self._keys.class_without_parents(key)):
+            return self._parents
+        return sum((nesting.at(position) for nesting in self._nestings), self._parents)
+
+    def _may_hold_values(self, ancestors: Path, key: str) -> bool:
+        return self._class(ancestors, (key, "")) is not None or (
+            self._keys.ends_in_wildcard
+            and self._keys.class_of((*ancestors, key, "", "")) is not None
+        )
+
+    def _class(self, ancestors: Path, path: Path) -> str | None:
+        """The class of the innermost declared key on a path."""
+        keys = [part for key in path[:_MAX_INNER_KEYS] for part in _INDEX.sub("", key).split(".")]
+        for length in range(min(len(keys), _MAX_INNER_KEYS), 0, -1):
+            if cls := self._keys.class_of((*ancestors, *keys[:length])):
+                return cls
+        return None
+
+    def keep(self, ancestors: Path, key: Path, reading: Reading) -> None:
+        classes: dict[Path, str | None] = {}
+        for path, (start, end, _, value, literal, quote) in reading.leaves:
+            if path not in classes:
+                classes[path] = self._class(ancestors, key + path)
+            if cls := classes[path]:
+                self._found.append(FieldValue(start, end, cls, value, literal, quote))
+                self._in_order = False
+        self._done = max(self._done, reading.end)
+
+
+def _without_overlaps(text: str, found: list[FieldValue]) -> list[FieldValue]:
+    """Two readings of one stretch become one value, so that no fragment of either is left."""
+    merged: list[FieldValue] = []
+    grown = set()
+    for value in sorted(found, key=lambda value: (value.start, -value.end)):
+        if not merged or value.start >= merged[-1].end:
+            merged.append(value)
+        elif value.end > merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=value.end, literal=False, quote="")
+            grown.add(len(merged) - 1)
+    for index in grown:
+        merged[index] = merged[index]._replace(value=text[merged[index].start : merged[index].end])
+    return merged

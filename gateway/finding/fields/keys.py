@@ -1,6 +1,7 @@
 """Field patterns: which key paths they match, and where their names occur in a text."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import re2
 
@@ -51,7 +52,9 @@ class Keys:
             (parts, [part for part in parts if part not in ("*", "")]) for parts, _ in patterns
         ]
         names = {words[-1] for _, words in named if words}
-        self.needing_parents = {words[-1] for parts, words in named if words and len(parts) > 1}
+        self.has_dotted = self._longest > 1
+        self._needing_parents = {parts[-1] for parts, _ in patterns if len(parts) > 1}
+        self.class_without_parents = lru_cache(_MEMO_ENTRIES)(self._class_without_parents)
         self._ascii = all(name.isascii() for name in names)
         longest_first = sorted(names, key=lambda name: (-len(name), name))
         options = re2.Options()
@@ -73,6 +76,10 @@ class Keys:
                 self._memo.clear()
             self._memo[tail] = cls
         return cls
+
+    def _class_without_parents(self, key: str) -> str | None:
+        """The class of a key, if the keys above it cannot change the answer."""
+        return None if normal(key) in self._needing_parents else self._match((key,))
 
     def _match(self, path: Path) -> str | None:
         # A flattened key such as `customer.email` counts as the keys that it is made of.

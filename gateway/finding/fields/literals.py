@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from gateway.finding.fields.escapes import IN_QUOTES, Layer, unescape
 from gateway.finding.fields.model import (
-    LINE_PREFIX,
+    DIFF_MARK,
+    LINE_PREFIXES,
     MAX_LAYERS,
     MAX_PATH,
     STAND_IN,
@@ -32,10 +33,11 @@ STRING = rf"""[bru]?(?:"(?P<double>{DOUBLE_BODY})"?|'(?P<single>{SINGLE_BODY})'?
 
 _WORD = r"""[^\s,()\[\]{}"'](?:[^\s,()\[\]{}"']++|'(?=\w))*+"""
 _NAME = r"[\w$][\w$.-]{0,100}+"
+_MARGIN = "|".join([*(rf"{prefix}(?!\d)" for prefix in LINE_PREFIXES), DIFF_MARK, ">"])
 _TOKEN = re.compile(
     rf"""[ \t\r]*+(?:
       (?P<prose>\n\r?\n(?=[^\W\d])|```)
-    | (?P<margin>\n(?-x:{LINE_PREFIX})) | (?P<newline>\n) | (?P<comma>,)
+    | (?P<margin>\n(?-x:{_MARGIN})) | (?P<newline>\n) | (?P<comma>,)
     | (?P<key>(?P<name>{_CLOSED}|{_NAME}(?!:[^\s"'\[{{\d])(?!(?<=\d):\d))[ ]?(?::|=>?))
     | (?P<string>{STRING})
     | (?P<whole>{STAND_IN})

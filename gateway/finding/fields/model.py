@@ -1,5 +1,6 @@
 """What the readers of every notation share."""
 
+import re
 from typing import NamedTuple
 
 Path = tuple[str, ...]
@@ -17,11 +18,18 @@ STAND_IN = (
 )
 """A token or a hint. Unquoted, either looks like a list."""
 
-LINE_PREFIX = (
-    r"(?:[\w./\\-]{1,200}?[:-]\d+[:-]|[\w./\\-]{1,200}\.[a-z]{1,5}:(?=[^\r\n])"
-    r"| {0,8}\d{1,7}(?::(?!\d)|[\t→]| ?[|│]|-(?!\d))|\+|-(?=[^\s\d.]|\s\s)|>|\ufeff)"
+LINE_PREFIXES = (
+    r"[\w./\\-]{0,200}?[A-Za-z][:-]\d{1,7}[:-]",
+    r"[\w./\\-]{1,200}\.[a-z]{1,5}:(?=\S|\s\s)",
+    r" {0,8}\d{1,7}(?:[:\t→-]| ?[|│])",
 )
-"""What grep, diff, a file viewer or a quoted mail puts in front of a line."""
+"""What grep or a file viewer puts in front of a line."""
+
+DIFF_MARK = r"\+(?=[^\d])|-(?=[^\s\d.]|\s\s|\s-\s)"
+
+_MARGINS = [re.compile(f"(?:{prefix})?") for prefix in LINE_PREFIXES]
+_NO_MARGIN = re.compile("\ufeff?")
+_DATA = re.compile(rf"[\d@]|\*\*\*|{STAND_IN}")
 
 
 class FieldValue(NamedTuple):
@@ -69,3 +77,21 @@ def line_end(text: str, position: int) -> int:
 
 def extended(path: Path, key: str | None) -> Path:
     return path if key is None else (*path[1 - MAX_PATH :], key)
+
+
+def margin_like(text: str, line_start: int) -> re.Pattern[str]:
+    """The kind of prefix that a line has. Its neighbours are read with the same kind only."""
+    for margin in _MARGINS:
+        if skip(margin, text, line_start) > line_start:
+            return margin
+    return _NO_MARGIN
+
+
+def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
+def looks_like_data(spelled: str) -> bool:
+    """Whether this can hardly be a label or a word of a sentence."""
+    return _DATA.search(spelled) is not None

@@ -1,0 +1,221 @@
+"""CSV, TSV and Markdown tables: declared columns, and rows that are a key and its value."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gateway.finding.fields.literals import NULLS
+from gateway.finding.fields.model import (
+    Leaf,
+    Reading,
+    leaf,
+    line_end,
+    looks_like_data,
+    margin_like,
+    skip,
+    trimmed,
+)
+from gateway.finding.fields.pairs import TYPE
+
+_DELIMITERS = "|│\t;,"
+_CELLS = {
+    delimiter: re.compile(
+        rf' *+"(?P<quoted>(?:[^"]++|"")*+)(?:" *+(?=[{delimiter}\r\n]|\Z)|\Z)'
+        rf"|(?:[^{delimiter}\\\n]++|\\\||\\)*+"
+    )
+    for delimiter in _DELIMITERS
+}
+_RULE = re.compile(r"[ |+:│├┼┤╞╪╡]*+[-=─═][-=─═ |+:│├┼┤╞╪╡]*+\r?$", re.M)
+_EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
+_LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
+_PROSE = re.compile(r"^(?:and|or|then|please|I) |[.:!]$")
+_KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]+\n)*\Z')
+_SINGLE_VALUE = re.compile(r"(?!```)[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
+_DIFF_MARKS = re.compile(r"[-+ ]?")
+_MAX_STRAY_LINES = 3
+
+
+class Cell(NamedTuple):
+    start: int
+    end: int
+    value: str
+
+
+class Row(NamedTuple):
+    cells: list[Cell]
+    end: int
+    spaced: bool
+    """Whether a space follows every delimiter, as in a sentence."""
+
+
+def _cell(text: str, match: re.Match[str], delimiter: str) -> Cell:
+    if match["quoted"] is not None:
+        return Cell(*match.span("quoted"), match["quoted"].replace('""', '"'))
+    start, end = trimmed(text, *match.span())
+    if delimiter != "|":
+        return Cell(start, end, text[start:end])
+    if emphasis := _EMPHASIS.fullmatch(text, start, end):
+        start, end = emphasis.span(emphasis.lastindex or 0)
+    return Cell(start, end, text[start:end].replace("\\|", "|"))
+
+
+def _row(text: str, position: int, delimiter: str) -> Row:
+    cells = []
+    spaced = True
+    while match := _CELLS[delimiter].match(text, position):
+        cells.append(_cell(text, match, delimiter))
+        position = match.end() + 1
+        if not text.startswith(delimiter, match.end()):
+            break
+        spaced = spaced and text[position : position + 1] in " \r\n"
+    return Row(cells, position, spaced and delimiter in ",;" and len(cells) > 1)
+
+
+def _label(cell: Cell) -> str:
+    """A header cell without a byte order mark, a comment sign or words that introduce the table."""
+    return cell.value.strip("\ufeff#+*:： \"'").rpartition(": ")[2]
+
+
+def _leaf(cell: Cell, key: str) -> list[Leaf]:
+    return [] if cell.value in NULLS else leaf(*cell, (key,))
+
+
+class Table:
+    """The table, if any, in which the line at `line_start` is the header or a key's row."""
+
+    def __init__(self, text: str, line_start: int, is_declared: Callable[[str], bool]) -> None:
+        self._text = text
+        self._line_start = line_start
+        self._is_declared = is_declared
+        self._margin = margin_like(text, line_start)
+        if text.startswith("+", line_start):
+            self._margin = _DIFF_MARKS
+        start = skip(self._margin, text, line_start)
+        line = text[start : line_end(text, start)]
+        rows = [(_row(line, 0, mark), mark) for mark in _DELIMITERS if mark in line]
+        rows = [item for item in rows if self._columns(item[0])]
+        self._delimiter = max(rows, key=lambda item: len(item[0].cells))[1] if rows else ","
+        self._bordered = line.lstrip().startswith(("|", "│"))
+        self._header = _row(text, start, self._delimiter)
+
+    def _columns(self, row: Row) -> dict[int, str]:
+        labels = enumerate(map(_label, row.cells))
+        return {index: label for index, label in labels if label and self._is_declared(label)}
+
+    def _row_at(self, position: int) -> Row:
+        return _row(self._text, skip(self._margin, self._text, position), self._delimiter)
+
+    def _is_rule(self, position: int) -> bool:
+        return _RULE.match(self._text, skip(self._margin, self._text, position)) is not None
+
+    def read(self) -> Reading:
+        header = self._header
+        columns = self._columns(header)
+        cells = header.cells[1:-1] if self._bordered else header.cells
+        if columns and len(header.cells) == 1:
+            return self._single_column(columns[0])
+        if columns and len(cells) == 2 and self._is_key_and_value(*cells):
+            found = [] if TYPE.match(cells[1].value) else _leaf(cells[1], _label(cells[0]))
+            return Reading(found, header.end)
+        if columns and self._is_header():
+            return self._body(columns)
+        return Reading([], header.end)
+
+    def _above(self, width: int) -> str:
+        return self._text[max(0, self._line_start - width) : self._line_start]
+
+    def _follows_row(self) -> bool:
+        return self._delimiter in self._above(2000)[:-1].rpartition("\n")[2]
+
+    def _is_key_and_value(self, key: Cell, value: Cell) -> bool:
+        if self._header.spaced or not self._is_declared(_label(key)):
+            return False
+        if self._bordered and not self._is_rule(self._header.end) and self._follows_row():
+            return True
+        if _KEY_VALUE_HEADER.search(self._above(2000)):
+            return True
+        # `address1` and `Q1 total` are labels for all their digits.
+        is_label = re.fullmatch(r"[^\d@]+\d{0,2}[^\d@]*", value.value) and value.value[0] != "["
+        return looks_like_data(value.value) and not is_label
+
+    def _is_header(self) -> bool:
+        header = self._header
+        if self._is_rule(header.end):
+            return True
+        if self._bordered:
+            return not self._follows_row()
+        values = [cell.value for cell in header.cells]
+        quoted = [self._text[cell.start - 1 : cell.start] == '"' for cell in header.cells]
+        if not all(q or _LABEL.fullmatch(v) for q, v in zip(quoted, values, strict=True)):
+            return False
+        # A list in a sentence or in source code has a space after each comma.
+        return not header.spaced or all(value and not _PROSE.search(value) for value in values)
+
+    def _fits(self, row: Row, after_gap: bool) -> bool:
+        header = self._header
+        if len(row.cells) == 1 or (after_gap and row.spaced and not header.spaced):
+            return False
+        if len(row.cells) != len(header.cells):
+            return not (after_gap or header.spaced or row.spaced)
+        return not (row.spaced and all(" " in cell.value for cell in row.cells[1:])) or (
+            not row.cells[-1].value.endswith((".", "?", "!", ":"))
+        )
+
+    def _body(self, columns: dict[int, str]) -> Reading:
+        text = self._text
+        found: list[Leaf] = []
+        position = end = self._header.end
+        labels = [_label(cell) for cell in self._header.cells]
+        after_gap, strays = False, 0
+        while position < len(text) and strays <= _MAX_STRAY_LINES:
+            if text.startswith("```", position):
+                break
+            is_rule, row = self._is_rule(position), self._row_at(position)
+            position = row.end
+            is_blank = not any(cell.value for cell in row.cells)
+            if is_rule or (is_blank and not (self._bordered and len(row.cells) == 1)):
+                after_gap = after_gap or (not is_rule and len(row.cells) == 1 and bool(found))
+            elif self._is_rule(row.end) and after_gap:
+                break
+            elif self._fits(row, after_gap) or self._is_cut_short(row, after_gap):
+                if _label(row.cells[0]) != labels[0] or list(map(_label, row.cells)) != labels:
+                    if after_gap and self._is_new_header(row):
+                        break
+                    for index, cell in enumerate(row.cells):
+                        found += _leaf(cell, columns[index]) if index in columns else []
+                after_gap, strays, end = False, 0, row.end
+            else:
+                after_gap, strays = True, strays + 1
+        return Reading(found, end)
+
+    def _is_new_header(self, row: Row) -> bool:
+        has_data = any(looks_like_data(cell.value.rstrip("12")) for cell in row.cells)
+        return bool(self._columns(row)) and not has_data
+
+    def _is_cut_short(self, row: Row, after_gap: bool) -> bool:
+        value = row.cells[0].value
+        is_alone = len(row.cells) == 1 and not after_gap and not self._header.spaced
+        return is_alone and " " not in value and looks_like_data(value)
+
+    def _single_column(self, key: str) -> Reading:
+        """A lone word heads a column only at the top of a text, or above what is plainly data."""
+        text = self._text
+        found: list[Leaf] = []
+        position = end = self._header.end
+        above = self._above(200).rstrip()
+        at_top = not above or above.rpartition("\n")[2].startswith("```")
+        if text[self._line_start : end].lstrip().startswith(("#", "*")):
+            return Reading([], end)
+        while position < len(text):
+            row = self._row_at(position)
+            cell, position = row.cells[0], row.end
+            if not cell.value or _RULE.match(cell.value):
+                continue
+            is_quoted = text[cell.start - 1] == '"'
+            if len(row.cells) > 1 or not (is_quoted or _SINGLE_VALUE.fullmatch(cell.value)):
+                break
+            if not (at_top or looks_like_data(cell.value)) or self._is_declared(cell.value):
+                break
+            found += _leaf(cell, key)
+            end = position
+        return Reading(found, end)

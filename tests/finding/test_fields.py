@@ -1,0 +1,245 @@
+"""Declared fields in each notation. In a case, «» marks exactly what must be reported."""
+
+import json
+import re
+
+import pytest
+
+from gateway.finding.fields import FieldFinder, bare_numbers, leaves
+from gateway.text.spans import splice
+
+FINDER = FieldFinder(
+    {
+        "email": "email",
+        "zip": "zip",
+        "lastName": "name",
+        "address": "address",
+        "score": "score",
+        "customer.idCard": "id_card",
+        "a.*.b": "starred",
+        "secrets.*": "secret",
+        "手机号": "mobile",
+    }
+)
+TOKEN = "[[p:email:k3x9w2mqa7bd]]"
+
+LITERALS = [
+    '{"email": "«a@b.co»", "backup_email": "c", "emails": "d", "zip":«12345»}',
+    '{"Last Name": "«Li»", "LAST-NAME": "«Wu»", "backup email": "x"}',
+    '{"email": null, "zip": "", "score": «true»}',
+    '{"address": {"city": "«Oslo»", "lines": ["«a»", «2», null], "n": {}}, "k": 1}',
+    '{"email"\n :\n "«a»"}',
+    "{'score': «87», 'last_name': \"«O'Neil»\", 'zip': None}",
+    'Here it\'s: {"email": "«a\\"b»"} and that\'s all',
+    '{"k": 1, "email": "«a@b»',
+    'il": "x.", "email": "«a\\nb»", "k": 2}',
+    'email": "«a»", "k": 2}',
+    r'{"out": "{\"email\": \"«a@b.co»\", \"zip\": «1»}"}',
+    r'x\", \"email\": \"«a@b.co»\"}", "k": "v"}',
+    r'{"out": "see {\"email\": \"«a@b»',
+    r'{"out": "k: 1\nemail: «a@b.co»\nn: 2"}',
+    r'{"\u624b\u673a\u53f7": "«138»"}',
+    '2: {\n3:   "address": {\n4:     "city": "«Oslo»",\n5:     "n": «4»\n6:   },\n7: "k": 1',
+    '   12\t"address": [\n   13\t  "«x»",\n   14\t  «5»\n   15\t]',
+    '12→  "address": [\n13→  "«x»"\n14→]',
+    'a/b.json:3:  "address": {\na/b.json-4-  "city": "«x»"\na/b.json-5-  }',
+    '+  "address": {\n+    "city": "«x»",\n-    "city": "«y»"\n   }',
+    "const u = {email: '«a@b.co»', zip: «123», k: 1};",
+    "{\n  zip: «123»,\n  k: 1\n}",
+    '{"customer": [{"idCard": "«1»"}], "other": {"idCard": "2"}, "idCard": "3"}',
+    r'{"customer": "{\"idCard\": \"«1»\"}"}',
+    '{"customer.idCard": "«1»", "address.city": "«x»"}',
+    '{"a": {"x": {"b": «1»}, "b": 2}, "secrets": {"k": "«v»"}}',
+    "email='«a@b.co»' score=«87» k=1",
+    "Record(customer=Customer(id_card='«1»'), id_card='2', score=«8.5»)",
+    "R(score=Decimal('«1.5»'), zip=datetime.date(«1990, 1, 2»), email=SecretStr('«x»'))",
+    "score=<«Level.A: 1»> k=1",
+    "address=Address(city='«Oslo»', n=«4») k='v'",
+    "OrderedDict([('email', '«a»'), ('k', 'v')])",
+    'id,data\n1,"{""email"": ""«a»"", ""zip"": «1»}"',
+    "<p>{&quot;email&quot;: &quot;«a»&quot;}</p>",
+]
+PAIRS = [
+    "k: 1\nemail: «a@b.co»\nzip: '«01234»'  # note\nscore: «5» # note",
+    "address:\n  city: «Oslo»\n  lines:\n  - «a b»\n  - «c»\n  n: null\nk: v",
+    "address:\n- «a»\n- k: «b»\nk: v",
+    "- address:\n    city: «x»\n  k: v\n- k: w",
+    "address: |\n  «1 Main St\n  Oslo: N»\nk: v",
+    "address: «1 Main\n  St»\nk: v",
+    "address: '«1 Main\n  St»'\nk: v",
+    "1: address:\n2:   city: «x»\n3: k: v",
+    "address: {city: «New York», n: «4»}\nemail: [«a@b.co», «c@d.co»]",
+    "{email: «a@b.co», last_name: «van Dyk», k: v}",
+    "customer:\n  k: v\n  idCard: «1»\nother:\n  idCard: 2",
+    "\ufeffEmail: «a@b.co»\r\nLast Name: «van Dyk»\r\nBackup Email: x\r\n",
+    "- **Email:** «a@b.co»\n- **Zip**: `«123»`\n1. Last name: **«Li»**",
+    "Last name: «Li», Address: «1 Main St, Oslo», Zip: «123»",
+    "Found a user (zip: «12345») with email: «a@b.co». Thanks",
+    "My zip: «12345» and nothing else",
+    "Zip: «(415) 555»",
+    "Email:\n«a@b.co»\n",
+    "姓名：张三，手机号：«13812345678»，备注：无",
+    "手机号：«138»\n备用手机号：139",
+    'level=info email=«a@b.co» last_name="«van Dyk»" zip= k=v',
+    "GET /u?email=«a%40b.co»&zip=«1»&k=v HTTP/1.1",
+    "email=«a%40b.co»&k=v",
+    "export EMAIL=«a@b.co»\nLAST_NAME=«van Dyk»\nBACKUP_EMAIL=x\nZIP=\nK=v",
+    '[customer]\nid_card = "«1»"\n[other]\nid_card = 2\nzip = «5»',
+    '[address]\ncity = "«x»"\nn = «4»\n\n[other]\nk = 1',
+    "run --email=«a@b.co» --force",
+    "User(lastName=«van Dyk», zip=«1»)",
+    'email: str = "«a@b.co»"',
+]
+MARKUP = [
+    '<u><email type="work">«a&amp;b»</email><ns:zip>«1»</ns:zip><emails>x</emails></u>',
+    "<email><![CDATA[«a<b»]]></email><zip/><score>\n  «5»\n</score>",
+    '<address kind="«home»">\n <city>«x»</city>\n <n v="«1»"/>\n</address><k>v</k>',
+    '<user email="«a»" zip=\'«1»\' k="v"/>',
+    '<customer idCard="«1»"><idCard>«2»</idCard></customer><o><idCard>3</idCard></o>',
+    "<u><email>«a@b»",
+    "1: <address>\n2:   <city>«x»</city>\n3: </address>",
+    "<note>email: «a@b.co»</note>",
+]
+TABLES = [
+    "id,email,k\n1,«a@b.co»,x\n2,,y\n3,«c»,email\n4,«d»,z",
+    '\ufeffReport, March\r\n\r\nEMAIL;Last Name\r\n«a»;"«x;\r\n""y""»"\r\n;\r\n\r\n«b»;«z»\r\n',
+    "id\tzip\n1\t«2»\n",
+    "id|zip\n1|«2»\n",
+    '"id","email"\n"1","«a»"\n',
+    "id, email\n1, «a@b.co»\n",
+    "customer.idCard,other.idCard,address.city\n«1»,2,«x»",
+    "```csv\nid,email\n1,«a»\n```\nWell,done",
+    "id,email\n1,«a»\n\nThat is all, thanks",
+    "id,email\n1,«a»\n\nzip,id\n«5»,2",
+    r'{"csv": "id,email\n1,«a»\n2,\"«b,c»\"\n"}',
+    "1:zip,id\n2:«123»,4\n",
+    "     1\tid\tzip\n     2\t7\t«123»\n",
+    "email\n«a@b.co»\n«c@d.co»\n",
+    "| id | **Email** |\n|---|:-:|\n| 1 | «a\\|b» |\n| 2 | `«c»` |\n\nText | more",
+    "| Field | Value |\n|---|---|\n| Last name | «Li» |\n| Plan | pro |\n| Zip | «1» |",
+    "| Email | Plan |\n|---|---|\n| «a» | pro |\n\n| K | V |\n|---|---|\n| 1 | 2 |",
+    "+----+-----+\n| id | zip |\n+----+-----+\n| 1  | «2»   |\n+----+-----+",
+    "field,value\nlast_name,«Li»\nplan,pro\nzip,«123»",
+]
+NOT_DATA = [
+    "Please give me your email: I need it to find the order.",
+    "Could you provide your zip:\n\nOnce I have it, we can go on.",
+    "I need your name, email, and zip.\nThen, if all is well, we go on.",
+    "Send your last name, email, zip\nand we will reply.",
+    '{"properties": {"email": {"type": "string", "description": "An email"}}}',
+    '{\n "required": [\n  "email",\n  "zip"\n ],\n "k": ["email", "zip"]\n}',
+    "properties:\n  email:\n    type: string\n    format: email",
+    "class U:\n    email: str\n    zip: Optional[int] = None\n    score: int = 0",
+    'email = request.form["email"]\nzip = get_zip(user)\nself.email = value',
+    "send(email=email, zip=user.zip)\nif email == other:\n    pass\nif email:\n    go()",
+    "email = models.EmailField(max_length=200)",
+    'def f(a, email, b):\n    g(a, b, c)\nprint(f"email: {email}")',
+    '{"email": email, "zip": row["zip"]}',
+    "Args:\n    email: The address to write to.\n    zip: Its code.",
+    "usage: tool <email> [options]\nmore text",
+    "interface U { email: string; zip?: number }",
+    "| Name | Type | Notes |\n|---|---|---|\n| email | string | x |\n| zip | int | y |",
+    f"Write to {TOKEN} today",
+    "## Email\n\nWe answer within a day.",
+]
+CASES = LITERALS + PAIRS + MARKUP + TABLES + NOT_DATA
+
+
+def marked(text):
+    return splice(text, [(v.start, v.end, f"«{text[v.start : v.end]}»") for v in FINDER.find(text)])
+
+
+def replaced(text, stand_in):
+    return splice(text, [(v.start, v.end, v.quote + stand_in + v.quote) for v in FINDER.find(text)])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_reports_exactly_the_values(case):
+    assert marked(re.sub("[«»]", "", case)) == case
+
+
+@pytest.mark.parametrize("stand_in", [TOKEN, "[hidden]", "[mobile number]", "138****1234"])
+def test_replacing_twice_equals_replacing_once(stand_in):
+    once = [replaced(re.sub("[«»]", "", case), stand_in) for case in CASES]
+    assert [text for text in once if replaced(text, stand_in) != text] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "literal", "quote"),
+    [
+        ('{"score": 1.10}', "1.10", True, '"'),
+        ("{'score': True}", "true", True, "'"),
+        ("score=87 k='v'", "87", True, "'"),
+        ("score: 87", "87", False, ""),
+        (json.dumps(json.dumps({"score": 1})), "1", True, '\\"'),
+        (json.dumps(json.dumps(json.dumps({"score": 1}))), "1", True, '\\\\\\"'),
+        (json.dumps(json.dumps({"email": 'é"😀\ud800'})), 'é"😀\ud800', False, ""),
+        ('<u email="a&amp;b"/>', "a&b", False, ""),
+        ('k,email\n1,"a""b"', 'a"b', False, ""),
+        ("/?email=a%40b.co", "a@b.co", False, ""),
+        ("email: 'O''Neil'", "O'Neil", False, ""),
+    ],
+)
+def test_meaning_and_quote(text, value, literal, quote):
+    assert [found[3:] for found in FINDER.find(text)] == [(value, literal, quote)]
+
+
+def test_most_specific_pattern_wins():
+    finder = FieldFinder({"email": "any", "*.email": "nested", "customer.email": "own", "u": "u"})
+    assert finder.class_of(("E-Mail",)) == "any"
+    assert finder.class_of(("x", "email")) == "nested"
+    assert finder.class_of(("x", "Customer", "email")) == "own"
+    assert finder.class_of(("email", "x")) is None
+    assert finder.class_of(()) is None
+    assert [v.cls for v in finder.find('{"email": "a"}', ("customer",))] == ["own"]
+    assert [v.cls for v in finder.find('{"u": {"email": "a", "k": 1}}')] == ["nested", "u"]
+
+
+def test_no_fields():
+    assert FieldFinder({}).find('{"email": "a"}') == []
+
+
+def test_bare_numbers():
+    text = 'call 5 or (6) {"a": 1, "b": ["2", 3.5], "c": "{\\"d\\": 4}"} R(k=[7])'
+    found = [(text[start:end], quote) for start, end, quote in bare_numbers(text)]
+    assert found == [("1", '"'), ("3.5", '"'), ("4", '\\"'), ("7", "'")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ' {"a": {"b": [1, null, ""]}, "c": "x"}\n',
+        "{'a': {'b': (1,)}, 'c': 'x'}",
+        "R(a=A(b=[1], n=None), c='x')",
+        "a=A(b=[1]) c='x'",
+    ],
+)
+def test_leaves(text):
+    assert [(path, v.value) for path, v in leaves(text)] == [(("a", "b"), "1"), (("c",), "x")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "hello",
+        '{"a": 1} x',
+        '{"a": 1',
+        '{"a": "x',
+        '{"a": x}',
+        "[1}",
+        '{"a": 1}{"b": 2}',
+        "a: 1",
+    ],
+)
+def test_leaves_of_anything_else(text):
+    assert leaves(text) is None
+
+
+@pytest.mark.parametrize(
+    "unit", ["[", '"', "\\", "email:", '"email": {', "<email>", "email,", "email:\n ", "'email "]
+)
+def test_awkward_text_ends(unit):
+    text = "address: " + unit * 20_000 + ' "idCard": 1'
+    spans = [(v.start, v.end) for v in FINDER.find(text)]
+    assert all(a[1] <= b[0] for a, b in zip(spans, spans[1:], strict=False))
