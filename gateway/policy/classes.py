@@ -89,6 +89,10 @@ def _field_problems(policy: Policy) -> Iterator[Problem]:
                     f"the field `{field}` is in both `{owner}` and `{name}`. Keep it in one, "
                     "or tell the two apart by a parent, as in `customer.email`.",
                 )
+            if "," in field:
+                yield Problem(
+                    place, f"`{field}` has a comma. Put several fields in square brackets."
+                )
             yield from path_problems(field, place)
 
 

@@ -52,7 +52,7 @@ class Document:
     def _describe(self, problem: Problem) -> str:
         message = problem.message
         for place, (expanded, typed) in self._as_typed.items():
-            if place[: len(problem.place)] == problem.place:
+            if all(own == other for own, other in zip(place, problem.place, strict=False)):
                 message = message.replace(f"`{expanded}`", f"`{typed}`")
         return f"{self._origin}:{self._line(problem.place)}: {message}"
 
@@ -170,6 +170,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or ""
     if "'\\t'" in problem:
         return f"{line}: YAML does not allow a tab here. Use spaces."
+    if "another document" in problem:
+        return f"{line}: a policy is one YAML document. Remove this `---`."
     if "escape" in problem:
         return f"{line}: a backslash in double quotes starts an escape. Use single quotes."
     context = f" {error.context}" if error.context and error.context.startswith("while") else ""
