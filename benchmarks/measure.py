@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from math import ceil
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -60,35 +61,44 @@ class _Trial:
         self._results = {name: Result(proxy.memory_bytes()) for name, proxy in running.items()}
 
     async def run(self, source: Source, upstream: str, rounds: int) -> dict[str, Result]:
-        conversations = self._workload.conversations(source)
-        warm_up = max(self._workload.per_round // 4, self._workload.at_a_time)
-        batch = list(islice(conversations, warm_up))
-        direct = median(self._delays(await self._send(upstream, batch)))
+        workload = self._workload
+        conversations = workload.conversations(source)
+        warm_up = list(islice(conversations, max(workload.per_round // 4, workload.at_a_time)))
         for name, proxy in self._running.items():
-            self._check(self._results[name], await self._send(proxy.url, batch))
+            self._check(self._results[name], await self._send(proxy.url, warm_up))
+        direct = median(self._delays(await self._send(upstream, warm_up, alone=not workload.paced)))
         order = list(self._running)
         for _ in range(rounds):
-            batch = list(islice(conversations, self._workload.per_round))
+            batch = list(islice(conversations, max(workload.per_round, workload.at_a_time)))
+            probes = list(islice(conversations, 0 if workload.paced else ceil(len(batch) / 8)))
             for name in order:
-                await self._round(name, batch, direct)
+                await self._round(name, batch, probes, direct)
             order.append(order.pop(0))
         return self._results
 
-    async def _round(self, name: str, batch: list[Conversation], direct: float) -> None:
+    async def _round(
+        self, name: str, batch: list[Conversation], probes: list[Conversation], direct: float
+    ) -> None:
         proxy, result = self._running[name], self._results[name]
         before = proxy.cpu_seconds()
         receipts = await self._send(proxy.url, batch)
         spent = proxy.cpu_seconds() - before
         units = sum(len(visit.events) or 1 for visit in self._provider.visits.values())
         result.cpu_seconds.append(spent / units)
-        delays = self._delays(self._check(result, receipts))
-        result.added_seconds.append([delay - direct for delay in delays])
+        timed = self._check(result, receipts)
+        if probes:
+            # Under full load a request mostly waits its turn, so latency is timed one at a time.
+            timed = self._check(result, await self._send(proxy.url, probes, alone=True))
+        result.added_seconds.append([delay - direct for delay in self._delays(timed)])
 
-    async def _send(self, url: str, batch: list[Conversation]) -> list[Receipt]:
+    async def _send(
+        self, url: str, batch: list[Conversation], alone: bool = False
+    ) -> list[Receipt]:
         self._provider.expect(chain.from_iterable(batch))
+        at_a_time = 1 if alone else self._workload.at_a_time
         gc.disable()  # A pause in this process would be counted as the proxy's latency.
         try:
-            receipts = await send_all(url, self._workload.protocol, batch, self._workload.at_a_time)
+            receipts = await send_all(url, self._workload.protocol, batch, at_a_time)
         except TimeoutError:
             raise BenchmarkError(f"a round took over {ROUND_SECONDS} s. Lower --scale.") from None
         finally:

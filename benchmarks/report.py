@@ -23,9 +23,9 @@ _COLUMNS = {
 }
 _LEGEND = """\
 CPU: all the proxy's processes, per request (per event when streamed); median and range of rounds.
-× relay: median of each round's ratio. p50, p99: latency beyond the median with no proxy, under the
-workload's own concurrency. Idle: resident memory after start-up. Leaked: requests in which the
-provider saw a planted value, as it must behind the relay; the peers cannot declare fields.
+× relay: median of each round's ratio. p50, p99: latency beyond the median with no proxy, for one
+request at a time (for each word, under load, when streamed). Idle: resident memory after start-up.
+Leaked: requests that showed the provider a planted value. The peers cannot declare fields.
 """
 
 

@@ -27,6 +27,8 @@ class Workload:
     conversations: Callable[[Source], Iterator[Conversation]]
     per_round: int
     at_a_time: int
+    paced: bool = False
+    """The provider sets the pace, so latency can be timed under the full load."""
     protocol: Protocol = chat.CHAT
     policy: Path = POLICY
 
@@ -92,5 +94,5 @@ WORKLOADS = {
     "small": Workload(small, per_round=2000, at_a_time=8),
     "agent": Workload(agent, per_round=40, at_a_time=8),
     "large": Workload(large, per_round=30, at_a_time=1),
-    "stream": Workload(stream, per_round=20, at_a_time=20),
+    "stream": Workload(stream, per_round=20, at_a_time=20, paced=True),
 }
