@@ -21,6 +21,7 @@ MAX_DEPTH = 32
 MAX_ENTRIES = 500_000
 _YAML_TAG = "tag:yaml.org,2002:"
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
+_ODD_SPACE = re.compile(r"^ *(?:-|[\w.*-]+:)?[\xa0\u3000]", re.MULTILINE)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -65,6 +66,12 @@ class Document:
         return SetupError(f"{self._origin}:{node.start_mark.line + 1}: {message}")
 
     def _compose(self, text: str) -> yaml.Node | None:
+        if odd := _ODD_SPACE.search(text):
+            line = text.count("\n", 0, odd.end()) + 1
+            raise SetupError(
+                f"{self._origin}:{line}: has a non-breaking or wide space where YAML needs a plain "
+                "one. Retype the indentation and the space after the key."
+            )
         try:
             root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
@@ -170,6 +177,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or ""
     if "'\\t'" in problem:
         return f"{line}: YAML does not allow a tab here. Use spaces."
+    if "'`'" in problem:
+        return f"{line}: starts with a backtick. Remove the Markdown fence, or quote the text."
     if "another document" in problem:
         return f"{line}: a policy is one YAML document. Remove this `---`."
     if "escape" in problem:
