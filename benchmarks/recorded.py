@@ -36,8 +36,7 @@ def replay(row: dict[str, Any], random: Random, encode: Encode) -> Conversation:
         if message["role"] == "assistant" and history[-1]["role"] != "system":
             ticket = next(tickets)
             body = encode(chat.request(ticket, history, tools=row["tools"]))
-            said = [value for value in planted if any(value in text for text in _texts(message))]
-            answer = partial(_answer, ticket, message, history, said)
+            answer = partial(_answer, ticket, message, history, tuple(planted))
             conversation.append(Exchange(ticket, body, answer, tuple(planted), _bound(message)))
         planted.update(dict.fromkeys(_sensitive(message)))
     return conversation
@@ -83,28 +82,30 @@ def _swap(data: Any, new: dict[str, str]) -> Any:
 
 
 def _answer(
-    ticket: int, message: Message, history: list[Message], said: list[str], body: bytes
+    ticket: int, message: Message, history: list[Message], planted: tuple[str, ...], body: bytes
 ) -> bytes:
     """The recorded message, with each value written as the provider was shown it."""
+    reply = orjson.dumps(message).decode()
+    said = [value for value in planted if value in reply]
     shown: dict[str, str] = {}
     received = orjson.loads(body)["messages"] if said else []
     # From the end, because a proxy may put a message of its own in front.
     for sent, seen in zip(reversed(history), reversed(received), strict=False):
         for original, masked in zip(_texts(sent), _texts(seen), strict=False):
             if any(value in original for value in said if value not in shown):
-                shown |= _stand_ins(original, masked)
-    reply = orjson.dumps(message).decode()
-    for value in said:
-        reply = reply.replace(value, shown.get(value, value))
-    return chat.completion(ticket, orjson.loads(reply))
+                shown |= _stand_ins(original, masked, planted)
+    stand_ins = {value: shown[value] for value in said if value in shown}
+    return chat.completion(ticket, _swap(message, stand_ins))
 
 
-def _stand_ins(original: str, masked: str) -> dict[str, str]:
+def _stand_ins(original: str, masked: str, planted: tuple[str, ...]) -> dict[str, str]:
     """Value to stand-in, by lining up the text that the two have in common."""
     first, *rest = _STAND_IN.split(masked)
     found, start = {}, len(first)
     for stand_in, after in zip(rest[::2], rest[1::2], strict=True):
-        end = original.find(after, start + 1) if after else len(original)
+        # What follows a value may also occur inside it, as a full stop does in an address.
+        least = max((len(one) for one in planted if original.startswith(one, start)), default=1)
+        end = original.find(after, start + least) if after else len(original)
         if end < 0:
             break
         found[original[start:end]] = stand_in

@@ -12,6 +12,8 @@ BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address",
 Mode = Literal["token", "masked", "hint", "hidden"]
 STRICTNESS: dict[Mode, int] = {"token": 0, "masked": 1, "hint": 2, "hidden": 3}
 
+_IGNORED_IN_KEYS = str.maketrans("", "", "_- \t\xa0\u3000")
+
 Path = tuple[str, ...]
 """The keys that lead to a value. Lists are transparent, so it holds no indexes."""
 
@@ -223,4 +225,4 @@ def binding_for(rule: ToolRule, path: Path) -> tuple[str, Binding] | None:
 
 def loose_key(key: str) -> str:
     """A field's or column's name without letter case, `_`, `-` and spaces."""
-    return "".join(key.casefold().replace("_", " ").replace("-", " ").split())
+    return key.lower().translate(_IGNORED_IN_KEYS)

@@ -1,6 +1,5 @@
 """The benchmark's figures count only if its checks can fail. Nothing here is timed."""
 
-import re
 from dataclasses import replace
 from random import Random
 
@@ -49,7 +48,7 @@ def test_the_recorded_model_writes_the_stand_ins_that_it_was_shown():
             tokens = {value: f"[[p:c:t{at}]]" for at, value in enumerate(exchange.planted)}
             shown = exchange.body.decode()
             for value, token in tokens.items():
-                shown = re.sub(rf"\b{re.escape(value)}\b", token, shown)
+                shown = shown.replace(value, token)
             reply = exchange.answer(shown.encode()).decode()
             for value in tokens.keys() & exchange.expected:
                 assert tokens[value] in reply
