@@ -12,6 +12,7 @@ from gateway.text.spans import Span
 
 _BASE_SECONDS = 0.25
 _SECONDS_PER_CHARACTER = 2e-6
+_SECONDS_PER_MATCH = 1e-5
 _STREAM_SECONDS = 0.02
 
 # The two engines read these differently, so they are left to `regex`: `$` before a final newline,
@@ -51,6 +52,8 @@ class UserPattern:
 
     def open_from(self, text: str) -> int:
         """The offset from which more text could still add or change a match."""
+        if "$" in self._backtracking.pattern:
+            text = text.removesuffix("\n")  # `$` matches before a newline only while it is last.
         try:
             match = self._unfinished.search(text, partial=True, timeout=_STREAM_SECONDS)
         except TimeoutError:
@@ -73,8 +76,14 @@ class UserPattern:
                 raise TimeoutError
 
 
-_SECONDS_PER_MATCH = 1e-5
-_ASCII_RANGES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
+_ASCII_RANGES = {
+    "d": "0-9",
+    "D": r"\x00-/:-\U0010ffff",
+    "w": "_0-9A-Za-z",
+    "W": r"\x00-/:-@\[-^`{-\U0010ffff",
+    "s": r"\x20\t-\n\f-\r",
+    "S": r"\x00-\x08\x0b\x0e-\x1f!-\U0010ffff",
+}
 _PIECE = regex.compile(r"(?s)\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]")
 _ESCAPE = regex.compile(r"(?s)\\.")
 

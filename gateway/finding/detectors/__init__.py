@@ -4,7 +4,15 @@ from collections.abc import Iterable
 
 import re2
 
-from gateway.finding.detectors import accounts, addresses, identities, keys, labelled, phones
+from gateway.finding.detectors import (
+    accounts,
+    addresses,
+    identities,
+    keys,
+    labelled,
+    logins,
+    phones,
+)
 from gateway.finding.detectors.rule import CONTEXT, RUN, re2_options
 from gateway.text.spans import Span
 
@@ -13,6 +21,7 @@ __all__ = ["CONTEXT", "NAMES", "Detectors"]
 _RULES = (
     *keys.RULES,
     *labelled.RULES,
+    *logins.RULES,
     *accounts.RULES,
     *addresses.RULES,
     *phones.RULES,
@@ -24,15 +33,14 @@ NAMES: tuple[str, ...] = tuple(dict.fromkeys(rule.cls for rule in _RULES))
 
 # A short number is open until something else follows it; a longer one also awaits the next word,
 # which may be a cue. No rule reads further into a row of numbers than this.
-_OPEN_NUMBER = (
-    rf"[\d+(](?:[\d ()+./-]{{0,6}}|[\d ()+./-]{{6,44}}(?:(?:x|ext\.?)\d+ |{RUN}* ?\()?{RUN}*)"
-)
+_OPEN_NUMBER = rf"[\d+(](?:[\d ()+./-]{{0,6}}|[\d ()+./-]{{6,44}}(?:(?:x|ext\.?)\d+ )?{RUN}*)"
 _OPEN_BY_CLASS = {
     "credential": rf"(?:{labelled.OPEN_QUOTE}|{keys.OPEN_HEADER}){RUN}*",
     "iban": rf"{accounts.OPEN_IBAN}{RUN}*",
     "email": rf"{RUN}*",
     "ip_address": rf"{RUN}*",
 }
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class Detectors:
@@ -44,7 +52,7 @@ class Detectors:
         self._finds_keys = "credential" in classes
         self._triggers = re2.Set.SearchSet(re2_options())
         for rule in self._rules:
-            self._triggers.Add((rule.trigger or rule.pattern).encode())
+            self._triggers.Add(rule.sign)
         self._triggers.Compile()
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
@@ -88,9 +96,6 @@ def _without_repeats(spans: list[Span]) -> list[Span]:
 
 def _characters(data: bytes) -> int:
     return len(data.translate(None, _CONTINUATION_BYTES))
-
-
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 def _in_characters(spans: list[Span], data: bytes) -> list[Span]:

@@ -3,7 +3,15 @@
 import re
 from ipaddress import IPv6Address
 
-from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule, preceded_by
+from gateway.finding.detectors.rule import (
+    ACCENTED,
+    CONTEXT,
+    NUMBER_START,
+    Extent,
+    Match,
+    Rule,
+    preceded_by,
+)
 
 _LETTER = rf"(?:[A-Za-z]|{ACCENTED})"
 _ATOM = rf"(?:\w|{ACCENTED})(?:[\w.%+-]|{ACCENTED})*"
@@ -17,7 +25,11 @@ _FILE_ENDINGS = frozenset(
     b"tgz timer ts tsx txt webp whl yaml yml".split()
 )
 _NOT_A_DOMAIN = re.compile(rb"v?\d+\.(?:\d+|x)\b|self\.")
-_in_url_authority = preceded_by(r"://[^\s/?#@,;|\"'<>\x80-\xff]*")
+# Text taken from a web page may have lost the space in "with @app.route".
+_DECORATOR = re.compile(
+    rb"(?:the|an?|with|via|using|use|by|and|or|of|in)@[a-z_]+\.(?!com|org|net|edu|test)[a-z]{4,}"
+)
+_in_url_authority = preceded_by(r"://[^\s/?#,;|\"'<>\x80-\xff]*")
 
 
 def _email(match: Match) -> Extent | None:
@@ -27,7 +39,9 @@ def _email(match: Match) -> Extent | None:
         return None
     if local in (b"git", b"hg") or _NOT_A_DOMAIN.match(match["domain"]):
         return None
-    if data.find(b"://", max(0, start - 64), start) >= 0 and _in_url_authority(data, start):
+    if _DECORATOR.fullmatch(data, start, end):
+        return None
+    if data.find(b"://", max(0, start - CONTEXT), start) >= 0 and _in_url_authority(data, start):
         return None
     if following == b"'" and data[start - 1 : start] != b"'":
         start += local.find(b"'") + 1  # That apostrophe opened a quotation, as in f'a@b.org'.
@@ -37,7 +51,7 @@ def _email(match: Match) -> Extent | None:
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
 _after_version_cue = preceded_by(
-    r"(?i:(?:version|\bver|\brelease|\bbuild|firmware|\bsection|\bclause|chapter|\boid|§|版本号?)"
+    r"(?i:(?:version|\bver|\brelease|\bbuild|firmware|\bsection|\bclause|chapter|\boid|objectidentifier|§|版本号?)"
     r"(?: is)?[\s\"':=_.(]{0,6})|\w[=~<>]=|\b[A-Z][A-Za-z]*[a-z]/"
 )
 
@@ -61,11 +75,13 @@ _SLICE = re.compile(rb"\d+::\d*")
 
 
 def _ipv6(match: Match) -> Extent | None:
+    if _SLICE.fullmatch(match["value"]):
+        return None
     try:
         address = IPv6Address(match["value"].decode())
     except ValueError:
         return None
-    if int(address) <= 1 or _SLICE.fullmatch(match["value"]):
+    if address.is_loopback or address.is_unspecified:
         return None
     return match.span("value")
 
@@ -74,10 +90,10 @@ RULES = (
     Rule("email", _EMAIL, _email, trigger=rf"@{_LABEL}\.", overlapping=False),
     Rule(
         "ip_address",
-        rf"(?:^|[^0-9A-Za-z.]|(?:^|[^0-9])\.)(?P<value>{_IPV4})(?:\b|_)",
+        rf"{NUMBER_START}(?P<value>{_IPV4})(?:\b|_)",
         _ipv4,
         # tcpdump writes a port as a fifth part.
-        then=r"(?!\.\d{1,3}\b)",
+        then=r"(?!\.\d{1,3}\b|\.\d+\.\d)",
         trigger=r"\d\.\d+\.\d+\.\d",
     ),
     Rule(

@@ -22,7 +22,7 @@ _FORMATS = {
     "DigitalOcean, Databricks": r"do[opr]_v1_[0-9a-f]{64}|dapi[0-9a-f]{32}(?:-\d)?",
     "Vault, Doppler": rf"(?:hv[sbr]\.|dp\.(?:pt|st|sa|ct)\.(?:[a-z]{{2,12}}\.)?){_URL_SAFE}{{24,}}",
     "Supabase, Netlify, Tailscale": rf"(?:sbp_|sb_secret_|nfp_|tskey-){_URL_SAFE}{{24,}}",
-    "Grafana, Sentry": rf"(?:glsa_|glc_|sntry[su]_)[\w+/=]{{32,}}",
+    "Grafana, Sentry": r"(?:glsa_|glc_|sntry[su]_)[\w+/=]{32,}",
     "GitHub": rf"gh[pousr]_{_ALNUM}{{30,}}|github_pat_\w{{22,}}",
     "GitLab": rf"gl(?:pat|dt|rt|ptt|cbt|oas|soat)-{_URL_SAFE}{{20,}}(?:\.\w\w\.\w{{9}})?",
     "Atlassian": r"(?:ATATT|ATCTT|ATBB)[\w=-]{28,}",

@@ -19,6 +19,8 @@ _EXTENSION = r"(?:(?:x|ext\.?)\d{1,6})?"
 _ANY_FORM = r"[+(]{0,2}\d(?:(?:[ ./-]|\)[ .-]?| ?\()?\d){6,14}"
 _WHOLE = r"(?![0-9A-Za-z]|[.:-]\d)"
 _DIGIT_GROUP = re.compile(rb"\d+")
+_SIGNED = re.compile(rb"\+ \d+$|\+ ?\d+\.\d+$|\+(?:19|20)\d\d-\d\d-\d\d\b")
+"""A sum, a decimal or a date that has a plus before it."""
 _NOT_A_PHONE = re.compile(
     rb"""
       (?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d\b(?![./-]\d)    # dates
@@ -69,8 +71,8 @@ def _plausibility(written: bytes) -> int:
 def _international(match: Match) -> Extent | None:
     (start, end), number = match.span("value"), match["number"]
     groups = [group.end() for group in _DIGIT_GROUP.finditer(number)]
-    if len(groups) == 2 and b"." in number:
-        return None  # A signed decimal.
+    if _SIGNED.match(number):
+        return None
     # Whatever number comes next is not part of it, so try each place where it could end.
     cuts = [cut for cut in groups if len(digits_of(number[:cut])) >= 8]
     plausibility, cut = max(((_plausibility(number[:cut]), cut) for cut in cuts), default=(0, 0))
@@ -81,8 +83,8 @@ def _international(match: Match) -> Extent | None:
 
 _after_number = preceded_by(r"(?:^|\s)[\d.]*\d ")
 _after_id_cue = preceded_by(
-    r"(?:(?i:\b(?:order|invoice|tracking|serial|ticket|ref|sku|isbn|run|job|size|bytes|total)s?"
-    r"|(?:\b|_)(?:id|ts|time|timestamp))|[a-z]I[Dd]|单号|订单|编号|流水号)"
+    r"(?:(?i:\b(?:order|invoice|tracking|serial|ticket|ref|sku|isbn|run|job)s?"
+    r"|(?:\b|_)(?:id|ts|time|timestamp|size|bytes|total|count|used|free))|[a-z]I[Dd]|单号|订单|编号|流水号)"
     rf"(?i:[ _]?(?:number|no|is|号))?(?:{GAP}|/){{0,6}}"
 )
 
@@ -100,7 +102,7 @@ def _beside_cue(match: Match) -> Extent | None:
     first = value.split(b" ")[0]
     if len(digits_of(first)) >= 10:  # Complete, so what follows the space is something else.
         value, end = first, start + len(first)
-    if _NOT_A_PHONE.match(value):
+    if _NOT_A_PHONE.match(value.lstrip(b"(")):
         return None
     return start + (value.startswith(b"(") and b")" not in value), end
 

@@ -73,27 +73,34 @@ class Rule:
     """Where the value lies, or None if the candidate is not one."""
     then: str = ""
     """Appended to the pattern for `re` alone."""
+    ahead: str = ""
+    """What must come next, without being part of the candidate."""
     trigger: str = ""
     """A cheaper pattern that matches wherever `pattern` does."""
     overlapping: bool = True
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
 
+    @property
+    def sign(self) -> bytes:
+        """A pattern that every text with a candidate matches."""
+        return (self.trigger or self.pattern + self.ahead).encode()
+
     @cached_property
     def _locate(self) -> Any:
-        return re2.compile(self.pattern.encode(), re2_options()).search
+        return re2.compile((self.pattern + self.ahead).encode(), re2_options()).search
 
     @cached_property
     def _read(self) -> Callable[[bytes, int], Match | None]:
-        return re.compile((self.pattern + self.then).encode()).match
+        return re.compile(f"{self.pattern}(?={self.ahead}){self.then}".encode()).match
 
     def find(self, data: bytes) -> Iterator[Extent]:
         position = 0
         while candidate := self._locate(data, position):
             start, end = candidate.span()
-            position = start + 1 if self.overlapping else end
             match = self._read(data, start)
+            position = start + 1 if self.overlapping else match.end() if match else end
             extent = match and self.confirm(match)
             if extent and extent[0] - start < CONTEXT:
                 yield extent
                 if not self.overlapping:
-                    position = max(end, extent[1])
+                    position = max(position, extent[1])

@@ -1,0 +1,65 @@
+"""Credentials as HTTP carries them: bearer and basic values, and the password beside a user."""
+
+import binascii
+import re
+from base64 import b64decode
+
+from gateway.finding.detectors.candidates import SAMPLE, is_filler, looks_random
+from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule
+
+
+def _bearer(match: Match) -> Extent | None:
+    value = match["value"]
+    if is_filler(value[:SAMPLE]) or not looks_random(value):
+        return None
+    return match.span("value")
+
+
+def _basic(match: Match) -> Extent | None:
+    try:
+        pair = b64decode(match["value"].rstrip(b"=") + b"==")
+    except binascii.Error:
+        return None
+    return match.span("value") if re.fullmatch(rb"[ -9;-~]*:[^\0-\x1f]*", pair) else None
+
+
+def _beside_user(match: Match) -> Extent | None:
+    value = match["value"][:SAMPLE]
+    if re.match(rb"\d+[?#,;|]", value):  # A port, and an address later on.
+        return None
+    if b"[[p:" in match[0] and not re.search(rb"\]\]:(?!\[\[p:)", match[0]):
+        return None
+    return None if is_filler(value) else match.span("value")
+
+
+_USER = r"(?:[^\s:/?#\"'<>\[\x80-\xff]{0,56}|\[\[p:[\w:]{1,48}\]\])"
+
+
+RULES = (
+    Rule(
+        "credential",
+        r"(?i:\bbearer|authorization[\"']?[:=] ?[\"']?(?:token|bot|api-?key|key))[ \t]{1,4}"
+        r"(?P<value>[\w~+/|.-]{7,}[\w~+/-]=*)",
+        _bearer,
+        overlapping=False,
+    ),
+    Rule(
+        "credential",
+        r"\b(?i:basic) (?P<value>[0-9A-Za-z+/]{6,}={0,2})",
+        _basic,
+        overlapping=False,
+    ),
+    Rule(
+        "credential",
+        rf"://{_USER}:(?P<value>(?:[!#-&(-.0-;=?-~]|{ACCENTED})+)@[\w\[]",
+        _beside_user,
+        trigger=r"://[^\s/]*:[^\s/]+@",
+        overlapping=False,
+    ),
+    Rule(
+        "credential",
+        r"\s(?:-u|--user) [\"']?[\w.@-]{1,48}:(?P<value>[!#-&(-~]*[A-Za-z][!#-&(-~]*)",
+        _beside_user,
+        overlapping=False,
+    ),
+)
