@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -89,6 +90,11 @@ PAIRS = [
     "run --email=«a@b.co» --force",
     "User(lastName=«van Dyk», zip=«1»)",
     'email: str = "«a@b.co»"',
+    "Last name: «Li(Lee) Wu»\nemail: «ab(c»\nEMAIL=«{x(1»\nk: v",
+    "[user]\n\temail = «a@b.co»\n\tlastName = «smith»",
+    "U(address=«12 Main St», k=1)",
+    "EMAIL=«a&b=c;d=e»\nZIP=«1» K=v",
+    "- ZIP: «32278» (Jacksonville)\n- Address: «I live at the old mill»",
 ]
 MARKUP = [
     '<u><email type="work">«a&amp;b»</email><ns:zip>«1»</ns:zip><emails>x</emails></u>',
@@ -140,6 +146,9 @@ NOT_DATA = [
     "interface U { email: string; zip?: number }",
     "| Name | Type | Notes |\n|---|---|---|\n| email | string | x |\n| zip | int | y |",
     f"Write to {TOKEN} today",
+    "ZIP: I’m not sure which one I used.",
+    "def f(a, email=None,\n      zip=None):\n    d[email] = 1\n    x = d[zip]\n    y = z",
+    "def f():\n    email = other\n    zip = a + b\n    g(email=new_email)",
     "## Email\n\nWe answer within a day.",
 ]
 CASES = LITERALS + PAIRS + MARKUP + TABLES + NOT_DATA
@@ -242,4 +251,4 @@ def test_leaves_of_anything_else(text):
 def test_awkward_text_ends(unit):
     text = "address: " + unit * 20_000 + ' "idCard": 1'
     spans = [(v.start, v.end) for v in FINDER.find(text)]
-    assert all(a[1] <= b[0] for a, b in zip(spans, spans[1:], strict=False))
+    assert all(a[1] <= b[0] for a, b in pairwise(spans))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from urllib.parse import unquote
 
 from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.keys import Keys
@@ -10,7 +11,7 @@ from gateway.finding.fields.literals import NUMBER, Brackets, read_value
 from gateway.finding.fields.markup import Elements, opening_tag
 from gateway.finding.fields.model import MAX_LAYERS, FieldValue, Path, Reading, skip
 from gateway.finding.fields.outline import Outline, read_section
-from gateway.finding.fields.pairs import SEPARATOR, Pair, read_pair
+from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import Table
 
@@ -19,8 +20,9 @@ _SIMPLE = re.compile(rf"""(["']): ?(?:"([^"\\\n]++)"|'([^'\\\n]++)'|({NUMBER}))(
 _KEY_HEAD = re.compile(r"[\w$.-]*+", re.ASCII)
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
 _INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
-_PLAIN_KEY = re.compile(r"(?:[\w $.@\[\]-]|\\u){1,600}+")
+_PLAIN_KEY = re.compile(r"[\w $.@\[\]-]++")
 _TUPLE = re.compile(r"""["'], (?=[-\d"'])""")
+_SECTION_START = re.compile(r"[\W\d]{0,20}?\[")
 _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
 _CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│\t\r\n]|\Z)""")
 _FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
@@ -41,12 +43,12 @@ class FieldFinder:
 
 
 def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
-    if keys.ends_in_wildcard and keys.class_of((*parents, "")):
-        if bracket := _FIRST_BRACKET.match(text):
-            search = _Search(keys, text, parents, layers)
-            search.keep(parents, (), read_value(text, bracket.end(), '"'))
-            return search.run(keys.occurrences(text))
     occurrences = keys.occurrences(text)
+    any_key_matches = keys.ends_in_wildcard and keys.class_of((*parents, ""))
+    if any_key_matches and (bracket := _FIRST_BRACKET.match(text)):
+        search = _Search(keys, text, parents, layers)
+        search.keep(parents, (), read_value(text, bracket.end(), '"'))
+        return search.run(occurrences)
     return _Search(keys, text, parents, layers).run(occurrences) if occurrences else []
 
 
@@ -61,6 +63,8 @@ class _Search:
         self._found: list[FieldValue] = []
         self._in_order = True
         self._done = self._tables_done = self._line_start = self._line_known = 0
+        # A simple value may lie within a string, so it says nothing about where strings open.
+        self._outside_strings = 0
 
     @cached_property
     def _strings(self) -> Strings:
@@ -88,20 +92,29 @@ class _Search:
                 )
                 self._done = simple.end()
             else:
+                done = self._done
                 self._read(start, end)
+                if self._done > done:
+                    self._outside_strings = self._done
         return self._found if self._in_order else _without_overlaps(text, self._found)
 
     def _read(self, start: int, end: int) -> None:
         text = self._text
         newline = text.rfind("\n", self._line_known, start)
         self._line_start, self._line_known = max(self._line_start, newline + 1), start
-        string = self._strings.around(start, end, max(self._line_start, self._done))
+        string = self._strings.around(start, end, max(self._line_start, self._outside_strings))
         if string is None:
             self._read_bare_key(start, end)
-        elif _PLAIN_KEY.fullmatch(text, string.start, string.end):
+        elif self._is_key(string):
             self._read_quoted_key(string)
         else:
             self._read_inside(string, start)
+
+    def _is_key(self, string: Enclosure) -> bool:
+        start, end, _ = string
+        return end - start <= _MAX_KEY and bool(
+            _PLAIN_KEY.fullmatch(unescape(self._text[start:end]))
+        )
 
     def _read_inside(self, string: Enclosure, position: int) -> None:
         if self._layers:
@@ -130,18 +143,19 @@ class _Search:
         start -= skip(_KEY_HEAD, text[max(0, start - _MAX_KEY) : start][::-1], 0)
         end = skip(_KEY_TAIL, text, end)
         start += 2 * (text.startswith("__", start) and end - start > 2)
-        key = text[start:end]
+        key = unquote(text[start:end])
         if text[start - 1 : start] in ("<", ":") and (tag := opening_tag(text, start)):
             if self._may_hold_values(ancestors := self._ancestors(tag.start()), tag["name"]):
                 self.keep(ancestors, (tag["name"],), self._elements.read(tag))
         elif separator := SEPARATOR.match(text, end):
             quote = separator["closing"].strip("*_`]") if separator["sign"] == ":" else ""
             quote = quote if quote in ("'", '"') else ""
-            if not self._read_pair(Pair(text, self._line_start, start, key, quote, separator)):
+            is_pair = self._read_pair(Pair(text, self._line_start, start, key, quote, separator))
+            if text.startswith("|", self._line_start) or not is_pair:
                 self._read_table()
-            elif text.startswith("|", self._line_start):
-                self._read_table()
-        elif _SECTION_END.match(text, end) and text[start - 1 : start] == "[":
+        elif _SECTION_END.match(text, end) and _SECTION_START.fullmatch(
+            text, self._line_start, start
+        ):
             if self._may_hold_values(self._parents, key):
                 self.keep(self._parents, (key,), read_section(text, start))
         elif _CELL_END.match(text, end):
@@ -150,7 +164,7 @@ class _Search:
     def _read_pair(self, pair: Pair) -> bool:
         key = _INDEX.sub("", pair.key)
         ancestors = self._ancestors(pair.start, key)
-        reading = read_pair(pair) if self._may_hold_values(ancestors, key) else None
+        reading = PairReader(pair).read() if self._may_hold_values(ancestors, key) else None
         if reading:
             self.keep(ancestors, (key,), reading)
         return reading is not None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from urllib.parse import quote
 
 import re2
 
@@ -23,7 +24,7 @@ def _spellings(character: str) -> str:
     # json.dumps and query strings spell such a key in ASCII.
     cases = sorted({character, character.upper()[0]})
     escaped = [rf"\\+u{ord(case):04x}" for case in cases]
-    return f"(?:{'|'.join([character, *escaped])})"
+    return f"(?:{'|'.join([character, quote(character), *escaped])})"
 
 
 def _name_pattern(name: str) -> str:

@@ -175,8 +175,8 @@ def bare_numbers(text: str, layers: int = MAX_LAYERS) -> list[tuple[int, int, st
         elif kind == "string" and layers:
             found += _numbers_in_string(text, token, layers - 1)
         elif kind == "bare" and in_data[-1] and previous in ("key", "open", "comma"):
-            if re.fullmatch(NUMBER, token["bare"]):
-                found.append((*token.span("bare"), quote))
+            number = re.fullmatch(NUMBER, token["bare"])
+            found += [(*token.span("bare"), quote)] if number else []
         if kind not in ("newline", "margin"):
             previous = kind
     return found

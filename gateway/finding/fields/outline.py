@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from gateway.finding.fields.literals import bare_leaf, is_schema, read_value, string_leaf
@@ -125,7 +126,7 @@ class Block:
         first, last = spans[0][0], spans[-1][1]
         if len(spans) == 1:
             return Reading(bare_leaf(first, text[first:last], "", path), last)
-        if any(text[a[1] : b[0]].strip() for a, b in zip(spans, spans[1:], strict=False)):
+        if any(text[a[1] : b[0]].strip() for a, b in pairwise(spans)):
             # Line numbers stand between the lines, and they are not part of the value.
             return Reading([item for a, b in spans for item in leaf(a, b, text[a:b], path)], last)
         joint = "\n" if is_block and text[start] == "|" else " "

@@ -9,11 +9,15 @@ from gateway.finding.fields.model import line_end, skip
 
 _SINGLE_BODY = r"(?:[^'\\\n]++|\\.)*+"
 _BODIES = {'"': re.compile(DOUBLE_BODY), "'": re.compile(_SINGLE_BODY)}
+_NO_OPENER = (
+    r"""(?<=[\w\\])(?<!\b[bfru])"|(?<=[^\s:=,(\[{`：])(?<![\s:=,(\[{][bfru])(?<!^[bfru])'"""
+)
+_AFTER_CLOSER = re.compile(r"""(?<=")(?!\w)|(?<=')(?![\w@'-])""", re.ASCII)
 _OUTSIDE = re.compile(
-    rf"""(?:[^"']++|(?<=[\w\\])(?<!\b[bfru])["']|(?:"{DOUBLE_BODY}"|'{_SINGLE_BODY}')(?!\w))*+""",
+    rf"""(?:[^"'>]++|>(?:[^<>\\\n]*+</)?|{_NO_OPENER}"""
+    rf"""|(?:"{DOUBLE_BODY}"|'{_SINGLE_BODY}')(?:{_AFTER_CLOSER.pattern}))*+""",
     re.ASCII,
 )
-_WORD_CHARACTER = re.compile(r"\w", re.ASCII)
 _ESCAPE_BEFORE = re.compile(r"""\\(?:["']|n[^"'\\]*+)\Z""")
 _DOUBLED_KEY_END = re.compile(r'""\s?:')
 _DOUBLED_BODY = re.compile(r'(?:[^"]++|"")*+')
@@ -60,7 +64,7 @@ class Strings:
             mark = text[opening]
             end = skip(_BODIES[mark], text, opening + 1)
             if text.startswith(mark, end):
-                real = not _WORD_CHARACTER.match(text, end + 1)
+                real = _AFTER_CLOSER.match(text, end + 1) is not None
             else:
                 real = text.find("\\", opening, end) >= 0
             if real and end > position:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gateway.finding.fields.literals import NULLS
+from gateway.finding.fields.lookalikes import TYPE
 from gateway.finding.fields.model import (
     Leaf,
     Reading,
@@ -15,7 +16,6 @@ from gateway.finding.fields.model import (
     skip,
     trimmed,
 )
-from gateway.finding.fields.pairs import TYPE
 
 _DELIMITERS = "|│\t;,"
 _CELLS = {
@@ -28,7 +28,7 @@ _CELLS = {
 _RULE = re.compile(r"[ |+:│├┼┤╞╪╡]*+[-=─═][-=─═ |+:│├┼┤╞╪╡]*+\r?$", re.M)
 _EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
 _LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
-_PROSE = re.compile(r"^(?:and|or|then|please|I) |[.:!]$")
+_PROSE = re.compile(r"^(?:and|or|then|please|I|#|//) |^'|[.:!]$|(?:\S+ ){4}")
 _KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]+\n)*\Z')
 _SINGLE_VALUE = re.compile(r"(?!```)[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
 _DIFF_MARKS = re.compile(r"[-+ ]?")
@@ -204,7 +204,7 @@ class Table:
         position = end = self._header.end
         above = self._above(200).rstrip()
         at_top = not above or above.rpartition("\n")[2].startswith("```")
-        if text[self._line_start : end].lstrip().startswith(("#", "*")):
+        if text[self._line_start : end].startswith(("#", "*", "  ", "\t")):
             return Reading([], end)
         while position < len(text):
             row = self._row_at(position)

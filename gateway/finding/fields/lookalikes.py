@@ -1,0 +1,81 @@
+"""What follows a key's name but is no value: a type, an expression, a template, a sentence."""
+
+import re
+
+from gateway.finding.fields.keys import normal
+from gateway.finding.fields.model import looks_like_data
+
+FUNCTION_WORDS = (
+    "a|an|the|my|your|his|her|their|our|its|this|that|with|for|by|to|of|and|or|is|are|was|as|at"
+    "|in|on|from|but|so|if|please|which|has|have"
+)
+TYPE = re.compile(
+    r"(?:(?:[Ss]tr(?:ing)?|int(?:eger)?|float|bool(?:ean)?|number|bytes|[Aa]ny|[A-Z]\w+Str"
+    r"|list|dict|date(?:time)?|UUID|Decimal|None|null)(?:\[\])?[?!]?"
+    r"[ \t]*+(?:[,;)=|#}`\r\n]|(?<= )\(|- |//|\Z)"
+    r"|(?:Optional|[Ll]ist|[Dd]ict|Union|Annotated|Mapped|Literal|Option|Array|[Tt]uple)[\[<])"
+)
+TYPED_DEFAULT = re.compile(r"""[\w\[\]| ]{1,60} = (?=["'])""")
+TEMPLATE = re.compile(
+    r"\$?\{\{? ?[A-Za-z_][\w.]*+(?:\[[^\]\n]{1,40}\]|![rs])? ?\}(?!\w)|%(?:\(\w+\))?[sdr]\b"
+    r"|<(?i:your|insert|enter)[ _-]"
+)
+_EXPRESSION = re.compile(
+    r"""(?:await|new) [\w.]++\(|lambda[\w ,]{0,60}+:|(?:self|this)\.\w|f["'].{0,200}?\{"""
+    r"""|[a-z_][\w.]{0,100}+(?:[(\[]["']|(?:\([a-z_., ]{0,60}+\)|\[[a-z_0]{1,30}+\])(?! ?\w))"""
+)
+_STATEMENT = re.compile(r"[A-Za-z_][\w.]{0,100}+(?:[(\[]| (?:[+%*]|if|or|\|\||\?\??) )|not \w")
+CONSTRUCTOR = re.compile(
+    r"(?:datetime\.\w+|np\.\w+|Decimal|Fraction|(?:frozen)?set|array|deque|defaultdict)\("
+    r"|(?:\w{1,60}+\.){0,5}(?!\w{0,60}(?:Field|Column)\()[A-Z]\w{0,60}+"
+    r"""\(\s{0,80}+(?:b?["']|[\[{][\s"'(\[{\d]|\w{1,60}+[=(]|(?<=\w\w\()\))"""
+)
+_VARIABLE = re.compile(r"[$<]?(?:[A-Za-z_]\w{0,60}+\.){0,5}([A-Za-z_]{1,60}+)(?=[\s,;)}>]|\Z)")
+_STATEMENT_END = re.compile(r"[,;)}\r\n]|  #|\Z")
+_DOCSTRING = re.compile(r"(?:Args|Arguments|Parameters|Attributes):\r?\n(?:[^\n]+\n)*[ \t]+\Z")
+
+_SENTENCE = re.compile(
+    r"(?i:i|we|you|your|it|they|this|that|there|please|if|so|can|could|what|once|just|not|(?-i:the))"
+    r"(?:['’]\w+)?,? [a-z'’]+ \w[^\n]{0,200}|[我请你您]\w{5}[^\n]{0,200}"
+)
+_IDENTIFIER_KEY = re.compile(r"(?:mail|zip|id|name|phone|mobile|code|number|号|邮箱)\Z")
+
+
+def names_identifier(key: str) -> bool:
+    """Whether the key promises a short value, where one like `note` may hold any sentence."""
+    return _IDENTIFIER_KEY.search(normal(key)) is not None
+
+
+def is_sentence(text: str, start: int, key: str, in_prose: bool) -> bool:
+    sentence = _SENTENCE.match(text, start)
+    if sentence and names_identifier(key):
+        return not looks_like_data(sentence[0].partition(". ")[0])
+    return sentence is not None and in_prose
+
+
+def is_documented_argument(text: str, start: int) -> bool:
+    """Whether the key at `start` is an entry under `Args:` in a docstring."""
+    return _DOCSTRING.search(text, max(0, start - 600), start) is not None
+
+
+def is_template(value: str) -> bool:
+    template = TEMPLATE.match(value)
+    return template is not None and value[template.end() :] in ("", "}")
+
+
+def is_code(text: str, start: int, key: str, in_statement: bool) -> bool:
+    """Whether an unquoted value is an expression. A statement has ` = ` or a quoted key."""
+    if _EXPRESSION.match(text, start) or (in_statement and _STATEMENT.match(text, start)):
+        return not CONSTRUCTOR.match(text, start)
+    return key.startswith(("self.", "this.")) and _VARIABLE.match(text, start) is not None
+
+
+def is_variable(text: str, start: int, key: str, in_call: bool, in_body: bool) -> bool:
+    """Whether a bare word names a variable. `mypassword` may well be a password, though."""
+    variable = _VARIABLE.match(text, start)
+    if not variable or variable[0] in ("true", "false"):
+        return False
+    word, name = normal(variable[1]), normal(key.rpartition(".")[2])
+    if in_body and variable[0].islower() and _STATEMENT_END.match(text, variable.end()):
+        return True
+    return word == name or (in_call and word.endswith(name))

@@ -1,0 +1,47 @@
+"""Where a value without quotes ends, which depends on what stands around its key."""
+
+import re
+
+from gateway.finding.fields.lookalikes import FUNCTION_WORDS
+from gateway.finding.fields.model import STAND_IN
+
+_NAME = r"[^\W\d][\w.-]{0,40}+"
+_LABEL = rf"""[*"']{{0,2}}{_NAME}(?: [^\W\d][\w-]{{0,20}}+){{0,2}}[*"']{{0,2}}"""
+_BREAK = r"(?:[,;|，；、] ?| [|/-] |\t|  )"
+_MARKUP = r"</\w|<br|\]\]>"
+_NEXT_ENTRY = rf"{_BREAK}{_LABEL}(?::[ *]|：)| {_NAME}：|{_MARKUP}"
+_NEXT_PAIR = rf"{_NEXT_ENTRY}|{_BREAK}{_LABEL}(?::\w|=[^=\s])|[ &]{_NAME}=(?!=)"
+_GROUP = rf"{STAND_IN}|\([^()\n]{{0,100}}+\)|\[[^\[\]\n]{{0,100}}+\]|（[^（）\n]{{0,100}}+）"
+_CLAUSE_END = (
+    rf"[)\]}}）。！？，；`]|[,;] [a-z]|[,;] I\b| \|| {_NAME}: "
+    r"|(?:(?<=[^\s.]{5})|(?<=[\d\]])|(?<=\.\w\w)|(?<=\.\w{3}))[.!?](?!\S)"
+)
+
+
+def _until(stop: str, unit: str = r"[^\W_]++") -> re.Pattern[str]:
+    return re.compile(rf"(?:{unit}|(?!{stop})[^\r\n])*+")
+
+
+AFTER_ENTRY = _until(_NEXT_ENTRY)
+"""`key: value` at the start of a line, as in YAML."""
+AFTER_VARIABLE = _until(r" [A-Z_]++=")
+"""`KEY=value` at the start of a line, as in `.env`."""
+AFTER_FIRST_PAIR = _until(_NEXT_PAIR)
+"""Any other pair at the start of a line."""
+IN_CLAUSE = _until(f"{_NEXT_PAIR}|{_CLAUSE_END}", rf"[^\W_]++|{_GROUP}")
+"""A pair within a sentence or between commas."""
+IN_LOG = _until(rf"""{_NEXT_PAIR}|[,;.](?!\S)|[\s)\]}}"`，。；]""", rf"[^\W_]++|{_GROUP}")
+"""`key=value` between spaces."""
+IN_QUERY = _until(r"""[\s&#"<>)`]""", rf"[^\W_]++|{STAND_IN}")
+
+_EMAIL = r"[^\s@]{1,64}+@[\w-]++(?:\.[\w-]++)++"
+WHOLE_WORD = re.compile(
+    rf"(?:{STAND_IN}|{_EMAIL})(?=[ .][^@\r\n]{{0,200}}+(?!@))(?! ?[A-Z\d])"
+    r"|[^\s\d*]{0,40}+[\d*]\S{0,60}+(?= [\w-]{1,40}+: )"
+)
+"""A first word that is plainly the whole value."""
+WHOLE_IDENTIFIER = re.compile(
+    rf"{WHOLE_WORD.pattern}|[^\s\d*]{{0,40}}+[\d*][\w*-]{{0,60}}+"
+    rf"(?= (?:{FUNCTION_WORDS}) | \([A-Za-z]{{3}}|\.(?!\S)(?! \d))"
+)
+"""The same, where the key promises a short value, so that a remark may follow it."""
