@@ -49,6 +49,7 @@ EXAMPLES = {
         "«138-0013-8000»，«010-62345678»",
         '{"phone":«12025550143»,"id":12025550143}',
         '{"homePhone": "«020 7946 0958»", "mobile_number": "«0412345678»"}',
+        '"mobile": "«1712345678»"',
         "<tel>«030/1234567»</tel>",
         "call Ann at «450 0840»?",
         "My phone number is «06 12 34 56 78».",
@@ -110,6 +111,7 @@ EXAMPLES = {
         "DB_PASSWORD=«my.dog.rex»\nPASSWORD=«Tr0ub(4»\npassword: '«supersecret»'",
         'JWT_SECRET=«made-up-of-words»\n{"client_secret": "«madeupofwords»"}',
         "PASSWORD=«ab*cd12»\nPASSWORD=«<f4k&e!»\nPASSWORD=«{f4k&e!»\nPASSWORD=«fa(k)e!9»",
+        "Authorization: Bearer «onlylettersinhere», user: ann pass: «fakepw1»",
         "<password>«fakepw»</password>",
         "?token=a&password=«fakepw1»&x=1",
         'token=login(password="«fakepw1»")',
@@ -148,6 +150,7 @@ HARMLESS = [
     'ENV_API_KEY = "MY_API_KEY"; private_key: Ed25519PrivateKey; password = password[:127]',
     "x://<user>:<password>@host, api_key=resolved_value)",
     "n = size + 98172488, free=15482871808, the call (2026-07-28)",
+    'api_key="my-api-key", f"password={password!r}", Authorization: Bearer YOUR_TOKEN',
     "PWD=/home/ann/src\nOLDPWD=/tmp\n",
 ]
 

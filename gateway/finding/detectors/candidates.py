@@ -12,18 +12,21 @@ JOINS_A_QUOTE = r"[\w<@#$%^*!=(-]"
 _QUOTED = re.compile(rf"[bru]?([{QUOTES}])(?P<value>[^\n]{{0,256}}?)\1(?!{JOINS_A_QUOTE})".encode())
 QUOTE = rf"(?:[bru]?[{QUOTES}]|“|‘|「)"
 _OPENING = re.compile(QUOTE.encode())
-_ENDS_A_VALUE = rf"[&;,][\w.-]{{1,32}}[=:]|</|\)\]\(|[{QUOTES}](?!{JOINS_A_QUOTE})|’"
+_NEXT_SETTING = r"(?:&[a-z]|[&;,][A-Za-z_][A-Za-z_.-]{2,32}\d?)=|,[a-z_]{3,32}:"
+_ENDS_A_VALUE = rf"{_NEXT_SETTING}|</|\)\]\(|[{QUOTES}](?!{JOINS_A_QUOTE})|’"
 _BARE = re.compile(rf"(?:(?!{_ENDS_A_VALUE}){RUN})*+".encode())
 _ELEMENT_TEXT = re.compile(rb"[!-;=?-~]++(?=</)")
 SAMPLE = 96
 """A value is judged by this many bytes, so that label upon label stays linear."""
 
+# In order: stand-ins, shell variables, templates, examples, names of settings, and references.
 _PLACEHOLDER = re.compile(
     rb"""
-      \[\[p: | \[[\w ]+\]?$ | .*\*\*\* | .{0,3}\*\*.{0,4}$     # stand-ins
-    | \$[{(](?:[\w.:/ {-]*[})]?$|[A-Z_]{3}) | \$[A-Za-z_]+$ | \$[A-Z_][A-Z0-9_]*$ | \$env:    # variables
-    | [#]?\{[\w.\[\]() %-]*\}?$ | \{\{ | %\w+%$ | %(?:\(\w+\))?[sr]$ | .*\$\{\w+\} | .*\{[a-z_]{3,}\}
-    | <[\w .:/%=-]+>?$ | .*(?:\.\.\.|\xe2\x80\xa6|\xe2\x80\xa2)      # examples
+      \[\[p: | \[[\w ]+\]?$ | .*\*\*\* | .{0,3}\*\*.{0,4}$
+    | \$[{(](?:[\w.:/ {-]*[})]?$|[A-Z_]{3}) | \$[A-Za-z_]+$ | \$[A-Z_][A-Z0-9_]*$ | \$env:
+    | [#]?\{(?:[\w.\[\]() %-]*(?:![rs])?\}|[A-Za-z_.(\[%]*)$ | \{\{[\w .$-]*(?:[}|(\[]|$)
+    | %\w+%$ | %(?:\(\w+\))?[sr]$ | .*\$\{\w+\} | .*\{[a-z_]{3,}\}
+    | <[\w .:/%=-]+>?$ | .*(?:\.\.\.|\xe2\x80\xa6|\xe2\x80\xa2)
     | (?i: .*(?:xxxx|placeholder|redacted|change.?me|[_ -]here$) | (?:your|insert|replace)[_ -] )
     | (?:[0-9A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)$ | [a-z_]*(?:access|api)_key$
     | (?:https?|file):// | [~.]{0,2}/[a-z._-]+(?:/|$) | arn:aws | !(?:Ref|Sub|vault|secret)
@@ -33,6 +36,7 @@ _PLACEHOLDER = re.compile(
 _EXPRESSION = re.compile(
     rb"""
       (?: [*&!@$]{0,2}[A-Za-z_](?:[\w.]|::|->|\?\.)*(?:[(\[]|<(?=[A-Z]|str)) | [(\[] )
+      (?! [^"']*(?:[#%^@]|[!?]\w) )
       (?: [\w.:*$-]*(?:[)\]>](?:$|[.,;:()\[\]>])|[(\["'{]|[a-z]=) | (?:[A-Za-z_][\w.,]*)?$ )
     """,
     re.VERBOSE,
@@ -51,6 +55,7 @@ _NOT_SECRET = re.compile(
     rb"|bool|object|required|optional|hidden|empty|unset|missing|invalid|incorrect|expired|default"
     rb"|example|value|u?int\d+|(?:sha|aes|utf|base|argon|pbkdf|md)-?\d+\w{0,2}|\d+-[a-z]+"
     rb"|(?:[a-z]+[ _-])?(?:pass(?:word|wd|phrase)?|pwd|secret):?|\W+"
+    rb"|(?:(?:my|test|fake|dummy|mock|api|client|access|refresh|auth|secret|key|token)[_-]?)+"
 )
 _REST_OF_A_TOKEN = re.compile(rb"[0-9a-z]{12}\]\]")
 _ENVIRONMENT_NAME = re.compile(rb"[0-9A-Z_]+=")
@@ -59,12 +64,13 @@ _ENVIRONMENT_NAME = re.compile(rb"[0-9A-Z_]+=")
 def looks_random(value: bytes) -> bool:
     if len(value) < 8 or b" " in value or not value.isascii():
         return False
-    if re.search(rb"\d", value):
-        return len(value) >= 16 or re.search(rb"[A-Za-z]", value) is not None
+    if re.search(rb"\d|\w[!@#$%^&*]+\w", value):
+        return len(value) >= 16 if value.isdigit() else re.search(rb"[A-Za-z]", value) is not None
     return len(value) >= 16 and len(re.findall(rb"[a-z][A-Z](?![a-z]{2})", value)) >= 2
 
 
 def _bare_value(data: bytes, start: int, limit: int) -> bytes:
+    """The run at `start`, less the punctuation of the sentence or code around it."""
     found = _BARE.match(data, start, limit)
     value = found[0].rstrip(b".,;:") if found else b""
     for opening, closing in (b"()", b"[]", b"{}"):

@@ -11,7 +11,8 @@ _BASE64 = "[0-9A-Za-z+/=]"
 _FORMATS = {
     "OpenAI, Anthropic, OpenRouter, DeepSeek and others": rf"sk-{_URL_SAFE}{{20,}}",
     "Groq, xAI, Perplexity, Cerebras": rf"(?:gsk_|xai-|pplx-|csk-){_ALNUM}{{32,}}",
-    "Hugging Face, Replicate, Fireworks": rf"(?:hf_|api_org_|r8_){_ALNUM}{{30,}}|fw_{_ALNUM}{{22,}}",
+    "Hugging Face, Replicate": rf"(?:hf_|api_org_|r8_){_ALNUM}{{30,}}",
+    "Fireworks": rf"fw_{_ALNUM}{{22,}}",
     "NVIDIA, Together, Pinecone, Tavily": rf"(?:nvapi-|tgp_v1_|pcsk_|tvly-){_URL_SAFE}{{30,}}",
     "LangSmith": r"lsv2_(?:pt|sk)_\w{32,}",
     "AWS": r"(?:AKIA|ASIA|ABIA|ACCA)[0-9A-Z]{16}\b",

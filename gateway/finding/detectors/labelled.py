@@ -32,6 +32,7 @@ _SAID = (
     r"(?:(?: (?:for|to|of|on)(?: [\w.@-]{1,24}){1,2})? (?i:is|was|to)(?: now)?:? "
     r"| ?(?:是|为|為|改为|改成|设为|设置为|は)(?::|：)? ?)"
 )
+_LOOSE_LABEL = rf"(?:(?i:(?:{_PASSWORD}) |\b(?:pass|pw)[\"']? ?[:=] ?)|密码|密碼|口令)"
 _SENTENCE = re.compile(
     rb"""
       \s | .*\s$ | [\xe3-\xed] | (?=.*[ ]).*(?i:password|passphrase)
@@ -74,11 +75,12 @@ def _said_password(label: Match) -> Extent | None:
     found = candidate_after(label)
     if not found or len(found.value) < 4 or _SENTENCE.match(found.value):
         return None
-    return found.extent() if found.quoted or not _WORDS.fullmatch(found.value) else None
+    is_prose = _WORDS.fullmatch(found.value) and not (found.quoted or looks_random(found.value))
+    return None if is_prose else found.extent()
 
 
 def _adjacent_password(label: Match) -> Extent | None:
-    """With no word between, as in `--password x`, the value must stand out."""
+    """After a label as loose as `--password x` or `pass: x`, the value must stand out."""
     found = candidate_after(label)
     if not found or len(found.value) < 6:
         return None
@@ -115,16 +117,16 @@ def _after(label: str, confirm: Callable[[Match], Extent | None], ahead: str) ->
     return Rule("credential", label, confirm, ahead=ahead, overlapping=False)
 
 
-_QUOTED_OR_ODD = rf"(?:{QUOTE}|(?:[A-Za-z_.-]|{ACCENTED}){{0,32}}[\d!@#$%^&*+])"
+_QUOTED_OR_ODD = rf"(?:{QUOTE}|(?:[!-~]|{ACCENTED}){{0,32}}(?:[\d!@#$%^&*+]|[a-z][A-Z]))"
 
 RULES = (
-    _after(_PASSWORD_LABEL + _ASSIGNED, _assigned_password, rf"(?:{QUOTE}|[^\s(\[,)]{{4}})"),
+    _after(_PASSWORD_LABEL + _ASSIGNED, _assigned_password, rf"(?:{QUOTE}|\S{{4}})"),
     _after(_PASSWORD_LABEL + _SAID, _said_password, _QUOTED_OR_ODD),
-    _after(rf"(?:(?i:{_PASSWORD}) |密码|密碼|口令)", _adjacent_password, _QUOTED_OR_ODD),
+    _after(_LOOSE_LABEL, _adjacent_password, _QUOTED_OR_ODD),
     _after(
         rf"{_KEY_LABEL}(?:{_ASSIGNED}|{_SAID}|(?P<space> ))",
         _key,
-        rf"{QUOTE}?[^\s(\[,\"']{{0,32}}(?:\d|[A-Z][a-z]?[A-Z])",
+        rf"{QUOTE}?[^\s\"']{{0,32}}(?:[\d!@#$%^&*]|[A-Z][a-z]?[A-Z])",
     ),
     _after(
         rf"(?:(?i:secret(?:_?key)?|api[_-]?key)|_TOKEN){_ASSIGNED}",
@@ -134,7 +136,7 @@ RULES = (
 )
 
 OPEN_QUOTE = (
-    rf"(?:(?:{_PASSWORD_LABEL}|{_KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| )|密码|密碼|口令)[bru]?(?:"
+    rf"(?:(?:{_PASSWORD_LABEL}|{_KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| )|{_LOOSE_LABEL})[bru]?(?:"
     + "|".join(rf"{quote}(?:[^{quote}\n]|{quote}+{JOINS_A_QUOTE})*" for quote in QUOTES)
     + ")"
 )

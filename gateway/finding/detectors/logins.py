@@ -10,7 +10,9 @@ from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule
 
 def _bearer(match: Match) -> Extent | None:
     value = match["value"]
-    if is_filler(value[:SAMPLE]) or not looks_random(value):
+    # Outside a header, "bearer" and "token" are also words.
+    in_header = match["header"] and not re.fullmatch(rb"[A-Z_]+|.{0,12}(?i:token|key)", value)
+    if is_filler(value[:SAMPLE]) or not (in_header or looks_random(value)):
         return None
     return match.span("value")
 
@@ -25,7 +27,7 @@ def _basic(match: Match) -> Extent | None:
 
 def _beside_user(match: Match) -> Extent | None:
     value = match["value"][:SAMPLE]
-    if re.match(rb"\d+[?#,;|]", value):  # A port, and an address later on.
+    if re.match(rb"\d{2,5}[?#,;|<>]", value):  # A port, and an address later on.
         return None
     if b"[[p:" in match[0] and not re.search(rb"\]\]:(?!\[\[p:)", match[0]):
         return None
@@ -34,12 +36,14 @@ def _beside_user(match: Match) -> Extent | None:
 
 _USER = r"(?:[^\s:/?#\"'<>\[\x80-\xff]{0,56}|\[\[p:[\w:]{1,48}\]\])"
 
+# People paste passwords into URLs without escaping them, base64 with its slashes too.
+_PASSWORD = rf"(?:[!#-&(-.0-~]|{ACCENTED})+|[A-Za-z][0-9A-Za-z+/=]{{15,}}"
 
 RULES = (
     Rule(
         "credential",
-        r"(?i:\bbearer|authorization[\"']?[:=] ?[\"']?(?:token|bot|api-?key|key))[ \t]{1,4}"
-        r"(?P<value>[\w~+/|.-]{7,}[\w~+/-]=*)",
+        r"(?i:(?P<header>authorization[\"']?[:=] ?[\"']?(?:bearer|token|bot|api-?key|key))"
+        r"|\bbearer)[ \t]{1,4}(?P<value>[\w~+/|.-]{5,}[\w~+/-]=*)",
         _bearer,
         overlapping=False,
     ),
@@ -51,9 +55,9 @@ RULES = (
     ),
     Rule(
         "credential",
-        rf"://{_USER}:(?P<value>(?:[!#-&(-.0-;=?-~]|{ACCENTED})+)@[\w\[]",
+        rf"://{_USER}:(?P<value>{_PASSWORD})@[\w\[]",
         _beside_user,
-        trigger=r"://[^\s/]*:[^\s/]+@",
+        trigger=r"://[^\s/]*:\S+@",
         overlapping=False,
     ),
     Rule(

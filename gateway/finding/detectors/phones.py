@@ -19,6 +19,7 @@ _EXTENSION = r"(?:(?:x|ext\.?)\d{1,6})?"
 _ANY_FORM = r"[+(]{0,2}\d(?:(?:[ ./-]|\)[ .-]?| ?\()?\d){6,14}"
 _WHOLE = r"(?![0-9A-Za-z]|[.:-]\d)"
 _DIGIT_GROUP = re.compile(rb"\d+")
+_UNIX_TIME = re.compile(rb"1[5-9]\d{8}(?:\d{3})?")
 _SIGNED = re.compile(rb"\+ \d+$|\+ ?\d+\.\d+$|\+(?:19|20)\d\d-\d\d-\d\d\b")
 """A sum, a decimal or a date that has a plus before it."""
 _NOT_A_PHONE = re.compile(
@@ -28,7 +29,6 @@ _NOT_A_PHONE = re.compile(
     | (?:19|20)\d\d-(?:19|20)\d\d$                          # a range of years
     | [+]?\d+\.\d{1,2}$ | \d\.\d+$                          # decimals
     | [1-9]\d{0,2}(?:[ .]?000){2,}$                         # round amounts
-    | 1[5-9]\d{8}(?:\d{3})?$                                # Unix times
     """,
     re.VERBOSE,
 )
@@ -104,6 +104,8 @@ def _beside_cue(match: Match) -> Extent | None:
         value, end = first, start + len(first)
     if _NOT_A_PHONE.match(value.lstrip(b"(")):
         return None
+    if not match.groupdict().get("label") and _UNIX_TIME.fullmatch(value):
+        return None
     return start + (value.startswith(b"(") and b")" not in value), end
 
 
@@ -145,7 +147,7 @@ RULES = (
     ),
     Rule(
         "phone",
-        rf"{NUMBER_START}(?P<value>(?:1 )?[2-9]\d\d [2-9]\d\d \d{{4}})\b",
+        rf"{NUMBER_START}(?P<value>(?:1 )?[2-9]\d\d \d{{3}} \d{{4}})\b",
         _unless_in_a_table,
         then=NUMBER_END + r"(?! \d)",
         trigger=r"\b\d{3} \d{3} \d{4}\b",
@@ -160,7 +162,7 @@ RULES = (
     ),
     Rule(
         "phone",
-        rf"(?:{_LABEL}(?:{GAP}{{0,3}}{_FILLER}){{0,4}}{GAP}{{0,16}}?|{_VERB})"
+        rf"(?:(?P<label>{_LABEL})(?:{GAP}{{0,3}}{_FILLER}){{0,4}}{GAP}{{0,16}}?|{_VERB})"
         rf"(?P<value>{_ANY_FORM}{_EXTENSION})\b",
         _beside_cue,
         then=_WHOLE,
