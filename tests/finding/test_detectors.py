@@ -112,6 +112,7 @@ EXAMPLES = {
         'JWT_SECRET=«made-up-of-words»\n{"client_secret": "«madeupofwords»"}',
         "PASSWORD=«ab*cd12»\nPASSWORD=«<f4k&e!»\nPASSWORD=«{f4k&e!»\nPASSWORD=«fa(k)e!9»",
         "Authorization: Bearer «onlylettersinhere», user: ann pass: «fakepw1»",
+        "export DB_PASSWORD=«fa[k,Ey;pw=1).»\nPASSWORD=get_password()\n",
         "<password>«fakepw»</password>",
         "?token=a&password=«fakepw1»&x=1",
         'token=login(password="«fakepw1»")',

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from gateway.finding.detectors.rule import RUN, Extent, Match
+from gateway.finding.detectors.rule import RUN, Extent, Match, preceded_by
 
 QUOTES = "\"'`"
 JOINS_A_QUOTE = r"[\w<@#$%^*!=(-]"
@@ -16,6 +16,10 @@ _NEXT_SETTING = r"(?:&[a-z]|[&;,][A-Za-z_][A-Za-z_.-]{2,32}\d?)=|,[a-z_]{3,32}:"
 _ENDS_A_VALUE = rf"{_NEXT_SETTING}|</|\)\]\(|[{QUOTES}](?!{JOINS_A_QUOTE})|’"
 _BARE = re.compile(rf"(?:(?!{_ENDS_A_VALUE}){RUN})*+".encode())
 _ELEMENT_TEXT = re.compile(rb"[!-;=?-~]++(?=</)")
+# In a .env file nothing shares the line, so brackets and punctuation belong to the value.
+_starts_env_line = preceded_by(r"(?:^|\n)(?:export )?[0-9A-Z_]+=")
+_ENV_VALUE = re.compile(rb"[!#-&(-_a-~]{1,256}+(?=[\r\n])")
+_CALL = re.compile(rb"[\w.]*[(\[](?:[\w.]*[)\]])?,?")
 SAMPLE = 96
 """A value is judged by this many bytes, so that label upon label stays linear."""
 
@@ -96,7 +100,13 @@ def candidate_after(label: Match) -> Candidate | None:
     """What follows a label, unless it is code or a placeholder."""
     data, start = label.string, label.end()
     if label.groupdict().get("tag"):
-        return _element_text(data, start)
+        return _whole(_ELEMENT_TEXT.match(data, start))
+    if (
+        label[0].endswith(b"=")
+        and _starts_env_line(data, start)
+        and (line := _ENV_VALUE.match(data, start))
+    ):
+        return None if _CALL.fullmatch(line[0]) else _whole(line)
     if closed := _QUOTED.match(data, start):
         found = Candidate(data, closed.start("value"), closed["value"], True, True)
     else:
@@ -111,9 +121,11 @@ def candidate_after(label: Match) -> Candidate | None:
     return None if is_filler(found.value) else found
 
 
-def _element_text(data: bytes, start: int) -> Candidate | None:
-    text = _ELEMENT_TEXT.match(data, start)
-    return Candidate(data, start, text[0], True, True) if text and not is_filler(text[0]) else None
+def _whole(value: Match | None) -> Candidate | None:
+    """A value that its notation delimits, as quotes would."""
+    if not value or is_filler(value[0]):
+        return None
+    return Candidate(value.string, value.start(), value[0], True, True)
 
 
 def is_filler(value: bytes) -> bool:
