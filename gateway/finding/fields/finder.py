@@ -7,16 +7,15 @@ from urllib.parse import unquote
 
 from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.keys import Keys
-from gateway.finding.fields.literals import NUMBER, Brackets, read_value
+from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.markup import Elements, opening_tag
 from gateway.finding.fields.model import MAX_LAYERS, FieldValue, Path, Reading, skip
 from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
+from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import Table
 
-# Nearly every field in real traffic is a quoted key with a number or a string without escapes.
-_SIMPLE = re.compile(rf"""(["']): ?(?:"([^"\\\n]++)"|'([^'\\\n]++)'|({NUMBER}))(?=[,}}]|\r?\n)""")
 _KEY_HEAD = re.compile(r"[\w$.-]*+", re.ASCII)
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
 _INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
@@ -44,6 +43,8 @@ class FieldFinder:
 
 def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
     occurrences = keys.occurrences(text)
+    if occurrences and "\r" in text and "\n" not in text:
+        text = text.replace("\r", "\n")
     any_key_matches = keys.ends_in_wildcard and keys.class_of((*parents, ""))
     if any_key_matches and (bracket := _FIRST_BRACKET.match(text)):
         search = _Search(keys, text, parents, layers)
@@ -83,14 +84,10 @@ class _Search:
         for start, end in occurrences:
             if start < self._done:
                 continue
-            simple = _SIMPLE.match(text, end)
-            if simple and text[start - 1] == simple[1] and (cls := class_by_name(text[start:end])):
-                group = simple.lastindex or 0
-                quote = simple[1] if group == 4 else ""
-                self._found.append(
-                    FieldValue(*simple.span(group), cls, simple[group], group == 4, quote)
-                )
-                self._done = simple.end()
+            cls = class_by_name(text[start:end])
+            if cls and (value := simple_value(text, start, end, cls)):
+                self._found.append(value)
+                self._done = value.end
             else:
                 done = self._done
                 self._read(start, end)
@@ -174,7 +171,7 @@ class _Search:
             return
         table = Table(self._text, self._line_start, self._is_column)
         reading = table.read()
-        self._tables_done = reading.end
+        self._tables_done = max(reading.end, self._line_start + 1)
         # Cells of other columns may hold pairs of their own, so the rows are not skipped.
         self.keep(self._parents, (), Reading(reading.leaves, 0))
 
@@ -188,6 +185,8 @@ class _Search:
         return sum((nesting.at(position) for nesting in self._nestings), self._parents)
 
     def _may_hold_values(self, ancestors: Path, key: str) -> bool:
+        if self._keys.class_of((*ancestors, key)):
+            return True
         return self._class(ancestors, (key, "")) is not None or (
             self._keys.ends_in_wildcard
             and self._keys.class_of((*ancestors, key, "", "")) is not None
@@ -195,6 +194,8 @@ class _Search:
 
     def _class(self, ancestors: Path, path: Path) -> str | None:
         """The class of the innermost declared key on a path."""
+        if len(path) == 1 and (cls := self._keys.class_of(ancestors + path)):
+            return cls
         keys = [part for key in path[:_MAX_INNER_KEYS] for part in _INDEX.sub("", key).split(".")]
         for length in range(min(len(keys), _MAX_INNER_KEYS), 0, -1):
             if cls := self._keys.class_of((*ancestors, *keys[:length])):

@@ -19,12 +19,10 @@ def normal(key: str) -> str:
 
 
 def _spellings(character: str) -> str:
-    if character.isascii():
-        return character if character.isalnum() else rf"\x{ord(character):02x}"
-    # json.dumps and query strings spell such a key in ASCII.
-    cases = sorted({character, character.upper()[0]})
-    escaped = [rf"\\+u{ord(case):04x}" for case in cases]
-    return f"(?:{'|'.join([character, quote(character), *escaped])})"
+    """The character itself, and as JSON and query strings may escape it."""
+    spellings = {re2.escape(character), re2.escape(quote(character))}
+    spellings |= {rf"\\+u{ord(case):04x}" for case in (character, character.upper()[0])}
+    return f"(?:{'|'.join(sorted(spellings))})"
 
 
 def _name_pattern(name: str) -> str:

@@ -41,13 +41,16 @@ _TOKEN = re.compile(
     | (?P<key>(?P<name>{_CLOSED}|{_NAME}(?!:[^\s"'\[{{\d])(?!(?<=\d):\d))[ ]?(?::|=>?))
     | (?P<string>{STRING})
     | (?P<whole>{STAND_IN})
-    | (?:datetime\.\w++|Decimal|Fraction)\((?P<arguments>\d(?:[^()\n]|\([^()\n]*+\))*+)\)
+    | (?:datetime\.\w++|Decimal|Fraction)
+      \((?P<arguments>\d(?:[^()\n]|\((?:[^()\n]|\([^()\n]*+\))*+\))*+)\)
     | <(?P<object>[^<>\n]++(?:<[^<>\n]*+>[^<>\n]*+)*+)>
     | (?P<open>(?:[A-Za-z_][\w.]{{0,100}}+)?\(|[\[{{]) | (?P<close>[)\]}}])
     | (?P<bare>{_WORD}(?:[ ](?!{_NAME}[:=]){_WORD})*+)
     | (?P<other>.|\Z))""",
     re.VERBOSE,
 )
+# pprint writes a long string as several, one to a line.
+_NEXT_PIECE = re.compile(rf"\r?\n ++(?={_CLOSED}(?:[,)}}]|\r?\n)){STRING}")
 _VALUES = frozenset({"string", "whole", "arguments", "object", "bare"})
 _SCHEMA = re.compile(
     r"""\{(?:[^{}]{0,400}?[\s,])??["']?(?:(?:\$ref|anyOf|oneOf|allOf)["']?\s*:|type["']?\s*:\s*"""
@@ -132,6 +135,9 @@ def read_value(text: str, start: int, quote: str) -> Reading:
             found += _token_leaf(kind, token, path, quote)
         if not depth:
             break
+    while text[start : start + 1] in ("'", '"') and (piece := _NEXT_PIECE.match(text, end)):
+        found += string_leaf(piece)
+        end = piece.end()
     if _SCHEMA.match(text, start, end) and is_schema(found):
         return Reading([], end)
     return Reading(found, end)

@@ -28,7 +28,8 @@ _STATEMENT = re.compile(r"[A-Za-z_][\w.]{0,100}+(?:[(\[]| (?:[+%*]|if|or|\|\||\?
 CONSTRUCTOR = re.compile(
     r"(?:datetime\.\w+|np\.\w+|Decimal|Fraction|(?:frozen)?set|array|deque|defaultdict)\("
     r"|(?:\w{1,60}+\.){0,5}(?!\w{0,60}(?:Field|Column)\()[A-Z]\w{0,60}+"
-    r"""\(\s{0,80}+(?:b?["']|[\[{][\s"'(\[{\d]|\w{1,60}+[=(]|(?<=\w\w\()\))"""
+    r"""\(\s{0,80}+(?:b?(["'])(?:(?!\1)[^\n]|(?<=\\).){0,2000}+(?:\1[,)]|\Z)"""
+    r"""|[\[{][\s"'(\[{]|\w{1,60}+[=(]|(?<=\w\w\()\))"""
 )
 _VARIABLE = re.compile(r"[$<]?(?:[A-Za-z_]\w{0,60}+\.){0,5}([A-Za-z_]{1,60}+)(?=[\s,;)}>]|\Z)")
 _STATEMENT_END = re.compile(r"[,;)}\r\n]|  #|\Z")

@@ -13,7 +13,7 @@ MAX_LAYERS = 12
 
 STAND_IN = (
     r"\[\[p:\w+:\w+\]\]"
-    r"""|\[(?!(?:[-+\d.eE]+|true|True|false|False|null|None)\])[^\s\[\]{}()<>,"'@\\]"""
+    r"""|\[(?!(?:[-+\d.eE]+|true|True|false|False|null|None)\s*+\])[^\s\[\]{}()<>,"'@\\]"""
     r"""(?:[^\[\]{}(),"'@\\\n]|(?<=\w)'(?=\w)){0,80}\]"""
 )
 """A token or a hint. Unquoted, either looks like a list."""

@@ -30,20 +30,24 @@ _LEAD = (
     r"(?:\d{1,3}[.)、]|(?:export|set|ENV) |[^\w{(\[,?&<]|_)*+"
 )
 _STARTS_LINE = re.compile(_LEAD)
+_ANNOUNCING = "info|debug|warn|warning|error|found|got|up|invalid|unknown|missing"
+_IDENTIFIER = re.compile(r"_|[a-z][A-Z]")
 _LONGER_LABEL = re.compile(
-    rf"{_LEAD}(?:(?:(?!(?i:{lookalikes.FUNCTION_WORDS}|info|debug|warn|warning|error|found|got) )"
+    rf"{_LEAD}(?:(?:(?!(?i:{lookalikes.FUNCTION_WORDS}|{_ANNOUNCING}) )"
     r"[A-Za-z]+ ){1,2}|(?:(?![的是我])[\u4e00-\u9fff]){1,3})"
 )
 _QUOTE = re.compile(r"""[bru]?["']""")
 _BRACKET = re.compile(
-    rf"(?!{STAND_IN}|\([^()'\",\n]{{0,40}}\) ?-?\w|\[[^\[\]\n]{{0,200}}\]\()[\[{{(]"
+    rf"(?!{STAND_IN}|\([^()'\",\n]{{0,40}}\) ?-?\w|\[[^\[\]\n]{{0,200}}\]\("
+    r"|.\w[^\n,:=)\]}]{0,200}+\n)[\[{(]"
     r"|<[^<>\n/]{1,200}>(?! ?\w+(?![\w=]))"
 )
 _WRAPPED = re.compile(
     r"`([^`\n]++)`|\*\*([^*\n][^\n]{0,200}?)\*\*(?![\w*])|“([^“”\n]++)”|「([^「」\n]++)」"
 )
-_ALONE_BELOW = re.compile(r"\r?\n([^\s:：=]{1,200}+)[ \t]*+\r?$", re.M)
+_ALONE_BELOW = re.compile(r"\r?\n([^\s:：=]{1,200}+|\d++ [A-Z][^\r\n:：=]{1,80}+)[ \t]*+\r?$", re.M)
 
+_MORE_WORDS = re.compile(r" [A-Z][\w ]{0,80}+(?:\r?\n|\Z)")
 _NEXT_KEY = re.compile(r"[\w.-]{1,60}+=[^=\s]")
 _LITERAL_END = re.compile(r"[ \t]*+(?:[,)\]}]|\r?\n[^\w\n]*[)\]}])")
 _BARE_END = re.compile(r"[ \t]*+(?:[,;)\]}\r\n`]|\Z)|\.(?!\w)| \w++=| ++(?://|#)")
@@ -83,6 +87,8 @@ class PairReader:
         is_subscript = pair.separator["closing"] == "]" and self._is_padded
         if self._before.endswith("[[p:") or is_subscript or self._is_prose():
             return None
+        if "|" in self._before and text.startswith("|", start):
+            return None  # The label fills a cell of a table.
         if self._is_colon and self._starts_line and not self._is_json():
             reading = Block(text, pair.line_start).read(start)
             if reading and reading.end > start:
@@ -119,8 +125,9 @@ class PairReader:
         if self._starts_line:
             if self._before.isspace() and lookalikes.is_documented_argument(text, pair.start):
                 return True
-        elif _LONGER_LABEL.fullmatch(self._before.rstrip("*_`")) and not _QUOTE.match(text, start):
-            return True
+        elif _LONGER_LABEL.fullmatch(self._before.rstrip("*_`")):
+            # A label that is written with spaces doesn't end in `snake_case`.
+            return not (_IDENTIFIER.search(pair.key) or _QUOTE.match(text, start))
         follows_word = self._before.rstrip(" *_`")[-1:].isalpha()
         return lookalikes.is_sentence(text, start, pair.key, follows_word)
 
@@ -176,6 +183,8 @@ class PairReader:
             )
         elif self._starts_line or text.startswith(('"""', "'''"), start):
             found, end = read_quoted(text, start)
+            if self._is_colon and not self._pair.quote and _MORE_WORDS.match(text, end):
+                return self._unquoted(start)
         else:
             found, end = read_value(text, start, "")
         return Reading([item for item in found if not lookalikes.is_template(item[1].value)], end)

@@ -14,7 +14,7 @@ _NO_OPENER = (
 )
 _AFTER_CLOSER = re.compile(r"""(?<=")(?!\w)|(?<=')(?![\w@'-])""", re.ASCII)
 _OUTSIDE = re.compile(
-    rf"""(?:[^"'>]++|>(?:[^<>\\\n]*+</)?|{_NO_OPENER}"""
+    rf"""(?:[^"'>]++|>(?:[^<>\n]*+</)?|{_NO_OPENER}"""
     rf"""|(?:"{DOUBLE_BODY}"|'{_SINGLE_BODY}')(?:{_AFTER_CLOSER.pattern}))*+""",
     re.ASCII,
 )

@@ -25,12 +25,14 @@ _CELLS = {
     )
     for delimiter in _DELIMITERS
 }
-_RULE = re.compile(r"[ |+:│├┼┤╞╪╡]*+[-=─═][-=─═ |+:│├┼┤╞╪╡]*+\r?$", re.M)
+_RULE = re.compile(r"[ >|+:│├┼┤╞╪╡]*+[-=─═][-=─═ |+:│├┼┤╞╪╡]*+\r?$", re.M)
 _EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
 _LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
 _PROSE = re.compile(r"^(?:and|or|then|please|I|#|//) |^'|[.:!]$|(?:\S+ ){4}")
 _KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]+\n)*\Z')
 _SINGLE_VALUE = re.compile(r"(?!```)[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
+_HUNK = re.compile(r"@@\r?\n(?:[-+ ][^\n]*+\n)*+\Z")
+_ENDS_QUOTED_CELL = re.compile(r'[^"\n]{0,200}+(?<=[\w)])"[,;\t]')
 _DIFF_MARKS = re.compile(r"[-+ ]?")
 _MAX_STRAY_LINES = 3
 
@@ -59,10 +61,12 @@ def _cell(text: str, match: re.Match[str], delimiter: str) -> Cell:
     return Cell(start, end, text[start:end].replace("\\|", "|"))
 
 
-def _row(text: str, position: int, delimiter: str) -> Row:
+def _row(text: str, position: int, delimiter: str, bordered: bool = False) -> Row:
     cells = []
     spaced = True
-    while match := _CELLS[delimiter].match(text, position):
+    # In Markdown a quote is only a character, so it never carries a cell past its line.
+    limit = line_end(text, position) if bordered else len(text)
+    while match := _CELLS[delimiter].match(text, position, limit):
         cells.append(_cell(text, match, delimiter))
         position = match.end() + 1
         if not text.startswith(delimiter, match.end()):
@@ -80,22 +84,32 @@ def _leaf(cell: Cell, key: str) -> list[Leaf]:
     return [] if cell.value in NULLS else leaf(*cell, (key,))
 
 
+def _row_start(text: str, line_start: int) -> int:
+    """A header starts on an earlier line if one of its cells holds a line break."""
+    floor = max(0, line_start - 500)
+    opening = (
+        text.rfind('"', floor, line_start) if _ENDS_QUOTED_CELL.match(text, line_start) else -1
+    )
+    return line_start if opening < 0 else max(floor, text.rfind("\n", floor, opening) + 1)
+
+
 class Table:
     """The table, if any, in which the line at `line_start` is the header or a key's row."""
 
     def __init__(self, text: str, line_start: int, is_declared: Callable[[str], bool]) -> None:
         self._text = text
-        self._line_start = line_start
+        last_line_end = line_end(text, line_start)
+        self._line_start = line_start = _row_start(text, line_start)
         self._is_declared = is_declared
         self._margin = margin_like(text, line_start)
-        if text.startswith("+", line_start):
+        if text.startswith("+", line_start) or _HUNK.search(self._above(2000)):
             self._margin = _DIFF_MARKS
         start = skip(self._margin, text, line_start)
-        line = text[start : line_end(text, start)]
+        line = text[start:last_line_end]
         rows = [(_row(line, 0, mark), mark) for mark in _DELIMITERS if mark in line]
         rows = [item for item in rows if self._columns(item[0])]
         self._delimiter = max(rows, key=lambda item: len(item[0].cells))[1] if rows else ","
-        self._bordered = line.lstrip().startswith(("|", "│"))
+        self._bordered = line.lstrip("> ").startswith(("|", "│"))
         self._header = _row(text, start, self._delimiter)
 
     def _columns(self, row: Row) -> dict[int, str]:
@@ -103,7 +117,8 @@ class Table:
         return {index: label for index, label in labels if label and self._is_declared(label)}
 
     def _row_at(self, position: int) -> Row:
-        return _row(self._text, skip(self._margin, self._text, position), self._delimiter)
+        start = skip(self._margin, self._text, position)
+        return _row(self._text, start, self._delimiter, self._bordered)
 
     def _is_rule(self, position: int) -> bool:
         return _RULE.match(self._text, skip(self._margin, self._text, position)) is not None
@@ -132,11 +147,17 @@ class Table:
             return False
         if self._bordered and not self._is_rule(self._header.end) and self._follows_row():
             return True
+        if key.value.endswith((":", "：")):
+            return True
         if _KEY_VALUE_HEADER.search(self._above(2000)):
             return True
         # `address1` and `Q1 total` are labels for all their digits.
         is_label = re.fullmatch(r"[^\d@]+\d{0,2}[^\d@]*", value.value) and value.value[0] != "["
-        return looks_like_data(value.value) and not is_label
+        below = self._text[self._header.end : self._header.end + 200].lstrip("| ")
+        heads_data = looks_like_data(
+            below.partition(self._delimiter)[0].partition("\n")[0].rstrip("12")
+        )
+        return looks_like_data(value.value) and not (is_label or heads_data)
 
     def _is_header(self) -> bool:
         header = self._header
@@ -157,9 +178,8 @@ class Table:
             return False
         if len(row.cells) != len(header.cells):
             return not (after_gap or header.spaced or row.spaced)
-        return not (row.spaced and all(" " in cell.value for cell in row.cells[1:])) or (
-            not row.cells[-1].value.endswith((".", "?", "!", ":"))
-        )
+        last = row.cells[-1].value
+        return not (header.spaced and " " in last and last.endswith((".", "?", "!", ":")))
 
     def _body(self, columns: dict[int, str]) -> Reading:
         text = self._text

@@ -9,11 +9,11 @@ _NAME = r"[^\W\d][\w.-]{0,40}+"
 _LABEL = rf"""[*"']{{0,2}}{_NAME}(?: [^\W\d][\w-]{{0,20}}+){{0,2}}[*"']{{0,2}}"""
 _BREAK = r"(?:[,;|，；、] ?| [|/-] |\t|  )"
 _MARKUP = r"</\w|<br|\]\]>"
-_NEXT_ENTRY = rf"{_BREAK}{_LABEL}(?::[ *]|：)| {_NAME}：|{_MARKUP}"
+_NEXT_ENTRY = rf"{_BREAK}{_LABEL}(?::[ *]|：)| {_NAME}：| [\u4e00-\u9fff]{{1,10}}: |{_MARKUP}"
 _NEXT_PAIR = rf"{_NEXT_ENTRY}|{_BREAK}{_LABEL}(?::\w|=[^=\s])|[ &]{_NAME}=(?!=)"
 _GROUP = rf"{STAND_IN}|\([^()\n]{{0,100}}+\)|\[[^\[\]\n]{{0,100}}+\]|（[^（）\n]{{0,100}}+）"
 _CLAUSE_END = (
-    rf"[)\]}}）。！？，；`]|[,;] [a-z]|[,;] I\b| \|| {_NAME}: "
+    rf"[)\]}}）。！？，；`]|[,;] [a-z]|[,;] I\b| \|| {_NAME}:(?!/)"
     r"|(?:(?<=[^\s.]{5})|(?<=[\d\]])|(?<=\.\w\w)|(?<=\.\w{3}))[.!?](?!\S)"
 )
 
@@ -42,6 +42,6 @@ WHOLE_WORD = re.compile(
 """A first word that is plainly the whole value."""
 WHOLE_IDENTIFIER = re.compile(
     rf"{WHOLE_WORD.pattern}|[^\s\d*]{{0,40}}+[\d*][\w*-]{{0,60}}+"
-    rf"(?= (?:{FUNCTION_WORDS}) | \([A-Za-z]{{3}}|\.(?!\S)(?! \d))"
+    rf"(?= (?:{FUNCTION_WORDS}|AND|OR) | \([A-Za-z]{{3}}|\.(?!\S)(?! \d))"
 )
 """The same, where the key promises a short value, so that a remark may follow it."""
