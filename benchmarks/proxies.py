@@ -49,8 +49,9 @@ def _gateway(site: Site) -> Launch:
         "upstream": f"{site.upstream}/v1",
         "port": site.port,
         "data-dir": site.folder / "data",
-        "workers": site.workers,
     }
+    if site.workers > 1:
+        flags["workers"] = site.workers
     command = [site.program, "serve", *(f"--{name}={value}" for name, value in flags.items())]
     # This checkout's code is measured, whichever copy is installed.
     return Launch(command, {"PYTHONPATH": str(ROOT)}, ready_path="/readyz")
