@@ -17,7 +17,7 @@ class Span(NamedTuple):
 
 def splice(text: str, edits: Iterable[Edit]) -> str:
     """Apply edits that are in order and don't overlap."""
-    pieces = []
+    pieces: list[str] = []
     position = 0
     for start, end, replacement in edits:
         pieces += (text[position:start], replacement)

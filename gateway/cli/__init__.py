@@ -1,0 +1,25 @@
+"""The `gateway` command. Each subcommand imports what it needs when it runs, so help is quick."""
+
+import sys
+
+import click
+
+from gateway.cli import keys, serve
+from gateway.errors import SetupError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="llm-egress-gateway", prog_name="gateway")
+def gateway() -> None:
+    """Keep sensitive values from the model, and give them only to the tool arguments you bind."""
+
+
+for command in (serve.serve, keys.keygen):
+    gateway.add_command(command)
+
+
+def main() -> None:
+    try:
+        gateway()
+    except SetupError as error:
+        sys.exit(f"Error: {error}")

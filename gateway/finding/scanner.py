@@ -1,0 +1,257 @@
+"""The one scanner. Requests, replies, streams and tool calls are all read through it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
+from fnmatch import translate
+from typing import NamedTuple
+
+from gateway.finding import detectors
+from gateway.finding.fields import FieldFinder, FieldValue
+from gateway.finding.haystack import Haystack, fold
+from gateway.finding.known import KnownValues, Match
+from gateway.finding.ner import Names
+from gateway.finding.patterns import UserPattern
+from gateway.finding.stand_ins import Token, fixed_stand_ins, tokens_in
+from gateway.finding.values import Reach, Value, looks_common
+from gateway.policy.model import Policy
+from gateway.text.encoded import encoded_runs
+from gateway.text.spans import Span
+from gateway.text.views import View, decoded
+
+OWN_SECRET = "gateway key"
+"""The class of the gateway's own keys. No policy can name it, so nothing can restore one."""
+
+CONTEXT = detectors.CONTEXT
+_RUN = "".join(map(chr, range(0x21, 0x7F)))
+_DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
+_NUMBER_CHARACTERS = "0123456789 ()./-+"
+
+
+class Origin(IntEnum):
+    DETECTED = 0
+    KNOWN = 1
+    FIELD = 2
+
+
+class Hit(NamedTuple):
+    start: int
+    end: int
+    cls: str
+    origin: Origin
+    known: Value | None = None
+    field: FieldValue | None = None
+
+
+class Reading:
+    """What a text holds, whichever session reads it."""
+
+    __slots__ = ("detected", "text", "tokens", "view")
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.view = view = decoded(text)
+        self.tokens: list[Token] = []
+        self.detected: list[Hit] = []
+        if "[[p:" in (view.text if view else text):
+            self.tokens += tokens_in(text, view)
+
+    def forms(self) -> Iterator[str]:
+        """Every text in which known values are looked for."""
+        yield self.text
+        if self.view:
+            yield self.view.text
+        for _, _, content in encoded_runs(self.view.text if self.view else self.text):
+            yield content
+
+
+Applies = Callable[[Value], bool]
+"""Whether a known value is live, and within its reach, here."""
+
+
+class Scanner:
+    def __init__(self, policy: Policy, own_secrets: Iterable[str] = ()) -> None:
+        classes = policy.classes
+        self.ranks = {**policy.ranks, OWN_SECRET: (True, 9, 0)}
+        self.fields = FieldFinder({f: name for name, c in classes.items() for f in c.fields})
+        self.fixed_stand_ins = fixed_stand_ins(policy)
+        self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
+        self.registered = KnownValues(_registered(policy, own_secrets))
+        self.names = _names(policy)
+        self._detectors = detectors.Detectors(n for n in detectors.NAMES if n in classes)
+        self._patterns = [UserPattern(name, c.pattern) for name, c in classes.items() if c.pattern]
+        self._allowed = {
+            name: re.compile("|".join(map(translate, c.allow)), re.IGNORECASE).match
+            for name, c in classes.items()
+            if c.allow
+        }
+        self._fixed = re.compile("|".join(map(re.escape, self.fixed_stand_ins)))
+
+    def read(self, text: str, *, names: bool = False) -> Reading:
+        reading = Reading(text)
+        view = reading.view
+        plain = view.text if view else text
+        spans = self._detectors.find(plain)
+        for pattern in self._patterns:
+            spans += pattern.find(plain)
+        if names and self.names:
+            spans += self.names.find(plain)
+        hits = reading.detected
+        for start, end, cls in spans:
+            if not (self._allowed and self.allows(cls, plain[start:end])):
+                if view:
+                    start, end = view.raw_span(start, end)
+                hits.append(Hit(start, end, cls, Origin.DETECTED))
+        if view:
+            hits += (Hit(*span, Origin.DETECTED) for span in self._undone_by_decoding(text, view))
+        if hits:
+            reading.detected = self.outside_stand_ins(reading, hits)
+        return reading
+
+    def allows(self, cls: str, text: str) -> bool:
+        allowed = self._allowed.get(cls)
+        return bool(allowed and allowed(text))
+
+    def known(self, reading: Reading, session: KnownValues, applies: Applies) -> list[Hit]:
+        """Where registered values and the session's stand, in any spelling."""
+        indexes = (self.registered, session)
+        text, view = reading.text, reading.view
+        hits = self._look_up(text, indexes, applies)
+        plain = view.text if view else text
+        in_plain = self._look_up(plain, indexes, applies) if view else []
+        for start, end, content in encoded_runs(plain):
+            inside = self._look_up(content, indexes, applies)
+            in_plain += (hit._replace(start=start, end=end) for hit in inside)
+        for hit in in_plain:
+            start, end = view.raw_span(hit.start, hit.end) if view else hit[:2]
+            hits.append(hit._replace(start=start, end=end))
+        return self.outside_stand_ins(reading, hits) if hits else hits
+
+    def merge(self, hits: list[Hit]) -> list[Hit]:
+        """In order, with hits that overlap made one, so that no fragment of either is left."""
+        if len(hits) < 2:
+            return hits
+        hits = sorted(hits, key=lambda hit: (hit.start, -hit.end))
+        merged = [hits[0]]
+        for hit in hits[1:]:
+            last = merged[-1]
+            if hit.start >= last.end:
+                merged.append(hit)
+                continue
+            end = max(last.end, hit.end)
+            winner = max(last, hit, key=self._precedence)
+            if (winner.start, winner.end) != (last.start, end):
+                winner = winner._replace(start=last.start, end=end, field=None)
+            merged[-1] = winner
+        return merged
+
+    def outside_stand_ins(self, reading: Reading, hits: list[Hit]) -> list[Hit]:
+        """The hits, less the stand-ins in them: replacing twice equals replacing once."""
+        text = reading.text
+        kept = [(t.start, t.end) for t in reading.tokens if t.cls in self.ranks]
+        if "[" in text:
+            kept += (fixed.span() for fixed in self._fixed.finditer(text))
+        if not kept:
+            return hits
+        kept.sort()
+        ends = [end for _, end in kept]
+        return [piece for hit in hits for piece in _around(hit, text, kept, ends)]
+
+    def open_from(self, text: str, floor: int, session: KnownValues) -> int:
+        """How much of a growing text is settled, given that `text[:floor]` was.
+
+        The text must end at a `settled_length`, so that no escape is cut in two.
+        """
+        view = decoded(text)
+        cut = self._known_open_from(text, floor, session)
+        if view is None:
+            return max(floor, min(cut, self._detected_open_from(text)))
+        plain = view.text[: settled_length(view.text)]
+        plain_cut = min(
+            self._detected_open_from(plain),
+            self._known_open_from(plain, view.offset_of(floor), session),
+        )
+        return max(floor, min(cut, view.raw_offset(plain_cut)))
+
+    def _detected_open_from(self, text: str) -> int:
+        cut = self._detectors.open_from(text)
+        for pattern in self._patterns:
+            cut = min(cut, pattern.open_from(text))
+        return cut
+
+    def _known_open_from(self, text: str, floor: int, session: KnownValues) -> int:
+        folded = fold(text)
+        cut = min(self.registered.open_from(folded, floor), session.open_from(folded, floor))
+        digits = _DIGIT_TAIL.search(text, len(text.rstrip(_NUMBER_CHARACTERS)))
+        return min(cut, digits.start()) if digits else cut
+
+    def _undone_by_decoding(self, text: str, view: View) -> Iterator[Span]:
+        """A secret or a pattern may hold what only looks like an escape, as `p%2Fw` does."""
+        spans = self._detectors.find(text) if "%" in text or "&" in text else []
+        spans = [s for s in spans if s.cls == "credential" and "\\" not in text[s.start : s.end]]
+        for pattern in self._patterns:
+            spans += pattern.find(text)
+        for span in spans:
+            whole = view.raw_offset(view.offset_of(span.start)) == span.start
+            if whole and not self.allows(span.cls, text[span.start : span.end]):
+                yield span
+
+    def _look_up(self, text: str, indexes: Iterable[KnownValues], applies: Applies) -> list[Hit]:
+        hay = Haystack(text)
+        matches: list[Match] = []
+        for index in indexes:
+            if index.version:
+                matches += index.find(hay)
+        return [
+            Hit(start, end, value.cls, Origin.KNOWN, value)
+            for start, end, values in matches
+            for value in values
+            if self._counts(value, text[start:end]) and applies(value)
+        ]
+
+    def _counts(self, value: Value, written: str) -> bool:
+        if value.cls not in self.ranks or self.allows(value.cls, value.text):
+            return False  # the policy has changed since the value was learned
+        return not (written.islower() and not value.text.islower() and looks_common(value.text))
+
+    def _precedence(self, hit: Hit) -> tuple[object, ...]:
+        is_field = hit.origin is Origin.FIELD
+        return hit.cls == OWN_SECRET, is_field, self.ranks[hit.cls], hit.end - hit.start, hit.origin
+
+
+def settled_length(text: str) -> int:
+    """The length without a last run of ASCII, which may yet become an address, key or token."""
+    return len(text.rstrip(_RUN))
+
+
+def _around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) -> Iterator[Hit]:
+    index = bisect_right(ends, hit.start)
+    if index == len(kept) or kept[index][0] >= hit.end:
+        yield hit
+        return
+    if hit.known and hit.start <= kept[index][0] and kept[index][1] <= hit.end:
+        yield hit  # a value that happens to hold something like a stand-in
+        return
+    start = hit.start
+    while start < hit.end:
+        end, resume = kept[index] if index < len(kept) else (hit.end, hit.end)
+        piece = text[start : min(end, hit.end)]
+        if any(map(str.isalnum, piece)):
+            first = start + len(piece) - len(piece.lstrip())
+            yield hit._replace(start=first, end=start + len(piece.rstrip()), field=None)
+        start, index = resume, index + 1
+
+
+def _registered(policy: Policy, own_secrets: Iterable[str]) -> Iterator[Value]:
+    for name, rule in policy.classes.items():
+        yield from (Value(name, text, Reach.REGISTERED) for text in rule.values)
+    held_keys = (policy.upstream_key, *(upstream.key for upstream in policy.upstreams))
+    for secret in (*own_secrets, *held_keys, *(client.key for client in policy.clients.values())):
+        if secret and not looks_common(secret):  # a local server's key may be just `ollama`
+            yield Value(OWN_SECRET, secret, Reach.REGISTERED)
+
+
+def _names(policy: Policy) -> Names | None:
+    labels = {label: name for name, rule in policy.classes.items() for label in rule.entities}
+    return Names(policy.ner.model, labels) if policy.ner else None

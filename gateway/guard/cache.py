@@ -1,0 +1,47 @@
+"""Parts that were protected before, so that a turn costs what is new in it and not its history."""
+
+from collections import OrderedDict
+from threading import Lock
+
+from gateway.guard.protected import ProtectedPart
+
+Key = tuple[int, str, str, bytes]
+"""The session's serial, the protocol, where in the request the part stands, and its JSON."""
+
+_BYTES_PER_BYTE = 5
+_BYTES_PER_SLOT = 500
+_BYTES_PER_PART = 2500
+
+
+class PartCache:
+    """Bounded by an estimate of the memory that it holds. The longest unused part goes first."""
+
+    def __init__(self, capacity: int = 64 << 20) -> None:
+        self._capacity = capacity
+        self._size = 0
+        self._parts: OrderedDict[Key, ProtectedPart] = OrderedDict()
+        self._lock = Lock()
+
+    def get(self, key: Key) -> ProtectedPart | None:
+        with self._lock:
+            part = self._parts.get(key)
+            if part:
+                self._parts.move_to_end(key)
+            return part
+
+    def put(self, key: Key, part: ProtectedPart) -> None:
+        size = _size(key, part)
+        if size > self._capacity // 4:
+            return
+        with self._lock:
+            if replaced := self._parts.pop(key, None):
+                self._size -= _size(key, replaced)
+            self._parts[key] = part
+            self._size += size
+            while self._size > self._capacity:
+                self._size -= _size(*self._parts.popitem(last=False))
+
+
+def _size(key: Key, protected: ProtectedPart) -> int:
+    slots = len(protected.part.slots)
+    return _BYTES_PER_PART + _BYTES_PER_BYTE * len(key[-1]) + _BYTES_PER_SLOT * slots

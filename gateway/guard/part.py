@@ -1,0 +1,255 @@
+"""Reading one part of a request (a message, the tools, the metadata) before anything is learned."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gateway.errors import Refusal
+from gateway.finding.fields import FieldFinder, FieldValue
+from gateway.finding.scanner import Hit, Origin, Reading
+from gateway.finding.stand_ins import masked
+from gateway.guard import results, round_trip, shapes
+from gateway.guard.attachments import content_of
+from gateway.guard.replace import mode_of
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import DATA, NAME, PLAIN, SAID, TEXT, Shape, Text
+from gateway.guard.tools import rule_of, schema_to_send
+from gateway.guard.tree import REMOVE, Leaf, Place, Wrapped, edited, leaves_of, text_of
+from gateway.text.exact_json import BadJson, Document, Json, utf8
+
+Use = Literal["replace", "learn", "drop", "drop if known", "refuse"]
+"""What a hit in a text leads to. `learn` is for text that isn't sent anyway."""
+
+
+@dataclass(slots=True)
+class Slot:
+    place: Place
+    reading: Reading
+    role: Text
+    declared: list[Hit]
+    use: Use
+    is_number: bool
+
+
+@dataclass(slots=True)
+class Part:
+    """The texts of one part, with all that can be said of them without knowing the other parts."""
+
+    value: Json
+    depth: int
+    read_at: float = field(default_factory=time.time)
+    slots: list[Slot] = field(default_factory=list)
+    edits: list[tuple[Place, Json]] = field(default_factory=list)
+    """Those that are made whatever the texts hold."""
+    hidden_leaves: int = 0
+    uninspected: list[str] = field(default_factory=list)
+    schemas: dict[str, Json] = field(default_factory=dict)
+    calls: dict[str, str] = field(default_factory=dict)
+    # What reading took for granted. The part is read again if either changes.
+    missed_memos: list[str] = field(default_factory=list)
+    answers: dict[str, str] = field(default_factory=dict)
+
+
+class PartReader:
+    def __init__(self, scope: Scope, value: Json, place: Place, tools: dict[str, str]) -> None:
+        """`tools` has the tool of each call id that the request has shown so far."""
+        self._scope = scope
+        self._scanner = scope.scanner
+        self._place = place
+        self._tools = tools
+        self._part = Part(value, len(place))
+
+    def read(self, shape: Shape) -> Part:
+        self._read(self._part.value, shape, self._place)
+        return self._part
+
+    def _read(self, value: Json, shape: Shape, place: Place) -> None:
+        for leaf in leaves_of(value, shape, place):
+            self._read_leaf(leaf)
+
+    def _read_leaf(self, leaf: Leaf) -> None:
+        match role := leaf.role:
+            case Text() if role is SAID and self._scope.reveals:
+                text = round_trip.unrevealed(
+                    self._scope.session, leaf.value, self._part.missed_memos
+                )
+                if text is not leaf.value:
+                    self._part.edits.append((leaf.place, text))
+                self._add(leaf._replace(value=text))
+            case Text():
+                self._add(leaf)
+            case shapes.Arguments():
+                self._read_arguments(leaf, role)
+            case shapes.Result():
+                self._read_result(leaf, role)
+            case shapes.Schema():
+                self._part.schemas[role.tool] = leaf.value
+                schema = schema_to_send(self._scope, role.tool, leaf.value)
+                self._read(schema, shapes.JSON_SCHEMA, self._swap(leaf, schema))
+            case shapes.Signed():
+                self._read_signed(leaf, role)
+            case shapes.Attachment() if isinstance(leaf.value, str):
+                self._read_attachment(leaf, role)
+            case shapes.Unscannable():
+                raise unscannable(self._place, role.reason)
+            case _:
+                self._read(leaf.value, DATA, leaf.place)
+
+    def _add(
+        self, leaf: Leaf, use: Use = "replace", *more: FieldFinder, cls: str | None = None
+    ) -> None:
+        role, text = leaf.role, text_of(leaf.value)
+        assert isinstance(role, Text)
+        is_number = not isinstance(leaf.value, str)
+        found: list[FieldValue] = []
+        for finder in (*more, self._scanner.fields) if role.fields else ():
+            if cls is None and role.data and not leaf.is_key:
+                cls = _class_of(finder, leaf.keys)
+            if cls is None and not is_number:
+                found += finder.find(text, leaf.keys)
+        if cls:
+            found = [FieldValue(0, len(text), cls, text, is_number, "")]
+        elif isinstance(leaf.value, bool):
+            return
+        reading = self._scanner.read(text, names=role.fields and not leaf.is_key and not is_number)
+        declared = [
+            Hit(value.start, value.end, value.cls, Origin.FIELD, None, value)
+            for value in found
+            if self._is_sensitive(value)
+        ]
+        if declared:
+            declared = self._scanner.outside_stand_ins(reading, declared)
+        self._part.slots.append(Slot(leaf.place, reading, role, declared, use, is_number))
+
+    def _is_sensitive(self, found: FieldValue) -> bool:
+        if found.value.isspace() or self._scanner.allows(found.cls, found.value):
+            return False
+        return mode_of(self._scope, found.cls) != "masked" or masked(found.value) != found.value
+
+    def _swap(self, leaf: Leaf, new: Json) -> Place:
+        """Send `new` in the leaf's place, and give the place from which edits to it start."""
+        if new == leaf.value:
+            return leaf.place
+        place = (*leaf.place, Wrapped(new, lambda inner: inner))
+        self._part.edits.append((place, new))
+        return place
+
+    def _read_arguments(self, leaf: Leaf, role: shapes.Arguments) -> None:
+        self._part.calls[role.call_id] = role.tool
+        arguments, place = leaf.value, leaf.place
+        if isinstance(arguments, str) and not role.raw:
+            try:
+                wrapped = json_in_string(arguments)
+            except BadJson:
+                return self._read(arguments, TEXT, place)
+            arguments, place = wrapped.inner, (*place, wrapped)
+        unfilled = self._unfill(arguments, role.tool)
+        if unfilled is not arguments:
+            place = self._swap(Leaf(place, arguments, DATA, ()), unfilled)
+        for inner in leaves_of(unfilled, DATA, place):
+            memo = None if inner.is_key else self._recall(role.tool, inner.keys, inner.value)
+            if memo and isinstance(original := round_trip.original_of(inner.value, memo), str):
+                self._part.edits.append((inner.place, original))
+                inner = inner._replace(value=original, role=PLAIN)
+            self._add(inner)
+        return None
+
+    def _unfill(self, arguments: Json, tool: str) -> Json:
+        """The arguments with what the model wrote wherever state was filled in."""
+        edits: list[tuple[Place, Json]] = []
+        for key, binding in rule_of(self._scope, tool)[1].bindings.items():
+            path = tuple(key.split("."))
+            filled = shapes.at(arguments, *path) if binding.state else None
+            if filled is not None and (memo := self._recall(f"{tool}\0state", path, filled)):
+                edits.append((path[: memo["depth"]], memo.get("was", REMOVE)))
+        return edited(arguments, edits)
+
+    def _recall(self, tool: str, path: tuple[str, ...], delivered: Json) -> Json:
+        memo_id = round_trip.argument_id(self._scope.session, tool, path, delivered)
+        memo = self._scope.session.recall(memo_id)
+        if memo is None:
+            self._part.missed_memos.append(memo_id)
+        return memo
+
+    def _read_result(self, leaf: Leaf, role: shapes.Result) -> None:
+        tool = role.tool or self._part.calls.get(role.call_id) or self._tool_of(role.call_id)
+        rule = rule_of(self._scope, tool)[1].result
+        if rule is None:
+            return self._read(leaf.value, role.shape, leaf.place)
+        finder = results.field_finder(tuple(rule.fields.items()))
+        whole = rule.fields.get(results.WHOLE_RESULT)
+        versions: list[tuple[Json, Place, Use]] = [(leaf.value, leaf.place, "replace")]
+        if rule.allow is not None:
+            shown, hidden = results.only_allowed(leaf.value, role.shape, rule.allow)
+            self._part.hidden_leaves += hidden
+            versions = [(leaf.value, (), "learn"), (shown, self._swap(leaf, shown), "replace")]
+        for result, place, use in versions:
+            for inner in leaves_of(result, role.shape, place):
+                if isinstance(inner.role, Text):
+                    self._add(inner, use, finder, cls=None if inner.is_key else whole)
+                elif use == "replace":
+                    self._read_leaf(inner)
+        return None
+
+    def _tool_of(self, call_id: str) -> str:
+        tool = self._part.answers[call_id] = tool_of_call(self._scope, self._tools, call_id)
+        return tool
+
+    def _read_signed(self, leaf: Leaf, role: shapes.Signed) -> None:
+        text = signed_text(leaf.value, role)
+        memo_id = self._scope.session.memo_id("signed", text)
+        came_from_model = self._scope.session.recall(memo_id)
+        if not came_from_model:
+            self._part.missed_memos.append(memo_id)
+        self._add(Leaf(leaf.place, text, PLAIN, ()), "drop if known" if came_from_model else "drop")
+
+    def _read_attachment(self, leaf: Leaf, role: shapes.Attachment) -> None:
+        content = content_of(leaf.value, role)
+        allowed = self._scope.policy.attachments
+        if content.kind == "link":
+            self._add(leaf._replace(role=TEXT))
+        elif content.text and content.kind == "text":
+            self._add(Leaf((*leaf.place, content.text), content.text.inner, TEXT, ()))
+        elif content.text and content.text.inner.strip():
+            self._add(Leaf(leaf.place, content.text.inner, TEXT, ()), "refuse")
+        elif content.kind == "document" and allowed.other_documents == "refuse":
+            raise unscannable(
+                self._place,
+                f"an attachment cannot be inspected: {content.problem}. Send its text instead, or"
+                " set `attachments: {other_documents: allow}` to pass such files unread",
+            )
+        elif content.kind != "document" and allowed.media == "refuse":
+            raise unscannable(self._place, "the policy refuses images, audio and video. Remove it")
+        else:
+            self._part.uninspected.append("document" if content.kind == "document" else "media")
+            if len(leaf.value) < 100:  # too short to be a picture, and it may be a key
+                self._add(leaf._replace(role=NAME))
+
+
+def tool_of_call(scope: Scope, tools: dict[str, str], call_id: str) -> str:
+    """Where the provider keeps the history, the call is not in the request, but it left a memo."""
+    session = scope.session
+    return tools.get(call_id) or session.recall(session.memo_id("call", call_id)) or ""
+
+
+def json_in_string(text: str) -> Wrapped:
+    document = Document(utf8(text))
+    return Wrapped(document.value, lambda new: document.write(new).decode("utf-8", "surrogatepass"))
+
+
+def signed_text(block: Json, role: shapes.Signed) -> str:
+    leaves = leaves_of(block, role.shape)
+    return "\n".join(text_of(leaf.value) for leaf in leaves if isinstance(leaf.role, Text))
+
+
+def where(place: Place) -> str:
+    return f"{place[0]}[{place[1]}]" if place else "the request"
+
+
+def unscannable(place: Place, reason: str) -> Refusal:
+    return Refusal("unscannable_content", f"In {where(place)}, {reason}.")
+
+
+def _class_of(finder: FieldFinder, keys: tuple[str, ...]) -> str | None:
+    """Under a declared object each leaf is declared, and the nearest declaration counts."""
+    return next(filter(None, (finder.class_of(keys[:n]) for n in range(len(keys), 0, -1))), None)

@@ -1,0 +1,77 @@
+"""The one place where a token is exchanged for its real value."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from urllib.parse import quote
+
+from gateway.finding.stand_ins import Token
+from gateway.finding.values import Value
+from gateway.guard.scope import Scope
+from gateway.text.exact_json import Json, parse, utf8
+from gateway.text.spans import Edit
+from gateway.text.views import inside_literal
+
+_SAFE_IN_SHELL = re.compile(r"[A-Za-z0-9_@.+][A-Za-z0-9_@.+-]*")
+_UNSAFE_IN_JS = re.compile("[\\\\\"'`$<\x00-\x1f\u2028\u2029]")
+_BEFORE_BARE_VALUE = re.compile(r"""[:,=\[(]\s*(\\*["'])\Z""")
+
+
+class UnknownToken(Exception):
+    """The session doesn't hold the token, or no longer does."""
+
+
+class UnsafeValue(Exception):
+    """The value cannot be written safely where its token stands."""
+
+
+def release(
+    scope: Scope, token: Token, classes: Collection[str], *, any_class_held: bool = False
+) -> Value | None:
+    """A token's value if its class is one of `classes`, and otherwise None.
+
+    With `any_class_held`, it is enough that the session holds the same value under one of them.
+    """
+    value = scope.session.value_of(token.cls, token.id)
+    rule = scope.policy.classes.get(token.cls)
+    if value is None or rule is None or rule.mode != "token":
+        raise UnknownToken
+    allowed = is_held_as(scope, value, classes) if any_class_held else value.cls in classes
+    return value if allowed else None
+
+
+def is_held_as(scope: Scope, value: Value, classes: Collection[str]) -> bool:
+    if value.cls in classes or not classes:
+        return bool(classes)
+    twins = scope.session.known.same_as(value.text) + scope.scanner.registered.same_as(value.text)
+    if any(twin.cls in classes and scope.is_live(twin) for twin in twins):
+        return True
+    return any(scope.session.holds(replace(value, cls=cls)) for cls in classes)
+
+
+def as_argument(value: Value) -> Json:
+    """For a token that is a whole argument: the value in its own JSON type."""
+    return parse(value.text) if value.literal else value.text
+
+
+def as_edit(value: Value, text: str, token: Token, within: str | None = None) -> Edit:
+    """For a token in a longer text: what stood there, so that a file is written as it was read."""
+    start, end = token.start, token.end
+    if within:
+        return start, end, _escaped(value.text, within)
+    if value.literal:
+        opening = _BEFORE_BARE_VALUE.search(text, max(start - 64, 0), start)
+        if opening and text.startswith(opening[1], end):  # the quotes came with the token
+            return start - len(opening[1]), end + len(opening[1]), value.spelling or value.text
+    spelled = value.spelling and inside_literal(text, start)
+    return start, end, value.spelling if spelled else value.text
+
+
+def _escaped(text: str, within: str) -> str:
+    if within == "url":
+        return quote(utf8(text), safe="")
+    if within == "js":
+        return _UNSAFE_IN_JS.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", text)
+    if not _SAFE_IN_SHELL.fullmatch(text):
+        raise UnsafeValue
+    return text

@@ -1,0 +1,75 @@
+"""What the guard knows during one exchange with a provider."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from gateway.finding.haystack import fold
+from gateway.finding.scanner import Hit, Reading, Scanner
+from gateway.finding.values import Reach, Value
+from gateway.guard.tally import Tally
+from gateway.policy.model import Policy
+from gateway.text.exact_json import Json
+from gateway.vault.session import Session
+
+_PLAIN_NAME = re.compile(r"[\w$@./ -]{1,128}")
+
+
+class NoState(Exception):
+    """A state binding cannot be filled. The message says why."""
+
+
+def _without_state(path: str) -> Json:
+    raise NoState("no state is kept for this request")
+
+
+@dataclass(slots=True)
+class Scope:
+    policy: Policy
+    scanner: Scanner
+    session: Session
+    tally: Tally
+    node: str | None = None
+    mcp_server: str | None = None
+    """Set on `/mcp`, where calls go to this server and not back to the client."""
+    read_state: Callable[[str], Json] = _without_state
+
+    # The request fills these in, for judging its reply.
+    conversation: set[str] = field(default_factory=set)
+    """The `conversation_key` of each common-looking value that belongs to this conversation."""
+    lossy_stand_ins: set[str] = field(default_factory=set)
+    holds_stand_in: bool = False
+    schemas: dict[str, Json] = field(default_factory=dict)
+    """By tool, as the client wrote them. A structured answer's is under the empty name."""
+    forced_tool: str = ""
+
+    @property
+    def reveals(self) -> frozenset[str]:
+        return self.scanner.revealed_classes
+
+    def is_live(self, value: Value) -> bool:
+        return value.expires > time.time()
+
+    def is_limited(self, value: Value) -> bool:
+        """Whether a value is looked for only where `conversation` has it."""
+        return value.reach is Reach.CONVERSATION and not self.session.named
+
+    def applies(self, value: Value) -> bool:
+        if self.is_limited(value) and conversation_key(value) not in self.conversation:
+            return False
+        return self.is_live(value)
+
+    def hits(self, reading: Reading) -> list[Hit]:
+        """All that is known or detected in a text, not yet merged."""
+        return self.scanner.known(reading, self.session.known, self.applies) + reading.detected
+
+    def safe_name(self, name: str) -> str:
+        """A tool's or key's name from traffic, as it may appear in an error or a record."""
+        return (
+            name if _PLAIN_NAME.fullmatch(name) and not self.hits(self.scanner.read(name)) else "*"
+        )
+
+
+def conversation_key(value: Value) -> str:
+    return fold(value.text.strip())

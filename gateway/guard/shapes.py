@@ -1,0 +1,158 @@
+"""The language in which a protocol says what sits where in its JSON.
+
+A shape is a role, a dict of shapes by key, or a function from a value to its shape. Lists are
+transparent. In a dict, `str` gives the role of a string that stands in the object's place, and
+`...` the shape under any other key. What a shape doesn't mention is `DATA`, and so is scanned.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from gateway.text.exact_json import Json
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Text:
+    """Strings and keys here are scanned."""
+
+    fields: bool = True
+    """Declared fields are looked for inside the strings."""
+    data: bool = False
+    """The keys of objects here can be declared fields themselves."""
+    numbers: bool = False
+    common: bool = True
+    """Common-looking values are replaced too."""
+
+
+TEXT = Text()
+PROMPT = Text()
+"""What a user wrote."""
+SAID = Text()
+"""What the model wrote for a person to read. Only here are values revealed."""
+DATA = Text(data=True, numbers=True)
+PLAIN = Text(fields=False)
+"""Descriptions and other wording that is part of the protocol's structure."""
+EXAMPLES = Text(fields=False, numbers=True)
+NAME = Text(fields=False, common=False)
+"""A name that must keep its spelling unless it really gives a value away."""
+
+
+class Opaque:
+    """An id, a parameter, a signature or the like. An object in its place is still scanned."""
+
+
+OPAQUE = Opaque()
+UNREAD = Opaque()
+"""Opaque at any depth: usage counts, vectors, credentials that are meant for the provider."""
+
+
+@dataclass(frozen=True, slots=True)
+class Arguments:
+    """The arguments of a call that the client runs: an object, or JSON in a string."""
+
+    tool: str
+    call_id: str = ""
+    raw: bool = False
+    """The tool takes plain text instead."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a tool returned. Where the protocol doesn't name the tool, the call's id does."""
+
+    shape: "Shape"
+    call_id: str = ""
+    tool: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """A JSON Schema: of a tool's arguments, or with no tool, of a structured answer."""
+
+    tool: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Signed:
+    """A block that the provider has signed. It passes whole or is left out, and is never edited."""
+
+    shape: "Shape"
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """Base64, a `data:` URL, or a link."""
+
+    media_type: str = ""
+    file_name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unscannable:
+    """The request is refused with this reason, which should name the fix."""
+
+    reason: str
+
+
+class Echo:
+    """A reply's text spelled another way, as logprobs. It becomes null if anything is masked."""
+
+
+ECHO = Echo()
+
+Role: TypeAlias = (
+    Text | Opaque | Arguments | Result | Schema | Signed | Attachment | Unscannable | Echo
+)
+Shape: TypeAlias = "Role | dict[Any, Shape] | Callable[[Json], Shape]"
+
+
+SETTINGS: dict[Any, Shape] = {str: NAME}
+"""Structure that has no map of its own: no key is a field, and numbers are parameters."""
+SETTINGS[...] = SETTINGS
+
+
+def each(keys: str, shape: Shape) -> dict[Any, Shape]:
+    return dict.fromkeys(keys.split(), shape)
+
+
+def opaque(keys: str) -> dict[Any, Shape]:
+    return each(keys, OPAQUE)
+
+
+def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
+    """The shape of a tagged union."""
+
+    def choose(value: Json) -> Shape:
+        return shapes.get(string_at(value, key), other)
+
+    return choose
+
+
+def at(value: Json, *keys: str) -> Json:
+    """What lies under the keys, or None. Nobody has checked that traffic is well-formed."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def string_at(value: Json, *keys: str) -> str:
+    found = at(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
+def list_at(value: Json, *keys: str) -> list[Json]:
+    found = at(value, *keys)
+    return found if isinstance(found, list) else []
+
+
+JSON_SCHEMA: dict[Any, Shape] = {
+    **opaque("type format $schema nullable"),
+    **each("$ref required propertyOrdering property_ordering", NAME),
+    **each("enum const default examples example", EXAMPLES),
+    **each("description title pattern", PLAIN),
+    str: PLAIN,
+}
+JSON_SCHEMA.update(each("properties $defs definitions", {...: JSON_SCHEMA, str: PLAIN}))
+JSON_SCHEMA.update(each("items anyOf oneOf allOf additionalProperties", JSON_SCHEMA))
+JSON_SCHEMA[...] = JSON_SCHEMA

@@ -1,0 +1,102 @@
+"""What the policy says of one tool: its rule, and the schema that the model should be shown."""
+
+from fnmatch import fnmatchcase
+
+from gateway.guard.schemas import Treatment, relaxed
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import at, string_at
+from gateway.policy.model import Path, ToolRule, binding_for, rule_for
+from gateway.text.exact_json import Json
+
+UNLISTED = "unlisted"
+_TALKS_TO_A_MODEL = ("transfer_to_*", "final_result*")
+_CLASS_BY_FORMAT = {"email": "email", "ipv4": "ip_address", "ipv6": "ip_address"}
+_NO_RULE = ToolRule()
+
+
+def rule_of(scope: Scope, tool: str) -> tuple[str, ToolRule]:
+    """A tool's rule, and the key that it has in the policy. On `/mcp` it is `server/tool`."""
+    server, slash, name = tool.partition("/")
+    if slash and scope.mcp_server == server:
+        listed = rule_for(scope.policy.mcp_servers[server].tools, name)
+        return (f"{server}/{listed[0]}", listed[1]) if listed else (UNLISTED, _NO_RULE)
+    return rule_for(scope.policy.tools, tool) or (UNLISTED, _NO_RULE)
+
+
+def unbound_of(scope: Scope, tool: str, rule: ToolRule) -> str:
+    """What becomes of a token that no binding covers."""
+    if rule.unbound:
+        return rule.unbound
+    if scope.mcp_server:
+        return "refuse"
+    if rule is _NO_RULE and (tool == scope.forced_tool != "" or _is_served_by_mcp(scope, tool)):
+        return "keep"
+    return "keep" if any(fnmatchcase(tool, name) for name in _TALKS_TO_A_MODEL) else "refuse"
+
+
+def node_problem(scope: Scope, tool: str) -> str:
+    """Why this request's node may not have values restored into the tool, if it may not."""
+    nodes = scope.policy.nodes
+    if nodes is None:
+        return ""
+    if scope.node not in nodes:
+        return "the policy has nodes, and X-Gateway-Node names none of them"
+    if any(fnmatchcase(tool, name) for name in nodes[scope.node].tools):
+        return ""
+    return f"the tool is not among the `tools` of node {scope.node}"
+
+
+def schema_to_send(scope: Scope, tool: str, schema: Json) -> Json:
+    """With room for a token wherever one must go, and without the arguments that state fills."""
+    rule = rule_of(scope, tool)[1] if tool else _NO_RULE
+    rules = [rule, *_mcp_rules(scope, tool)] if rule is _NO_RULE and tool else [rule]
+    reveals = scope.reveals and (not tool or rule.unbound == "reveal")
+    patterns = [pattern.split(".") for each in rules for pattern in each.bindings]
+    if not (reveals or patterns):
+        return schema
+
+    def plan(path: Path, inner: Json) -> Treatment:
+        for each in rules:
+            if bound := binding_for(each, path):
+                return "remove" if bound[1].state else "relax"
+        if reveals:
+            return "relax" if _may_hold_revealed(scope, path, inner) else "enter"
+        return "enter" if any(_leads_to(path, steps) for steps in patterns) else "leave"
+
+    return relaxed(schema, plan)
+
+
+def _leads_to(path: Path, steps: list[str]) -> bool:
+    return all(
+        step in ("*", "**", key) or key == "*" for step, key in zip(steps, path, strict=False)
+    )
+
+
+def _may_hold_revealed(scope: Scope, path: Path, schema: Json) -> bool:
+    if scope.scanner.fields.class_of(path) in scope.reveals:
+        return True
+    if named := string_at(schema, "format"):
+        return named in _CLASS_BY_FORMAT
+    return at(schema, "pattern") is not None or at(schema, "maxLength") is not None
+
+
+def _mcp_rules(scope: Scope, tool: str) -> list[ToolRule]:
+    """The rules of the MCP tools that a framework may be offering to the model under this name."""
+    rules = []
+    for server, served in scope.policy.mcp_servers.items():
+        prefixes = (
+            f"mcp__{server}__",
+            f"mcp__{server}.",
+            f"{server}__",
+            *(server + c for c in "_-./"),
+        )
+        name = next((tool.removeprefix(p) for p in prefixes if tool.startswith(p)), None)
+        if name is not None and (listed := rule_for(served.tools, name)):
+            rules.append(listed[1])
+        elif tool in served.tools:
+            rules.append(served.tools[tool])
+    return rules
+
+
+def _is_served_by_mcp(scope: Scope, tool: str) -> bool:
+    return bool(_mcp_rules(scope, tool))

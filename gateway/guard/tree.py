@@ -1,0 +1,127 @@
+"""Walking JSON by its shape, and building the edited copy."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text
+from gateway.policy.model import Path
+from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
+
+KEY = object()
+"""The last step of a place that means a member's key, not its value."""
+REMOVE = object()
+"""In place of a new value: leave the member or item out."""
+
+Place = tuple[Any, ...]
+"""Keys, indexes and `Wrapped` steps, from the root to a value."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Wrapped:
+    """A step into what a value holds in another form, such as JSON in a string."""
+
+    inner: Json
+    wrap: Callable[[Json], Json]
+
+
+class Leaf(NamedTuple):
+    place: Place
+    value: Json
+    role: Role
+    keys: Path
+    """The keys that lead here from where the data began."""
+
+    @property
+    def is_key(self) -> bool:
+        return bool(self.place) and self.place[-1] is KEY
+
+
+def leaves_of(value: Json, shape: Shape, place: Place = ()) -> list[Leaf]:
+    """Each string, key and number that is to be scanned, and each value with a special role."""
+    leaves: list[Leaf] = []
+    _walk(value, shape, place, (), leaves)
+    return leaves
+
+
+def text_of(scalar: Json) -> str:
+    if isinstance(scalar, str):
+        return scalar
+    return scalar.spelling if isinstance(scalar, Number) else str(scalar).lower()
+
+
+def edited(value: Json, edits: Iterable[tuple[Place, Json]], depth: int = 0) -> Json:
+    """A copy with new values at the places, whose first `depth` steps lead to `value`."""
+    below: dict[Any, list[tuple[Place, Json]]] = {}
+    new_keys = {}
+    for edit in edits:
+        place, new = edit
+        if len(place) == depth:
+            value = new
+        elif place[-1] is KEY and len(place) == depth + 2:
+            new_keys[place[depth]] = new
+        else:
+            below.setdefault(place[depth], []).append(edit)
+    if value is REMOVE or not (below or new_keys):
+        return value
+    for step, inner_edits in below.items():
+        if isinstance(step, Wrapped):
+            return step.wrap(edited(step.inner, inner_edits, depth + 1))
+    copy = value.copy()
+    for step, inner_edits in below.items():
+        copy[step] = edited(value[step], inner_edits, depth + 1)
+    if isinstance(copy, list):
+        return [item for item in copy if item is not REMOVE]
+    return (
+        _renamed(copy, new_keys) if new_keys else {k: v for k, v in copy.items() if v is not REMOVE}
+    )
+
+
+def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Json]:
+    """Two keys that became the same `[hidden]` are numbered, so that neither member is lost."""
+    renamed: dict[str, Json] = {}
+    for number, (key, member) in enumerate(members.items()):
+        name = new_keys.get(key, key)
+        if key in new_keys and (name in renamed or name in members):
+            name = f"{name} {number}"
+        if member is not REMOVE:
+            renamed[name] = member
+    return renamed
+
+
+def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf]) -> None:
+    kind = type(value)
+    while kind is not list and callable(shape):
+        shape = shape(value)
+    if value is None or shape is UNREAD:
+        return
+    if type(shape) not in (dict, Text) and shape is not OPAQUE and not callable(shape):
+        leaves.append(Leaf(place, value, shape, keys))
+    elif kind is str:
+        if value and shape is not OPAQUE:
+            role = shape.get(str, TEXT) if type(shape) is dict else shape
+            if role is not OPAQUE:
+                leaves.append(Leaf(place, value, role, keys))
+    elif kind is not dict and kind is not list:
+        if type(shape) is Text and shape.numbers:
+            leaves.append(Leaf(place, value, shape, keys))
+    elif len(place) >= MAX_DEPTH:
+        raise TooDeep
+    elif kind is list:
+        for index, item in enumerate(value):
+            _walk(item, shape, (*place, index), keys, leaves)
+    elif type(shape) is dict:
+        for key, member in value.items():
+            member_shape = shape.get(key)
+            if member_shape is None:
+                leaves.append(Leaf((*place, key, KEY), key, NAME, ()))
+                member_shape = shape.get(..., DATA)
+            elif member_shape is OPAQUE and type(member) is str:
+                continue
+            _walk(member, member_shape, (*place, key), keys, leaves)
+    else:
+        # An object where text or an id was expected is data of some kind.
+        role = shape if shape is not OPAQUE and not shape.fields else DATA
+        for key, member in value.items():
+            leaves.append(Leaf((*place, key, KEY), key, role, keys))
+            _walk(member, role, (*place, key), (*keys, key), leaves)

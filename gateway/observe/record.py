@@ -1,0 +1,27 @@
+"""What is known of one request when it ends. Every observer is given this and nothing else."""
+
+import time
+from dataclasses import dataclass, field
+
+from gateway.guard.tally import Tally
+
+
+@dataclass(slots=True)
+class Record:
+    protocol: str = "unknown"
+    started: float = field(default_factory=time.time)
+    status: int = 499
+    """What the client got, or for a stream what it ended in. It stays 499 if the client left."""
+    code: str = ""
+    """Of the gateway's own refusal."""
+    caller: str = ""
+    """A client's name, or the start of a keyed hash."""
+    session: str = ""
+    """The start of a keyed hash: an id that an app chose could be an email address."""
+    node: str = ""
+    streamed: bool = False
+    overhead: float = 0
+    """Seconds spent on protecting, storing and scanning."""
+    tally: Tally = field(default_factory=Tally)
+    sent: bytes = b""
+    """The protected body. The audit log and metrics leave it out."""

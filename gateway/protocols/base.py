@@ -1,0 +1,171 @@
+"""What a protocol tells the server. It maps and frames; the guard makes every decision."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gateway.errors import Refusal
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.request import NOTICE, Layout
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import PLAIN, SETTINGS, Shape, at, each, opaque, string_at
+from gateway.protocols.sse import Event, EventReader, frame
+from gateway.text.exact_json import Json, dump, parse_last_wins
+
+ERROR: Shape = {**opaque("type code status"), **each("message param", PLAIN), str: PLAIN}
+ERROR_REPLY: Shape = {**opaque("type object request_id"), "error": ERROR, str: PLAIN}
+
+
+class Request(NamedTuple):
+    """As the client sent it. A request without a body has an empty one."""
+
+    method: str
+    path: str
+    query: list[tuple[str, str]]
+    body: dict[str, Json]
+
+
+class Stream:
+    """Rewrites a streamed reply. Each piece that it yields is one that may be sent."""
+
+    def __init__(self, protocol: "Protocol", guard: ReplyGuard) -> None:
+        self.protocol = protocol
+        self.guard = guard
+        self.done = False
+        """The reply has had its last event."""
+        limits = guard.scope.policy.limits
+        self._reader = EventReader(limits.event_bytes)
+        self._room = limits.held_bytes
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        for event in self._reader.feed(chunk):
+            if not self.done:
+                yield self._take(event)
+
+    def end(self) -> Iterator[bytes]:
+        """The upstream has closed. Raises if that cut the reply short."""
+        for event in self._reader.end():
+            if not self.done:
+                yield self._take(event)
+        if not self.done:
+            yield self.on_close()
+
+    def on_event(self, event: Event, data: bytes) -> bytes:
+        """What to send for an event. No part of a call may go before the guard has decided it."""
+        raise NotImplementedError
+
+    def on_close(self) -> bytes:
+        raise cut_short()
+
+    def failure(self, refusal: Refusal) -> bytes:
+        """The frame that makes this protocol's SDKs raise."""
+        return frame(dump(self.protocol.error_body(refusal)))
+
+    def keep_alive(self) -> bytes:
+        return b": keep-alive\n\n"
+
+    def hold(self, size: int) -> None:
+        """Count bytes that are kept until the reply ends."""
+        self._room -= size
+        if self._room < 0:
+            raise Refusal("upstream_failed", "The reply is too large to hold (limits.held_bytes).")
+
+    def _take(self, event: Event) -> bytes:
+        if event.data:
+            return self.on_event(event, event.data)
+        comment = event.comment.decode(errors="replace")
+        is_clean = comment and self.guard.scan(comment, PLAIN) is comment
+        own = self.keep_alive()
+        return b": " + event.comment + b"\n\n" if is_clean and own.startswith(b":") else own
+
+
+class Protocol:
+    """The defaults are those of OpenAI's API."""
+
+    name: str
+    """As metrics and `upstreams` call it."""
+    layout: Layout
+    reply_shape: Shape
+    official_url = "https://api.openai.com/v1"
+    key_header = "authorization"
+
+    def model_of(self, request: Request) -> str:
+        return string_at(request.body, "model")
+
+    def before(self, scope: Scope, request: Request) -> None:
+        """Tell the scope what the request implies, or refuse it, ahead of protecting it."""
+
+    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+        """The body to send. It must not be changed in place."""
+        wanted = scope.policy.notice and (scope.holds_stand_in or self.offers_tools(request.body))
+        return self.with_notice(protected) if wanted else protected
+
+    def offers_tools(self, body: dict[str, Json]) -> bool:
+        return bool(body.get("tools"))
+
+    def with_notice(self, body: dict[str, Json]) -> dict[str, Json]:
+        return body
+
+    def asks_for_stream(self, request: Request) -> bool:
+        return bool(at(request.body, "stream"))
+
+    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
+        """None if the reply is to be read whole. `first_byte` is empty for declared SSE."""
+        return None
+
+    def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
+        return guard.scan(body, self.reply_shape)
+
+    def error_status(self, refusal: Refusal) -> int:
+        return refusal.status
+
+    def error_body(self, refusal: Refusal) -> Json:
+        kind = "invalid_request_error" if refusal.status < 500 else "server_error"
+        return {
+            "error": {"message": refusal.message, "type": kind, "param": None, "code": refusal.code}
+        }
+
+
+class Route(NamedTuple):
+    method: str
+    ending: re.Pattern[str]
+    protocol: Protocol
+
+
+def route(method: str, ending: str, protocol: Protocol) -> Route:
+    """The end of the path picks the protocol."""
+    return Route(method, re.compile(ending + r"/?\Z"), protocol)
+
+
+def event_object(data: bytes) -> dict[str, Json]:
+    """An event's JSON, which the caller may change in place and must write out again."""
+    parsed = parse_last_wins(data)
+    if not isinstance(parsed, dict):
+        raise Refusal("upstream_failed", "The upstream sent an event that is not a JSON object.")
+    return parsed
+
+
+def appended_notice(content: Json, part: dict[str, Json]) -> Json:
+    """A system prompt with the notice at its end, once. `part` is a text part without its text."""
+    if isinstance(content, list):
+        has_it = content and at(content[-1], "text") == NOTICE
+        return content if has_it else [*content, part | {"text": NOTICE}]
+    if not content:
+        return NOTICE
+    is_wanted = isinstance(content, str) and not content.endswith(NOTICE)
+    return f"{content}\n\n{NOTICE}" if is_wanted else content
+
+
+def cut_short() -> Refusal:
+    return Refusal(
+        "upstream_failed", "The upstream's stream ended before the reply did. Try again."
+    )
+
+
+class _Models(Protocol):
+    name = "models"
+    layout = Layout(name, {})
+    reply_shape = SETTINGS
+
+
+MODELS = _Models()

@@ -1,0 +1,238 @@
+"""A streamed chat reply. Text flows; calls, finish reasons and logprobs wait for the end."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gateway.errors import Refusal
+from gateway.guard.channel import Channel
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.shapes import DATA, ECHO, OPAQUE, UNREAD, at, list_at
+from gateway.protocols.base import Protocol, Stream, cut_short, event_object
+from gateway.protocols.chat import deltas, shapes
+from gateway.protocols.citations import with_offsets_moved
+from gateway.protocols.sse import Event, frame
+from gateway.text.exact_json import Json, dump
+
+_DONE = b"[DONE]"
+_ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
+_UNSCANNED = {"choices"} | {key for key, shape in shapes.REPLY.items() if shape in (OPAQUE, UNREAD)}
+_SAID = ("content", "refusal", "transcript")
+_IS_TEXT = re.compile("content|refusal|reason|think|text").search
+_THOUGHTS = ("reasoning_details", "thinking_blocks")
+_ECHOES = [key for key, shape in shapes.CHOICE.items() if shape is ECHO]
+_FINISH = ("finish_reason", "native_finish_reason", "stop_reason")
+
+
+@dataclass(slots=True)
+class _Choice:
+    channels: dict[str, Channel] = field(default_factory=dict)
+    calls: deltas.Calls = field(default_factory=deltas.Calls)
+    legacy_call: dict[str, Json] = field(default_factory=dict)
+    thoughts: dict[str, list[Json]] = field(default_factory=dict)
+    annotations: list[Json] = field(default_factory=list)
+    echoes: list[dict[str, Json]] = field(default_factory=list)
+    message: Json = None
+    """A few servers repeat the whole message so far in every chunk."""
+    finished: bool = False
+
+
+class ChatStream(Stream):
+    def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
+        super().__init__(protocol, guard)
+        self._choices: dict[int, _Choice] = {}
+        self._last_chunk: dict[str, Json] = {}
+        self._closing: list[dict[str, Json]] = []
+        """Finish reasons and the usage that follows them."""
+
+    def on_event(self, event: Event, data: bytes) -> bytes:
+        if data.startswith(_DONE):
+            return self._conclude() + frame(_DONE)
+        chunk = event_object(data)
+        if chunk.get("error") or event.name == b"error":
+            self.done = True
+            return frame(dump(self.guard.scan(chunk, shapes.REPLY | {"choices": DATA})), event.name)
+        if not chunk.keys() <= _UNSCANNED:
+            chunk = self.guard.scan(chunk, shapes.REPLY | {"choices": UNREAD})
+        choices = chunk.get("choices")
+        if not choices:
+            if not self._closing:
+                return frame(dump(chunk), event.name)
+            self.hold(len(data))
+            self._closing.append(chunk)
+            return b""
+        self._last_chunk = chunk
+        ahead: list[bytes] = []
+        endings: list[Json] = []
+        flowing = [c for c in _objects(choices) if self._take_choice(c, ahead, endings, len(data))]
+        if endings:
+            self._closing.append(chunk | {"choices": endings})
+            chunk = self._envelope()
+        elif not flowing and not chunk.get("usage"):
+            return b"".join(ahead)
+        if flowing or not endings:
+            chunk["choices"] = flowing or choices
+            ahead.append(frame(dump(chunk), event.name))
+        return b"".join(ahead)
+
+    def on_close(self) -> bytes:
+        """Not every server sends `[DONE]`, but then every choice must have finished."""
+        if not self._choices or not all(choice.finished for choice in self._choices.values()):
+            raise cut_short()
+        return self._conclude()
+
+    def _take_choice(
+        self, choice: Json, ahead: list[bytes], endings: list[Json], size: int
+    ) -> bool:
+        """Leave in the choice what may go now, and say whether there is any."""
+        index = choice.get("index")
+        index = index if type(index) is int else 0
+        state = self._choices.get(index) or self._choices.setdefault(index, _Choice())
+        delta = choice.get("delta")
+        if state.thoughts and _ends_thinking(delta):
+            ahead += self._release_thoughts(index, state)
+        flows = isinstance(delta, dict) and self._take_delta(state, delta, size)
+        if not isinstance(delta, dict | None):
+            raise _malformed()
+        if choice.get("finish_reason"):
+            state.finished = True
+            self.hold(size)
+            ending = {key: choice.pop(key) for key in _FINISH if key in choice}
+            endings.append({"index": index, "delta": {}} | self.guard.scan(ending, shapes.CHOICE))
+            choice["finish_reason"] = None
+        for key, value in choice.items():
+            if value is None or key in ("index", "delta"):
+                continue
+            if key == "message":
+                state.message, choice[key] = value, None
+            elif key in _ECHOES:
+                self.hold(size)
+                state.echoes.append({key: value})
+                choice[key] = None
+            else:
+                choice[key], flows = self.guard.scan(value, shapes.CHOICE.get(key, DATA)), True
+        return flows
+
+    def _take_delta(self, state: _Choice, delta: dict[str, Json], size: int) -> bool:
+        flows = False
+        for key, value in list(delta.items()):
+            if not value:
+                flows = flows or value == ""
+            elif type(value) is str and (key == "content" or _IS_TEXT(key)):
+                delta[key] = self._feed(state, key, value)
+                flows = flows or bool(delta[key])
+            elif self._held(state, key, value):
+                self.hold(size)
+                del delta[key]
+            else:
+                delta[key] = self._passing(state, key, value)
+                flows = flows or bool(delta[key])
+        return flows
+
+    def _held(self, state: _Choice, key: str, value: Json) -> bool:
+        if key == "tool_calls":
+            for call in _objects(value):
+                state.calls.add(call)
+        elif key == "function_call":
+            deltas.absorb(state.legacy_call, *_objects([value]))
+        elif key in _THOUGHTS:
+            state.thoughts.setdefault(key, []).extend(_objects(value))
+        elif key == "annotations":
+            state.annotations += _objects(value)
+        else:
+            return False
+        return True
+
+    def _passing(self, state: _Choice, key: str, value: Json) -> Json:
+        shape = shapes.ASSISTANT.get(key, DATA)
+        if key == "audio" and isinstance(text := at(value, "transcript"), str):
+            rest = self.guard.scan(value | {"transcript": ""}, shape)
+            return rest | {"transcript": self._feed(state, "transcript", text)}
+        if key != "content":
+            return self.guard.scan(value, shape)
+        parts = []
+        for part in _objects(value):
+            if part.get("type") == "thinking":
+                self.hold(len(dump(part)))
+                state.thoughts.setdefault(key, []).append(part)
+            elif isinstance(text := part.get("text"), str):
+                rest = self.guard.scan(part | {"text": ""}, shape)
+                parts.append(rest | {"text": self._feed(state, key, text)})
+            else:
+                parts.append(self.guard.scan(part, shape))
+        return parts or ""
+
+    def _feed(self, state: _Choice, key: str, text: str) -> str:
+        self.hold(len(text))
+        channel = state.channels.get(key)
+        if channel is None:
+            channel = state.channels[key] = self.guard.channel(reveal=key in _SAID)
+        return channel.feed(text)
+
+    def _release_thoughts(self, index: int, state: _Choice) -> Iterator[bytes]:
+        """A signature comes last, so no piece can go before its block is whole."""
+        for key, pieces in state.thoughts.items():
+            blocks = deltas.joined_thoughts(pieces)
+            scanned = self.guard.scan(blocks, shapes.thought)
+            for piece in pieces if scanned is blocks else scanned:
+                yield self._chunk(index, {key: [piece]})
+        state.thoughts = {}
+
+    def _conclude(self) -> bytes:
+        out: list[bytes] = []
+        held = []
+        for index, state in self._choices.items():
+            out += self._release_thoughts(index, state)
+            for key, channel in state.channels.items():
+                if rest := self.guard.close(channel):
+                    out.append(
+                        self._chunk(
+                            index, {"audio": {key: rest}} if key == "transcript" else {key: rest}
+                        )
+                    )
+            edits = state.channels["content"].edits if "content" in state.channels else []
+            delta = {
+                "annotations": with_offsets_moved(state.annotations, edits),
+                "tool_calls": state.calls.whole(),
+                "function_call": deltas.finished(state.legacy_call),
+            }
+            held += [
+                {"index": index, "delta": {key: value}} for key, value in delta.items() if value
+            ]
+            held += [{"index": index, "delta": {}, **echo} for echo in state.echoes]
+            held += (
+                [{"index": index, "delta": {}, "message": state.message}] if state.message else []
+            )
+        for choice in self.guard.scan(held, shapes.CHOICE | {"delta": shapes.ASSISTANT}):
+            out.append(
+                frame(dump(self._envelope() | {"choices": [choice | {"finish_reason": None}]}))
+            )
+        self.done = True
+        return b"".join(out + [frame(dump(chunk)) for chunk in self._closing])
+
+    def _envelope(self) -> dict[str, Json]:
+        """Never a copy of a chunk: accumulators would add its role or its usage twice."""
+        return {key: self._last_chunk[key] for key in _ENVELOPE if key in self._last_chunk}
+
+    def _chunk(self, index: int, delta: Json) -> bytes:
+        choice = {"index": index, "delta": delta, "finish_reason": None}
+        return frame(dump(self._envelope() | {"choices": [choice]}))
+
+
+def _ends_thinking(delta: Json) -> bool:
+    content = at(delta, "content")
+    parts = list_at(delta, "content")
+    return bool(content) and (not parts or any(at(part, "type") != "thinking" for part in parts))
+
+
+def _objects(items: Json) -> list[dict[str, Json]]:
+    if type(items) is not list:
+        raise _malformed()
+    for item in items:
+        if type(item) is not dict:
+            raise _malformed()
+    return items
+
+
+def _malformed() -> Refusal:
+    return Refusal("upstream_failed", "The upstream sent a chunk that is not Chat Completions.")

@@ -1,0 +1,79 @@
+"""Server-sent events: from bytes cut anywhere to events, and back."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gateway.errors import Refusal
+
+_BOM = b"\xef\xbb\xbf"
+
+
+class Event(NamedTuple):
+    data: bytes | None
+    """None for a comment, or for an event that has only other fields."""
+    name: bytes = b""
+    id: bytes | None = None
+    comment: bytes = b""
+
+
+class EventReader:
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self._unfinished = bytearray()
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        if self._after_cr or b"\r" in chunk:
+            chunk = self._with_plain_newlines(chunk)
+        unfinished = self._unfinished
+        if unfinished:
+            ends_event = b"\n\n" in unfinished[-1:] + chunk
+            unfinished += chunk
+            self._check(len(unfinished) - (len(chunk) if ends_event else 0))
+            if not ends_event:
+                return
+            chunk = bytes(unfinished)
+            unfinished.clear()
+        *blocks, rest = chunk.split(b"\n\n")
+        unfinished += rest
+        for block in blocks:
+            self._check(len(block))
+            if block.startswith(b"data: ") and b"\n" not in block:
+                yield Event(block[6:])
+            elif block.strip():
+                yield _parse(block)
+
+    def end(self) -> Iterator[Event]:
+        """Some servers leave out the last blank line."""
+        return self.feed(b"\n\n\n")
+
+    def _with_plain_newlines(self, chunk: bytes) -> bytes:
+        whole = chunk.removeprefix(b"\n") if self._after_cr else chunk
+        if chunk:
+            self._after_cr = chunk.endswith(b"\r")
+        return whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+    def _check(self, size: int) -> None:
+        if size > self._most_bytes:
+            message = (
+                f"An event from upstream is over {self._most_bytes} bytes (limits.event_bytes)."
+            )
+            raise Refusal("upstream_failed", message)
+
+
+def frame(data: bytes, name: bytes = b"") -> bytes:
+    head = b"event: " + name + b"\ndata: " if name else b"data: "
+    return head + data.replace(b"\n", b"\ndata: ") + b"\n\n"
+
+
+def _parse(block: bytes) -> Event:
+    fields: dict[bytes, bytes] = {}
+    data = []
+    for line in filter(None, block.removeprefix(_BOM).split(b"\n")):
+        name, _, value = line.partition(b":")
+        if name == b"data":
+            data.append(value.removeprefix(b" "))
+        else:
+            fields[name] = value.removeprefix(b" ")
+    joined = b"\n".join(data) if data else None
+    return Event(joined, fields.get(b"event", b""), fields.get(b"id"), fields.get(b"", b""))

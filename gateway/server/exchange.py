@@ -1,0 +1,69 @@
+"""What every handler is given: one request, and the gateway as it stood when the request came."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ParamSpec, TypeVar
+
+import aiohttp
+from aiohttp import web
+
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.rules import Guard
+from gateway.guard.scope import Scope
+from gateway.observe.record import Record
+from gateway.server.identity import Identity, identify
+from gateway.vault.vault import Vault
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_BYTES_ON_LOOP = 128 << 10
+_PDF_IN_BASE64 = b"JVBERi"
+
+
+@dataclass(slots=True)
+class Exchange:
+    http: web.BaseRequest
+    path: str
+    """Without the `/s/{id}` prefix, and still percent-encoded."""
+    session_in_path: str | None
+    guard: Guard
+    vault: Vault
+    client: aiohttp.ClientSession
+    local: bool
+    record: Record
+
+    def identify(self) -> Identity:
+        return identify(self.http, self.guard.policy, self.session_in_path, local=self.local)
+
+    async def open_scope(self, identity: Identity) -> Scope:
+        session = await self.vault.session(identity.caller, identity.session)
+        record = self.record
+        record.caller = identity.client_name or self.vault.pseudonym(identity.caller)
+        record.session = session.id[:6].hex()
+        if identity.node in (self.guard.policy.nodes or ()):
+            record.node = identity.node or ""
+        return self.guard.scope(session, record.tally, identity.node)
+
+    async def work_on(
+        self, raw: bytes, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run a step of the guard, off the event loop if it would keep other streams waiting."""
+        started = time.perf_counter()
+        try:
+            if len(raw) > _BYTES_ON_LOOP or self.guard.scanner.names or _PDF_IN_BASE64 in raw:
+                return await asyncio.to_thread(step, *args, **kwargs)
+            return step(*args, **kwargs)
+        finally:
+            self.record.overhead += time.perf_counter() - started
+
+    async def commit(self, scope: Scope) -> None:
+        started = time.perf_counter()
+        await self.vault.commit(scope.session)
+        self.record.overhead += time.perf_counter() - started
+
+    async def settle(self, reply: ReplyGuard) -> None:
+        """What must be done before anything that the reply guard let through is delivered."""
+        await self.commit(reply.scope)

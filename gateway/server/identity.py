@@ -1,0 +1,117 @@
+"""Who is calling, in which session, as which node."""
+
+import hmac
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from aiohttp import web
+
+from gateway.errors import Refusal, SetupError
+from gateway.policy.model import Client, Policy
+from gateway.server.settings import is_loopback
+from gateway.text.exact_json import utf8
+
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+KEY_PARAMETER = "key"
+DEFAULT_SESSION = "-"
+_SESSION_PREFIX = re.compile(r"/s/([^/]+)(/.*)")
+_LONGEST_SESSION_ID = 256
+
+
+class Identity(NamedTuple):
+    caller: str
+    """Holds a provider key. It is only ever hashed."""
+    session: str | None
+    node: str | None
+    client_name: str | None = None
+    client: Client | None = None
+
+
+def without_session_prefix(path: str) -> tuple[str, str | None]:
+    prefixed = _SESSION_PREFIX.fullmatch(path)
+    return (prefixed[2], unquote(prefixed[1])) if prefixed else (path, None)
+
+
+def identify(
+    request: web.BaseRequest, policy: Policy, session: str | None, *, local: bool
+) -> Identity:
+    """`session` is the one that the path names, and `local` whether we listen on loopback only."""
+    headers = request.headers
+    in_header = headers.get("x-gateway-session")
+    if session is not None and in_header not in (None, session):
+        raise Refusal("invalid_request", "The path and X-Gateway-Session name different sessions.")
+    session = in_header if session is None else session
+    if session is not None and not 0 < len(session) <= _LONGEST_SESSION_ID:
+        raise Refusal("invalid_request", f"A session id has 1 to {_LONGEST_SESSION_ID} characters.")
+    session = None if session == DEFAULT_SESSION else session
+    node = headers.get("x-gateway-node")
+    keys = _keys(request)
+    if policy.clients:
+        return _as_client(policy, keys, session, node)
+    if policy.single_user or (not keys and local):
+        return Identity("local", session, node)
+    if not keys:
+        message = "A request without a key is served only by a gateway that listens on loopback."
+        raise Refusal("unauthorized", message + " Send the provider's key.")
+    return Identity("key:" + "\n".join(keys), session, node)
+
+
+def refuse_web_pages(request: web.BaseRequest) -> None:
+    """A page in the user's browser can reach loopback, directly or by pointing its name there."""
+    host = request.headers.get("host", "localhost")
+    origin = request.headers.get("origin")
+    if not _is_local_name(host):
+        raise Refusal("forbidden", "This gateway listens on loopback. Call it as localhost.")
+    is_foreign = origin is not None and origin.partition("://")[2] != host
+    if is_foreign or request.headers.get("sec-fetch-site") == "cross-site":
+        raise Refusal("forbidden", "A web page may not use a gateway that listens on loopback.")
+
+
+def check_exposure(policy: Policy, host: str) -> None:
+    """Refuse to start where anyone on the network would share one user's values or provider key."""
+    if is_loopback(host) or policy.clients:
+        return
+    holds_key = policy.upstream_key or any(upstream.key for upstream in policy.upstreams)
+    if policy.single_user or holds_key:
+        what = "`single_user`" if policy.single_user else "Holding a provider key without `clients`"
+        raise SetupError(f"{what} works on loopback only. Add `clients`, or use --host 127.0.0.1.")
+
+
+def _keys(request: web.BaseRequest) -> list[str]:
+    """All of them count, since there is no telling which one the provider will check."""
+    keys = set()
+    for name in KEY_HEADERS:
+        for value in request.headers.getall(name, ()):
+            keys.add(value[6:].strip() if value[:7].lower().strip() == "bearer" else value)
+    if request.rel_url.raw_query_string:
+        keys.update(request.query.getall(KEY_PARAMETER, ()))
+    return sorted(keys - {""})
+
+
+def _as_client(policy: Policy, keys: list[str], session: str | None, node: str | None) -> Identity:
+    matches = [
+        name
+        for name, client in policy.clients.items()
+        for key in keys
+        if hmac.compare_digest(utf8(key), utf8(client.key))
+    ]
+    if len(matches) != 1:
+        raise Refusal(
+            "unauthorized", "Send the key of one of the gateway's `clients` as the API key."
+        )
+    name = matches[0]
+    client = policy.clients[name]
+    if client.node and node not in (None, client.node):
+        raise Refusal("forbidden", f"This key is pinned to node {client.node}.")
+    return Identity(f"client:{name}", session, client.node or node, name, client)
+
+
+@lru_cache(maxsize=64)
+def _is_local_name(host: str) -> bool:
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return False
+    return is_loopback(name) or name.endswith(".localhost") or name == "host.docker.internal"

@@ -1,0 +1,86 @@
+"""All of a request that the provider will get (body, query and headers), protected together."""
+
+from typing import NamedTuple
+from urllib.parse import unquote, urlencode
+
+from aiohttp import web
+
+from gateway.errors import Refusal
+from gateway.guard.cache import PartCache
+from gateway.guard.request import protect
+from gateway.guard.scope import Scope
+from gateway.protocols.base import Protocol, Request
+from gateway.server.body import parse_body
+from gateway.server.identity import KEY_HEADERS, KEY_PARAMETER
+from gateway.text.exact_json import Json, utf8
+
+HOP_BY_HOP = frozenset(
+    "connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer"
+    " transfer-encoding upgrade content-length content-encoding".split()
+)
+_NOT_FORWARDED = HOP_BY_HOP.union(
+    KEY_HEADERS,
+    "host expect accept-encoding cookie origin referer forwarded via x-real-ip x-forwarded-for"
+    " x-forwarded-host x-forwarded-proto x-forwarded-port content-md5 content-digest"
+    " x-gateway-session x-gateway-node".split(),
+)
+# Ids and credentials that the provider issued, or that are meant for it.
+_OPAQUE_HEADERS = frozenset(
+    "openai-organization openai-project chatgpt-account-id x-codex-turn-state content-type"
+    " anthropic-version ocp-apim-subscription-key x-goog-user-project".split()
+)
+_OPAQUE_PARAMETERS = frozenset({KEY_PARAMETER, "api-version", "alt", "beta", "client_version"})
+
+
+class Outgoing(NamedTuple):
+    request: Request
+    """As it came."""
+    query: str
+    headers: list[tuple[str, str]]
+    """Without the key, which depends on the upstream."""
+    body: bytes
+    sent: dict[str, Json]
+    """`body`, parsed."""
+
+
+def protect_request(
+    scope: Scope, cache: PartCache, protocol: Protocol, http: web.BaseRequest, path: str, raw: bytes
+) -> Outgoing:
+    document = parse_body(raw) if raw.strip() else None
+    if document and not isinstance(document.value, dict):
+        raise Refusal("unscannable_content", "The body must be a JSON object.")
+    query = http.rel_url.raw_query_string
+    parameters = list(http.query.items()) if query else []
+    request = Request(http.method, path, parameters, document.value if document else {})
+    headers = [pair for pair in http.headers.items() if pair[0].lower() not in _NOT_FORWARDED]
+    envelope: Json = {
+        "path": unquote(path).split("/"),
+        "headers": [pair for pair in map(list, headers) if pair[0].lower() not in _OPAQUE_HEADERS],
+        "query": [{name: value} for name, value in parameters if name not in _OPAQUE_PARAMETERS],
+    }
+    protocol.before(scope, request)
+    protected, shown = protect(scope, cache, protocol.layout, request.body, envelope)
+    if shown is not envelope:
+        if shown["path"] != envelope["path"]:
+            raise Refusal(
+                "unscannable_content", "The URL's path holds a sensitive value. Remove it."
+            )
+        headers = _with_headers_replaced(headers, envelope["headers"], shown["headers"])
+        if shown["query"] != envelope["query"]:
+            kept = [pair for pair in parameters if pair[0] in _OPAQUE_PARAMETERS]
+            pairs = kept + [pair for parameter in shown["query"] for pair in parameter.items()]
+            query = urlencode([(utf8(name), utf8(value)) for name, value in pairs])
+    if document is None:
+        return Outgoing(request, query, headers, raw, {})
+    sent = protocol.after(scope, request, protected)
+    return Outgoing(request, query, headers, document.write(sent), sent)
+
+
+def _with_headers_replaced(
+    headers: list[tuple[str, str]], scanned: list[list[str]], shown: list[list[str]]
+) -> list[tuple[str, str]]:
+    """A stand-in is no valid header name, so a header whose name held a value is left out."""
+    kept = [pair for pair in headers if pair[0].lower() in _OPAQUE_HEADERS]
+    return kept + [
+        (new[0], new[1]) for old, new in zip(scanned, shown, strict=True) if old[0] == new[0]
+    ]

@@ -1,0 +1,102 @@
+"""The path of a request to a model and back."""
+
+import asyncio
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict
+
+from gateway.errors import Refusal
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.shapes import PLAIN
+from gateway.protocols.base import ERROR_REPLY, Protocol, Request
+from gateway.server import upstream
+from gateway.server.body import read_body, read_up_to
+from gateway.server.exchange import Exchange
+from gateway.server.outgoing import HOP_BY_HOP, protect_request
+from gateway.server.streaming import StreamRelay
+from gateway.text.exact_json import BadJson, Document, utf8
+
+# Besides those of one hop: what would lead the client past the gateway, or describes other bytes.
+_NOT_RELAYED = HOP_BY_HOP.union(
+    "location alt-svc set-cookie strict-transport-security etag content-md5 content-digest"
+    " access-control-allow-origin access-control-allow-credentials".split()
+)
+
+
+async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
+    """Identify, parse, protect, send, scan, bind. The caller records."""
+    http, guard = exchange.http, exchange.guard
+    identity = exchange.identify()
+    raw = await read_body(http, guard.policy.limits)
+    scope = await exchange.open_scope(identity)
+    outgoing = await exchange.work_on(
+        raw, protect_request, scope, guard.cache, protocol, http, exchange.path, raw
+    )
+    await exchange.commit(scope)
+    exchange.record.sent = outgoing.body
+    try:
+        async with asyncio.timeout(guard.policy.limits.upstream_seconds) as deadline:
+            async with await upstream.send(
+                exchange.client, guard.policy, protocol, http, outgoing
+            ) as answer:
+                return await _deliver(
+                    exchange, protocol, outgoing.request, ReplyGuard(scope), answer, deadline
+                )
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise upstream.failed(error) from None
+
+
+async def _deliver(
+    exchange: Exchange,
+    protocol: Protocol,
+    request: Request,
+    reply: ReplyGuard,
+    answer: aiohttp.ClientResponse,
+    deadline: asyncio.Timeout,
+) -> web.StreamResponse:
+    if 300 <= answer.status < 400:
+        # An SDK that followed it would send the raw request straight to the provider.
+        raise Refusal(
+            "upstream_failed", "The upstream redirects. Give its final URL as `upstream`."
+        )
+    headers = CIMultiDict(
+        [pair for pair in answer.headers.items() if pair[0].lower() not in _NOT_RELAYED]
+    )
+    is_sse = "text/event-stream" in headers.get("content-type", "").lower()
+    start = b""
+    if answer.ok and (is_sse or protocol.asks_for_stream(request)):
+        while not is_sse and not start and not answer.content.at_eof():
+            start = (await answer.content.readany()).lstrip()
+        if stream := protocol.stream(reply, request, start[:1]):
+            deadline.reschedule(None)
+            response = web.StreamResponse(status=answer.status, headers=headers)
+            return await StreamRelay(exchange, stream, response).run(answer.content, start)
+    rest = await read_up_to(answer.content, exchange.guard.policy.limits.held_bytes)
+    if rest is None:
+        raise Refusal("upstream_failed", "The reply is too large to inspect (limits.held_bytes).")
+    deadline.reschedule(None)
+    raw = start + rest
+    body = await exchange.work_on(raw, _scanned, protocol, request, reply, raw, answer.ok)
+    await exchange.settle(reply)
+    exchange.record.status = answer.status
+    return web.Response(status=answer.status, headers=headers, body=body)
+
+
+def _scanned(
+    protocol: Protocol, request: Request, reply: ReplyGuard, raw: bytes, ok: bool
+) -> bytes:
+    try:
+        document = Document(raw)
+        value = document.value
+        return document.write(
+            protocol.reply(reply, request, value) if ok else reply.scan(value, ERROR_REPLY)
+        )
+    except BadJson as problem:
+        if ok and raw.strip():
+            raise Refusal(
+                "upstream_failed", f"The upstream's reply cannot be inspected: {problem}."
+            ) from None
+    text = raw.decode(errors="replace")
+    scanned = reply.scan(text, PLAIN)
+    return raw if scanned is text else utf8(scanned)

@@ -1,0 +1,124 @@
+"""Moving a stream from the upstream to the client: keep-alives, stalls, and ending in an error."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import aiohttp
+from aiohttp import web
+
+from gateway.errors import Refusal
+from gateway.protocols.base import Stream
+from gateway.server import upstream
+from gateway.server.exchange import Exchange
+from gateway.server.failures import as_refusal
+from gateway.text.exact_json import BadJson
+
+_LINGER_SECONDS = 0.5
+
+
+class StreamRelay:
+    def __init__(self, exchange: Exchange, stream: Stream, response: web.StreamResponse) -> None:
+        self._exchange = exchange
+        self._stream = stream
+        self._response = response
+        self._limits = exchange.guard.policy.limits
+        self._buffers = exchange.guard.policy.streaming == "buffer"
+        self._ready: list[bytes] = []
+        self._decided = 0
+        self._last_read = self._last_write = time.perf_counter()
+
+    async def run(self, content: aiohttp.StreamReader, start: bytes) -> web.StreamResponse:
+        response, record = self._response, self._exchange.record
+        record.streamed = True
+        response.headers.setdefault("content-type", "text/event-stream")
+        response.headers["x-accel-buffering"] = "no"
+        with suppress(ConnectionResetError):  # the client has left
+            await response.prepare(self._exchange.http)
+            watcher = asyncio.create_task(self._watch(content))
+            try:
+                ending = await self._relay(content, start)
+            finally:
+                watcher.cancel()
+            await response.write_eof(ending)
+            if not record.code and not content.is_eof():
+                await _linger(content)
+        return response
+
+    async def _relay(self, content: aiohttp.StreamReader, chunk: bytes) -> bytes:
+        """Send all but the stream's last bytes, which are returned."""
+        stream, record = self._stream, self._exchange.record
+        try:
+            while not stream.done:
+                chunk = chunk or await self._read(content)
+                await self._take(stream.feed(chunk) if chunk else stream.end())
+                if stream.done or not chunk:
+                    break
+                chunk = b""
+                if self._ready and not self._buffers:
+                    await self._response.write(self._drain())
+            record.status = self._response.status
+            return self._drain()
+        except ConnectionResetError:
+            raise
+        except Exception as error:
+            refusal = _garbled(error) if isinstance(error, BadJson) else as_refusal(error)
+            record.status, record.code = refusal.status, refusal.code
+            # What is ready may hold a token that the vault could not store.
+            is_sendable = not self._buffers and not stream.guard.scope.session.unsaved
+            return (self._drain() if is_sendable else b"") + stream.failure(refusal)
+
+    async def _read(self, content: aiohttp.StreamReader) -> bytes:
+        try:
+            return await content.readany()
+        except (aiohttp.ClientError, OSError) as error:
+            raise upstream.failed(error) from None
+
+    async def _take(self, pieces: Iterator[bytes]) -> None:
+        reply = self._stream.guard
+        session = reply.scope.session
+        self._last_read = started = time.perf_counter()
+        for piece in pieces:
+            if session.unsaved or len(reply.decisions) > self._decided:
+                self._decided = len(reply.decisions)
+                self._exchange.record.overhead += time.perf_counter() - started
+                await self._exchange.settle(reply)
+                started = time.perf_counter()
+            if piece:
+                self._ready.append(piece)
+                if self._buffers:
+                    self._stream.hold(len(piece))
+        self._exchange.record.overhead += time.perf_counter() - started
+
+    def _drain(self) -> bytes:
+        ready = b"".join(self._ready)
+        self._ready.clear()
+        self._last_write = time.perf_counter()
+        return ready
+
+    async def _watch(self, content: aiohttp.StreamReader) -> None:
+        """One timer for the whole stream: one for each event would cost as much as the scan."""
+        interval, patience = self._limits.keep_alive_seconds, self._limits.upstream_seconds
+        with suppress(ConnectionResetError):
+            while True:
+                due = min(self._last_write + interval, self._last_read + patience)
+                await asyncio.sleep(max(due - time.perf_counter(), 0.001))
+                now = time.perf_counter()
+                if now >= self._last_read + patience:
+                    content.set_exception(TimeoutError())
+                    return
+                if now >= self._last_write + interval:
+                    self._last_write = now
+                    await self._response.write(self._stream.keep_alive())
+
+
+async def _linger(content: aiohttp.StreamReader) -> None:
+    """The upstream's connection can be used again only once its reply has been read to the end."""
+    with suppress(aiohttp.ClientError, OSError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            await content.readany()
+
+
+def _garbled(problem: BadJson) -> Refusal:
+    return Refusal("upstream_failed", f"An event from the upstream cannot be inspected: {problem}.")

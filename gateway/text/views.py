@@ -1,0 +1,125 @@
+"""What a text says once its escapes are undone, with the way back to where each part stood."""
+
+import html
+import json
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from functools import lru_cache
+from itertools import accumulate
+from urllib.parse import unquote
+
+_INVISIBLE = (
+    "\xad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufe00-\ufe0f\ufeff"
+    "\U000e0000-\U000e007f"
+)
+_DASHES = "\u2010-\u2013\u2212"
+_SPACES = "\xa0\u2002-\u200a\u202f\u3000"
+# Without the punctuation of ordinary Chinese, which would give every such text a second view.
+_FULL_WIDTH = "\uff02-\uff07\uff0a\uff0b\uff0d-\uff19\uff1c-\uff1e\uff20-\uff5e"
+_HEX = "[0-9a-fA-F]"
+_PERCENT = "%(?:25){0,3}"
+_CONTINUATION = f"(?:{_PERCENT}[89abAB]{_HEX})"
+
+# Every branch starts from one character set, which lets `re` skip to the next candidate.
+# A run of backslashes counts as one, so that one pass undoes any depth of nesting.
+_PIECE = re.compile(
+    rf"([\\%&{_INVISIBLE}{_DASHES}{_SPACES}{_FULL_WIDTH}](?:"
+    rf"(?<=\\)\\*+(?:u[dD][89abAB]{_HEX}{{2}}\\++u[dD][c-fC-F]{_HEX}{{2}}|u{_HEX}{{4}}"
+    rf"|x{_HEX}{{2}}|U000{_HEX}{{5}}|[nrt]|[\s!-$'-/:-@\[\]-`{{-~]|)"
+    rf"|(?<=%)(?:25){{0,3}}(?:[0-7]{_HEX}|[cdCD]{_HEX}{_CONTINUATION}"
+    rf"|[eE]{_HEX}{_CONTINUATION}{{2}}|[fF][0-4]{_CONTINUATION}{{3}})"
+    rf"|(?<=&)(?:amp;){{0,3}}(?:#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}}|[A-Za-z]{{2,10}});"
+    r"|(?<![\\%&])))"
+)
+_IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").match
+_IS_DASH = re.compile(f"[{_DASHES}]").match
+_IS_WIDE = re.compile(f"[{_SPACES}{_FULL_WIDTH}]").match
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+class View:
+    """A text with backslash, percent and HTML escapes, odd widths and invisibles undone."""
+
+    __slots__ = ("_offsets", "_pieces", "_raw_offsets", "_raw_pieces", "text")
+
+    def __init__(self, raw_pieces: list[str]) -> None:
+        """`raw_pieces` alternates between plain stretches and single escapes."""
+        self._raw_pieces = raw_pieces
+        self._pieces = raw_pieces.copy()
+        self._pieces[1::2] = map(_meaning, raw_pieces[1::2])
+        self._offsets: list[int] = []
+        self._raw_offsets: list[int] = []
+        self.text = "".join(self._pieces)
+
+    def raw_span(self, start: int, end: int) -> tuple[int, int]:
+        offsets, raw_offsets = self._measured()
+        last = max(bisect_left(offsets, end) - 1, 0)
+        raw_end = raw_offsets[last + 1] if last % 2 else raw_offsets[last] + end - offsets[last]
+        return self.raw_offset(start), raw_end
+
+    def raw_offset(self, offset: int) -> int:
+        return _across(offset, *self._measured())
+
+    def offset_of(self, raw_offset: int) -> int:
+        return _across(raw_offset, *reversed(self._measured()))
+
+    def _measured(self) -> tuple[list[int], list[int]]:
+        if not self._offsets:
+            self._raw_offsets = list(accumulate(map(len, self._raw_pieces), initial=0))
+            self._offsets = list(accumulate(map(len, self._pieces), initial=0))
+        return self._offsets, self._raw_offsets
+
+
+def decoded(text: str) -> View | None:
+    """The view of a text, or None if it reads just as it is written."""
+    if text.isascii() and "\\" not in text and "%" not in text and "&" not in text:
+        return None
+    pieces = _PIECE.split(text)
+    return View(pieces) if len(pieces) > 1 else None
+
+
+def unescape_string(spelling: str, expected: str = "") -> str:
+    """What a stretch of a JSON string means, however deeply nested. Other text is kept."""
+    while "\\" in spelling and spelling != expected:
+        try:
+            spelling = json.loads(f'"{spelling}"', strict=False)
+        except ValueError:
+            break
+    return spelling
+
+
+def inside_literal(text: str, position: int) -> bool:
+    """Whether a position seems to lie in a quoted string or an element, where escapes count."""
+    before = text[max(position - 2000, 0) : position].rpartition("\n")[2]
+    return '"' in before or before.endswith(("'", ">"))
+
+
+def _across(offset: int, sources: list[int], targets: list[int]) -> int:
+    piece = bisect_right(sources, offset) - 1
+    return targets[piece] + (0 if piece % 2 else offset - sources[piece])
+
+
+@lru_cache(maxsize=16384)
+def _meaning(piece: str) -> str:
+    meant = _unescaped(piece)
+    if _IS_INVISIBLE(meant):
+        return ""
+    if _IS_DASH(meant):
+        return "-"
+    return unicodedata.normalize("NFKC", meant) if _IS_WIDE(meant) else meant
+
+
+def _unescaped(piece: str) -> str:
+    if piece[0] == "%":
+        return unquote(re.sub(f"{_PERCENT}(?={_HEX}{{2}})", "%", piece))
+    if piece[0] == "&":
+        return html.unescape(re.sub(r"&(?:amp;)+(?=.)", "&", piece))
+    if piece[0] != "\\":
+        return piece
+    escape = piece.lstrip("\\")
+    if len(escape) <= 1:
+        return _CONTROLS.get(escape, escape) or "\\"
+    if escape[0] == "u":
+        return str(json.loads('"' + re.sub(r"\\+", r"\\", piece) + '"'))
+    return chr(int(escape[1:], 16))

@@ -1,0 +1,128 @@
+"""What one session knows, in memory. Changes queue up in `unsaved` until the vault commits them."""
+
+import time
+from collections.abc import Iterable
+from hashlib import blake2b
+from itertools import count
+from typing import NamedTuple
+
+from gateway.errors import Refusal
+from gateway.finding.known import KnownValues
+from gateway.finding.values import Reach, Value
+from gateway.text.exact_json import Json, utf8
+from gateway.vault.keys import short_name
+
+Record = list[Json]
+"""`["value", id, expires, class, text, reach, literal, spelling]`, or
+`["memo", id, expires, content]`. Of two with one id, the later counts."""
+
+
+_serials = count()
+
+
+class Memo(NamedTuple):
+    content: Json
+    expires: float
+
+
+class Session:
+    def __init__(self, session_id: bytes, key: bytes, lifetime: float, *, named: bool) -> None:
+        self.id = session_id
+        self.serial = next(_serials)
+        """Tells this copy in memory from one that is loaded later, after erasing for instance."""
+        self.named = named
+        self.lifetime = lifetime
+        self.known = KnownValues()
+        self.unsaved: list[Record] = []
+        self._key = key
+        self._values: dict[str, Value] = {}
+        self._memos: dict[str, Memo] = {}
+
+    def __len__(self) -> int:
+        return len(self._values) + len(self._memos)
+
+    @property
+    def grace(self) -> float:
+        """For this long after a record is used, using it again needs no renewal."""
+        return self.lifetime / 60
+
+    def expiry(self) -> int:
+        """When a record that is written now ends."""
+        return int(time.time() + self.lifetime + 2 * self.grace) + 1
+
+    def is_due(self, expires: float) -> bool:
+        return expires < time.time() + self.lifetime + self.grace
+
+    def hold(self, value: Value) -> str:
+        """Remember or renew a value, and give the id of its token."""
+        token_id = self._token_id(value)
+        held = self._values.get(token_id)
+        if held and (held.cls, held.text) != (value.cls, value.text):
+            raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
+        if held is None or held.reach < value.reach or self.is_due(held.expires):
+            reach = max(held.reach, value.reach) if held else value.reach
+            self._write(["value", token_id, self.expiry(), value.cls, value.text, int(reach),
+                         value.literal, value.spelling])  # fmt: skip
+        return token_id
+
+    def holds(self, value: Value) -> bool:
+        return self.value_of(value.cls, self._token_id(value)) is not None
+
+    def value_of(self, cls: str, token_id: str) -> Value | None:
+        """The value behind a token, if it is live. Asking counts as using it."""
+        value = self._values.get(token_id)
+        if value is None or value.cls != cls or value.expires <= time.time():
+            return None
+        if self.is_due(value.expires):
+            self.hold(value)
+        return value
+
+    def has_token_id(self, token_id: str) -> bool:
+        return token_id in self._values
+
+    def memo_id(self, *subject: str) -> str:
+        return blake2b(utf8("\0".join(subject)), key=self._key, digest_size=16).hexdigest()
+
+    def remember(self, memo_id: str, content: Json) -> None:
+        """Keep any JSON but null under a `memo_id`. It lives as a value does."""
+        if self.recall(memo_id) != content:
+            self._write(["memo", memo_id, self.expiry(), content])
+
+    def recall(self, memo_id: str) -> Json:
+        memo = self._memos.get(memo_id)
+        if memo is None or memo.expires <= time.time():
+            return None
+        if self.is_due(memo.expires):
+            self._write(["memo", memo_id, self.expiry(), memo.content])
+        return memo.content
+
+    def recalls_any(self, memo_ids: Iterable[str]) -> bool:
+        return any(self.recall(memo_id) is not None for memo_id in memo_ids)
+
+    def expired_share(self) -> float:
+        now = time.time()
+        held: list[Value | Memo] = [*self._values.values(), *self._memos.values()]
+        return sum(item.expires <= now for item in held) / len(held) if held else 1
+
+    def apply(self, record: Record) -> None:
+        kind, record_id, expires, *content = record
+        if kind == "memo":
+            self._memos[record_id] = Memo(content[0], expires)
+            return
+        cls, text, reach, literal, spelling = content
+        fresh = Value(cls, text, Reach.NOWHERE, literal, spelling, 0)
+        value = self._values.setdefault(record_id, fresh)
+        spreads = reach > value.reach or value.expires <= time.time()
+        value.reach, value.expires = max(value.reach, Reach(reach)), max(value.expires, expires)
+        if spreads and value.reach:
+            self.known.add(value)
+
+    def _write(self, record: Record) -> None:
+        # Queued first: whoever can see the change also sees that there is something to commit.
+        self.unsaved.append(record)
+        self.apply(record)
+
+    def _token_id(self, value: Value) -> str:
+        text = value.text
+        identity = f"{value.cls}\0{value.literal:d}\0{len(text)}\0{text}{value.spelling}"
+        return short_name(self._key, utf8(identity))
