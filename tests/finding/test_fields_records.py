@@ -109,6 +109,14 @@ def test_notations_that_do_not_escape(notation, records, wrapper):
     check(WRAPPERS[wrapper](PLAIN[notation](records)), records)
 
 
+@pytest.mark.parametrize("prefix", ["{}: ", "{:6}\t", "{:6}→", "data/file.txt:{}:", "+"])
+@pytest.mark.parametrize("notation", [*ESCAPING, *PLAIN])
+def test_behind_line_prefixes(notation, prefix):
+    records = [{key: f"Q{row} {len(key)}x7" for key in KEYS} for row in range(3)]
+    lines = (ESCAPING | PLAIN)[notation](records).splitlines(keepends=True)
+    check("".join(prefix.format(number) + line for number, line in enumerate(lines, 8)), records)
+
+
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(
     st.recursive(

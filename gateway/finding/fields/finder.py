@@ -15,8 +15,9 @@ from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import Table
+from gateway.policy.model import loose_key
 
-_KEY_HEAD = re.compile(r"[\w$.-]*+", re.ASCII)
+_KEY_HEAD = re.compile(r"(?:[^\W\u3040-\u9fff]|[$.-])*+")
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
 _INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
 _PLAIN_KEY = re.compile(r"[\w $.@\[\]-]++")
@@ -109,9 +110,10 @@ class _Search:
 
     def _is_key(self, string: Enclosure) -> bool:
         start, end, _ = string
-        return end - start <= _MAX_KEY and bool(
-            _PLAIN_KEY.fullmatch(unescape(self._text[start:end]))
-        )
+        if end - start > _MAX_KEY:
+            return False
+        key = unescape(self._text[start:end])
+        return bool(_PLAIN_KEY.fullmatch(key) or loose_key(key) in self._keys.names)
 
     def _read_inside(self, string: Enclosure, position: int) -> None:
         if self._layers:

@@ -7,21 +7,17 @@ from urllib.parse import quote
 import re2
 
 from gateway.finding.fields.model import Path
+from gateway.policy.model import loose_key
 from gateway.text.spans import ascii_shadow
 
-_IGNORED = str.maketrans("", "", "_- ")
 _MEMO_ENTRIES = 4096
 _MEMO_KEY_LENGTH = 200
-
-
-def normal(key: str) -> str:
-    return key.lower().translate(_IGNORED)
 
 
 def _spellings(character: str) -> str:
     """The character itself, and as JSON and query strings may escape it."""
     spellings = {re2.escape(character), re2.escape(quote(character))}
-    spellings |= {rf"\\+u{ord(case):04x}" for case in (character, character.upper()[0])}
+    spellings |= {rf"\\{{1,16}}u{ord(case):04x}" for case in (character, character.upper()[0])}
     return f"(?:{'|'.join(sorted(spellings))})"
 
 
@@ -35,7 +31,7 @@ class Keys:
 
     def __init__(self, class_by_field: Mapping[str, str]) -> None:
         patterns = [
-            (tuple(normal(part) for part in field.split(".")), cls)
+            (tuple(loose_key(part) for part in field.split(".")), cls)
             for field, cls in class_by_field.items()
         ]
         patterns.sort(key=lambda item: (item[0].count("*") - len(item[0]), -len(item[0])))
@@ -50,7 +46,7 @@ class Keys:
         named = [
             (parts, [part for part in parts if part not in ("*", "")]) for parts, _ in patterns
         ]
-        names = {words[-1] for _, words in named if words}
+        self.names = names = {words[-1] for _, words in named if words}
         self.has_dotted = self._longest > 1
         self._needing_parents = {parts[-1] for parts, _ in patterns if len(parts) > 1}
         self.class_without_parents = lru_cache(_MEMO_ENTRIES)(self._class_without_parents)
@@ -61,7 +57,7 @@ class Keys:
         options.never_capture = True
         options.max_mem = 64 << 20
         source = "|".join(map(_name_pattern, longest_first))
-        self._names = re2.compile(source.encode(), options) if names else None
+        self._any_name = re2.compile(source.encode(), options) if names else None
 
     def class_of(self, path: Path) -> str | None:
         """The class of the most specific pattern that matches the end of a key path."""
@@ -78,11 +74,11 @@ class Keys:
 
     def _class_without_parents(self, key: str) -> str | None:
         """The class of a key, if the keys above it cannot change the answer."""
-        return None if normal(key) in self._needing_parents else self._match((key,))
+        return None if loose_key(key) in self._needing_parents else self._match((key,))
 
     def _match(self, path: Path) -> str | None:
         # A flattened key such as `customer.email` counts as the keys that it is made of.
-        keys = [normal(part) for key in path for part in key.rsplit(".", self._longest)]
+        keys = [loose_key(part) for key in path for part in key.rsplit(".", self._longest)]
         if not keys:
             return None
         for parts, cls in self._by_last.get(keys[-1], self._by_last["*"]):
@@ -95,11 +91,11 @@ class Keys:
 
     def occurrences(self, text: str) -> list[tuple[int, int]]:
         """Every stretch that spells a declared name. What comes before it is not checked."""
-        if self._names is None:
+        if self._any_name is None:
             return []
         in_step = self._ascii or text.isascii()
         data = ascii_shadow(text) if in_step else text.encode("utf-8", "replace")
-        spans = [match.span() for match in self._names.finditer(data)]
+        spans = [match.span() for match in self._any_name.finditer(data)]
         return spans if in_step else _in_characters(data, spans)
 
 

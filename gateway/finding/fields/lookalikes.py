@@ -2,8 +2,8 @@
 
 import re
 
-from gateway.finding.fields.keys import normal
 from gateway.finding.fields.model import looks_like_data
+from gateway.policy.model import loose_key
 
 FUNCTION_WORDS = (
     "a|an|the|my|your|his|her|their|our|its|this|that|with|for|by|to|of|and|or|is|are|was|as|at"
@@ -33,6 +33,7 @@ CONSTRUCTOR = re.compile(
 )
 _VARIABLE = re.compile(r"[$<]?(?:[A-Za-z_]\w{0,60}+\.){0,5}([A-Za-z_]{1,60}+)(?=[\s,;)}>]|\Z)")
 _STATEMENT_END = re.compile(r"[,;)}\r\n]|  #|\Z")
+_DESCRIPTION = re.compile(r"[A-Za-z'’]++ (?:[a-z'’]++[ .]|[A-Z]{2})")
 _DOCSTRING = re.compile(r"(?:Args|Arguments|Parameters|Attributes):\r?\n(?:[^\n]+\n)*[ \t]+\Z")
 
 _SENTENCE = re.compile(
@@ -44,7 +45,7 @@ _IDENTIFIER_KEY = re.compile(r"(?:mail|zip|id|name|phone|mobile|code|number|号|
 
 def names_identifier(key: str) -> bool:
     """Whether the key promises a short value, where one like `note` may hold any sentence."""
-    return _IDENTIFIER_KEY.search(normal(key)) is not None
+    return _IDENTIFIER_KEY.search(loose_key(key)) is not None
 
 
 def is_sentence(text: str, start: int, key: str, in_prose: bool) -> bool:
@@ -54,9 +55,11 @@ def is_sentence(text: str, start: int, key: str, in_prose: bool) -> bool:
     return sentence is not None and in_prose
 
 
-def is_documented_argument(text: str, start: int) -> bool:
-    """Whether the key at `start` is an entry under `Args:` in a docstring."""
-    return _DOCSTRING.search(text, max(0, start - 600), start) is not None
+def is_documented_argument(text: str, key_start: int, start: int) -> bool:
+    """Whether this is a description under `Args:` in a docstring."""
+    if not _DESCRIPTION.match(text, start):
+        return False
+    return _DOCSTRING.search(text, max(0, key_start - 600), key_start) is not None
 
 
 def is_template(value: str) -> bool:
@@ -76,7 +79,8 @@ def is_variable(text: str, start: int, key: str, in_call: bool, in_body: bool) -
     variable = _VARIABLE.match(text, start)
     if not variable or variable[0] in ("true", "false"):
         return False
-    word, name = normal(variable[1]), normal(key.rpartition(".")[2])
+    word, name = loose_key(variable[1]), loose_key(key.rpartition(".")[2])
     if in_body and variable[0].islower() and _STATEMENT_END.match(text, variable.end()):
         return True
-    return word == name or (in_call and word.endswith(name))
+    last_word = re.split(r"_|(?=[A-Z])", variable[1])[-1].lower()
+    return word == name or (in_call and word.endswith(name) and name.endswith(last_word))

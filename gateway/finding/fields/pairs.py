@@ -42,12 +42,14 @@ _BRACKET = re.compile(
     r"|.\w[^\n,:=)\]}]{0,200}+\n)[\[{(]"
     r"|<[^<>\n/]{1,200}>(?! ?\w+(?![\w=]))"
 )
+_ANY_BRACKET = re.compile(rf"(?!{STAND_IN})[\[{{]|{_BRACKET.pattern}")
 _WRAPPED = re.compile(
     r"`([^`\n]++)`|\*\*([^*\n][^\n]{0,200}?)\*\*(?![\w*])|“([^“”\n]++)”|「([^「」\n]++)」"
 )
 _ALONE_BELOW = re.compile(r"\r?\n([^\s:：=]{1,200}+|\d++ [A-Z][^\r\n:：=]{1,80}+)[ \t]*+\r?$", re.M)
 
 _MORE_WORDS = re.compile(r" [A-Z][\w ]{0,80}+(?:\r?\n|\Z)")
+_ARGUMENT = re.compile(r"[\w.]{1,200}+ ?[,)}]")
 _NEXT_KEY = re.compile(r"[\w.-]{1,60}+=[^=\s]")
 _LITERAL_END = re.compile(r"[ \t]*+(?:[,)\]}]|\r?\n[^\w\n]*[)\]}])")
 _BARE_END = re.compile(r"[ \t]*+(?:[,;)\]}\r\n`]|\Z)|\.(?!\w)| \w++=| ++(?://|#)")
@@ -123,7 +125,9 @@ class PairReader:
         if not self._is_colon or pair.quote:
             return False
         if self._starts_line:
-            if self._before.isspace() and lookalikes.is_documented_argument(text, pair.start):
+            if self._before.isspace() and lookalikes.is_documented_argument(
+                text, pair.start, start
+            ):
                 return True
         elif _LONGER_LABEL.fullmatch(self._before.rstrip("*_`")):
             # A label that is written with spaces doesn't end in `snake_case`.
@@ -145,7 +149,8 @@ class PairReader:
         in_statement = bool(pair.quote) or (self._is_padded and not self._is_colon)
         if self._is_code(start, in_statement):
             return None
-        if _BRACKET.match(text, start) or lookalikes.CONSTRUCTOR.match(text, start):
+        bracket = _ANY_BRACKET if pair.quote else _BRACKET
+        if bracket.match(text, start) or lookalikes.CONSTRUCTOR.match(text, start):
             return self._bracketed(start, in_statement)
         if wrapped := _WRAPPED.match(text, start):
             group = wrapped.lastindex or 0
@@ -165,7 +170,7 @@ class PairReader:
 
     def _is_code(self, start: int, in_statement: bool) -> bool:
         text, key = self._text, self._pair.key
-        in_call = in_statement or self._before.endswith(("(", ", ", "{ ", "{", "    "))
+        in_call = in_statement or _ARGUMENT.match(text, start) is not None
         # Settings files start a line with the key, or with one tab.
         in_body = in_statement and (self._before.endswith("    ") or not self._starts_line)
         return lookalikes.is_code(text, start, key, in_statement) or lookalikes.is_variable(
