@@ -112,6 +112,8 @@ MARKUP = [
     '<user email="«a»" zip=\'«1»\' k="v"/>',
     '<customer idCard="«1»"><idCard>«2»</idCard></customer><o><idCard>3</idCard></o>',
     "<u><email>«a@b»",
+    "<u><email>«a@b»</ema",
+    "<email>«Ann <a@b.co> <3»</email>",
     "1: <address>\n2:   <city>«x»</city>\n3: </address>",
     "<note>email: «a@b.co»</note>",
 ]
