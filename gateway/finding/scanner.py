@@ -164,13 +164,13 @@ class Scanner:
         The text must end at a `settled_length`, so that no escape is cut in two.
         """
         view = decoded(text)
-        cut = self._known_open_from(text, floor, session)
+        cut = self.known_open_from(text, floor, session)
         if view is None:
             return max(floor, min(cut, self._detected_open_from(text)))
         plain = view.text[: settled_length(view.text)]
         plain_cut = min(
             self._detected_open_from(plain),
-            self._known_open_from(plain, view.offset_of(floor), session),
+            self.known_open_from(plain, view.offset_of(floor), session),
         )
         return max(floor, min(cut, view.raw_offset(plain_cut)))
 
@@ -180,7 +180,7 @@ class Scanner:
             cut = min(cut, pattern.open_from(text))
         return cut
 
-    def _known_open_from(self, text: str, floor: int, session: KnownValues) -> int:
+    def known_open_from(self, text: str, floor: int, session: KnownValues) -> int:
         folded = fold(text)
         cut = min(self.registered.open_from(folded, floor), session.open_from(folded, floor))
         digits = _DIGIT_TAIL.search(text, len(text.rstrip(_NUMBER_CHARACTERS)))

@@ -1,5 +1,7 @@
 """One text of a reply, scanned as it grows. A reply that isn't streamed is a single piece."""
 
+import re
+
 from gateway.finding.scanner import CONTEXT, OWN_SECRET, Hit, Reading, settled_length
 from gateway.finding.stand_ins import HIDDEN, Token, hint_text
 from gateway.finding.values import Value
@@ -12,6 +14,7 @@ from gateway.guard.tally import Stopped
 from gateway.text.exact_json import dump
 from gateway.text.spans import Edit, splice, undoing
 
+_ONLY_WORDS = re.compile(r"""(?:[\s.,:;!?'"()]|[A-Za-z][a-z]{0,15}+(?![A-Za-z]))*+""")
 _LONG_HOLD = 1024
 """Past this, held text is scanned again only once it has grown by a part, to stay linear."""
 
@@ -69,6 +72,20 @@ class Channel:
             round_trip.remember_lines(self._scope.session, self.delivered, tokens)
             self._revealed = []
         return released
+
+    def abandon(self) -> str:
+        """For when the provider itself reports an error: the held text, if it is only words.
+
+        Anything else may be the first half of a value, and stays held.
+        """
+        held = "".join(self._held)
+        scope, text = self._scope, self._context + held
+        floor = len(self._context)
+        if not _ONLY_WORDS.fullmatch(held):
+            return ""
+        if scope.scanner.known_open_from(text, floor, scope.session.known) < len(text):
+            return ""
+        return self.close()
 
     def _release(self, text: str, settled: str, cut: int) -> str:
         floor = len(self._context)

@@ -10,10 +10,11 @@ from gateway.observe.metrics import Metrics
 from gateway.observe.record import Record
 from gateway.protocols.routes import dialect_for, protocol_for
 from gateway.server import upstream
-from gateway.server.exchange import Exchange
+from gateway.server.exchange import Exchange, Service
 from gateway.server.failures import as_refusal, refusal_response
 from gateway.server.identity import refuse_web_pages, without_session_prefix
 from gateway.server.proxy import proxy
+from gateway.server.services import own_services
 from gateway.server.settings import Settings, is_loopback
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
@@ -29,6 +30,7 @@ class Gateway:
         self.audit = audit
         self.metrics = Metrics()
         self.client = upstream.new_client()
+        self.services: list[Service] = [*own_services()]
         self._local = is_loopback(settings.host)
 
     async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
@@ -47,6 +49,10 @@ class Gateway:
                 raise Refusal(
                     "unsupported_endpoint", "WebSockets are not inspected. Use HTTP.", 426
                 )
+            if service := next((s for s in self.services if path.startswith(s.prefix)), None):
+                protocol = service.dialect
+                record.protocol = protocol.name
+                return await service.handle(exchange)
             if protocol is None or "/." in path or "%2e" in path.lower():
                 raise _unsupported()
             record.protocol = protocol.name
@@ -61,6 +67,8 @@ class Gateway:
             self.audit.observe(record)
 
     async def close(self) -> None:
+        for service in self.services:
+            await service.close()
         await self.client.close()
         await self.vault.store.close()
         self.audit.close()

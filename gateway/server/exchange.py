@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, Protocol, TypeVar
 
 import aiohttp
 from aiohttp import web
@@ -13,6 +13,7 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.rules import Guard
 from gateway.guard.scope import Scope
 from gateway.observe.record import Record
+from gateway.protocols import base
 from gateway.server.identity import Identity, identify
 from gateway.vault.vault import Vault
 
@@ -67,3 +68,16 @@ class Exchange:
     async def settle(self, reply: ReplyGuard) -> None:
         """What must be done before anything that the reply guard let through is delivered."""
         await self.commit(reply.scope)
+
+
+class Service(Protocol):
+    """Routes that the gateway answers itself, all under one prefix."""
+
+    prefix: str
+    dialect: base.Protocol
+    """Names the service in metrics, and shapes its refusals."""
+
+    async def handle(self, exchange: Exchange) -> web.StreamResponse:
+        """Sets `exchange.record.status`, unless it raises."""
+
+    async def close(self) -> None: ...

@@ -79,7 +79,7 @@ def parse_last_wins(raw: bytes) -> Json:
 def dump(value: Json) -> bytes:
     """Compact JSON."""
     try:
-        return orjson.dumps(value, _fragment)
+        return orjson.dumps(value, _fragment, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:  # orjson writes neither lone surrogates nor integers past 64 bits
         return _dump_slowly(value).encode()
 

@@ -1,7 +1,7 @@
 """A streamed chat reply. Text flows; calls, finish reasons and logprobs wait for the end."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from gateway.errors import Refusal
@@ -50,8 +50,8 @@ class ChatStream(Stream):
             return self._conclude() + frame(_DONE)
         chunk = event_object(data)
         if chunk.get("error") or event.name == b"error":
-            self.done = True
-            return frame(dump(self.guard.scan(chunk, shapes.REPLY | {"choices": DATA})), event.name)
+            error = self.guard.scan(chunk, shapes.REPLY | {"choices": DATA})
+            return self._abandon() + frame(dump(error), event.name)
         if not chunk.keys() <= _UNSCANNED:
             chunk = self.guard.scan(chunk, shapes.REPLY | {"choices": UNREAD})
         choices = chunk.get("choices")
@@ -178,18 +178,31 @@ class ChatStream(Stream):
                 yield self._chunk(index, {key: [piece]})
         state.thoughts = {}
 
+    def _rest_of_texts(
+        self, index: int, state: _Choice, end: Callable[[Channel], str]
+    ) -> Iterator[bytes]:
+        for key, channel in state.channels.items():
+            if rest := end(channel):
+                yield self._chunk(
+                    index, {"audio": {key: rest}} if key == "transcript" else {key: rest}
+                )
+
+    def _abandon(self) -> bytes:
+        """What may still go ahead of the upstream's own error. Calls never do."""
+        self.done = True
+        out: list[bytes] = []
+        for index, state in self._choices.items():
+            out += self._rest_of_texts(index, state, Channel.abandon)
+        if not any(state.calls.whole() or state.legacy_call for state in self._choices.values()):
+            out += (frame(dump(chunk)) for chunk in self._closing)
+        return b"".join(out)
+
     def _conclude(self) -> bytes:
         out: list[bytes] = []
         held = []
         for index, state in self._choices.items():
             out += self._release_thoughts(index, state)
-            for key, channel in state.channels.items():
-                if rest := self.guard.close(channel):
-                    out.append(
-                        self._chunk(
-                            index, {"audio": {key: rest}} if key == "transcript" else {key: rest}
-                        )
-                    )
+            out += self._rest_of_texts(index, state, self.guard.close)
             edits = state.channels["content"].edits if "content" in state.channels else []
             delta = {
                 "annotations": with_offsets_moved(state.annotations, edits),
