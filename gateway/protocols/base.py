@@ -1,7 +1,8 @@
 """What a protocol tells the server. It maps and frames; the guard makes every decision."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import NamedTuple
 
 from gateway.errors import Refusal
@@ -9,11 +10,18 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import NOTICE, Layout
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import PLAIN, SETTINGS, Shape, at, each, opaque, string_at
+from gateway.guard.tree import text_of
 from gateway.protocols.sse import Event, EventReader, frame
-from gateway.text.exact_json import Json, dump, parse_last_wins
+from gateway.text.exact_json import Json, Number, dump, parse_last_wins
 
 ERROR: Shape = {**opaque("type code status"), **each("message param", PLAIN), str: PLAIN}
 ERROR_REPLY: Shape = {**opaque("type object request_id"), "error": ERROR, str: PLAIN}
+
+BETWEEN_TRIES = "\n\n"
+"""Parts the texts of the model's two tries, where a protocol has only one text for both."""
+
+ErrorFor = Callable[[str, str], str]
+"""From a withheld call's tool and id to what the model is told of it."""
 
 
 class Request(NamedTuple):
@@ -56,6 +64,19 @@ class Stream:
 
     def on_close(self) -> bytes:
         raise cut_short()
+
+    def written(self) -> Json:
+        """Once a call is refused: the reply as the provider would have sent it unstreamed."""
+        return None
+
+    def resume(self) -> bytes:
+        """Drop the held calls and ending, and take the events that follow as more of this reply.
+
+        Gives what the client is still owed of the first try. An override calls this one.
+        """
+        self._reader = EventReader(self.guard.scope.policy.limits.event_bytes)
+        self.done = False
+        return b""
 
     def failure(self, refusal: Refusal) -> bytes:
         """The frame that makes this protocol's SDKs raise."""
@@ -116,6 +137,14 @@ class Protocol:
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         return guard.scan(body, self.reply_shape)
 
+    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
+        """`sent`, with the reply's turn and a tool error for each of its calls; or None."""
+        return None
+
+    def joined(self, first: Json, second: Json) -> Json:
+        """Two unscanned replies as one, without the first's calls, and with usage `added` up."""
+        raise NotImplementedError
+
     def error_status(self, refusal: Refusal) -> int:
         return refusal.status
 
@@ -154,6 +183,17 @@ def appended_notice(content: Json, part: dict[str, Json]) -> Json:
         return NOTICE
     is_wanted = isinstance(content, str) and not content.endswith(NOTICE)
     return f"{content}\n\n{NOTICE}" if is_wanted else content
+
+
+def added(first: Json, second: Json) -> Json:
+    """The usage of two replies together."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: added(first.get(key), count) for key, count in second.items()}
+    if type(first) is int and type(second) is int:
+        return first + second
+    if type(first) in (int, Number) and type(second) in (int, Number):
+        return Number(str(Decimal(text_of(first)) + Decimal(text_of(second))))
+    return first if second is None else second
 
 
 def cut_short() -> Refusal:
