@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gateway.cli import keys, serve
+from gateway.cli import demo, keys, serve
 from gateway.errors import SetupError
 
 
@@ -14,7 +14,7 @@ def gateway() -> None:
     """Keep sensitive values from the model, and give them only to the tool arguments you bind."""
 
 
-for command in (serve.serve, keys.keygen):
+for command in (demo.demo, serve.serve, keys.keygen):
     gateway.add_command(command)
 
 
