@@ -9,7 +9,6 @@ from operator import add
 import re2
 
 from gateway.finding.values import UNSPACED
-from gateway.text.exact_json import utf8
 from gateway.text.spans import ascii_shadow
 
 # `+` is how a query string writes a space.
@@ -19,16 +18,33 @@ _ASCII_FOLDING = bytes.maketrans(
 _OTHER_FOLDING = tuple(zip("\n\r\t+ς’！（），：；？", "    σ'!(),:;?", strict=True))
 _NOT_ALNUM = bytes(code for code in range(256) if not bytes([code]).isalnum())
 _ONLY_WORDS = bytes.maketrans(_NOT_ALNUM, b" " * len(_NOT_ALNUM))
-_IS_SPACED_LETTER = re.compile(rf"[^\W_{UNSPACED}]|[\u0300-\u036f]").match
+_INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _DOMAIN = re.compile("@[a-z0-9]+")
 _OTHER_SCRIPT = re.compile(r"[^\x00-\xbf\u2000-\u2bff\u3000-\u303f]{2,}")
-_DIGIT_GROUP = re.compile("[0-9]+")
-_NUMBERS = re2.compile(rb"[0-9](?:[ ()./-]{0,2}[0-9]){6,}")
-_THOUSANDS = re2.compile(rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b")
+_ONLY_DIGITS = bytes(code if bytes([code]).isdigit() else 32 for code in range(256))
+_GAP = "[ ()+./-]"
+# Seven digits or more, with at least one gap between them.
+_GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
+    "|".join(
+        f"[0-9]{{{before},}}{_GAP}{{1,2}}[0-9](?:{_GAP}{{0,2}}[0-9]){{{6 - before}}}"
+        for before in range(1, 7)
+    ),
+    _GAP,
+).encode()
+_IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b"
+_find_grouped = re2.compile(_GROUPED).finditer
+_find_in_thousands = re2.compile(_IN_THOUSANDS).finditer
+
+SIGNS = (b"[0-9]{7}", _GROUPED, _IN_THOUSANDS, r"[^ ]\s?(?:\.\.\.|…)".encode())
+"""RE2 patterns. `Haystack.signs` has a bit for each that matches, in this order."""
+LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
+ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
+
 _FEW = 8
 """Searching for this many words one by one is quicker than splitting the text."""
 
 Anchors = Collection[str]
+Number = tuple[int, int, bytes]
 
 
 def fold(text: str) -> str:
@@ -41,24 +57,12 @@ def fold(text: str) -> str:
     return text
 
 
-def skeleton(folded: str) -> bytes:
-    """Only the ASCII letters and digits."""
-    return ascii_shadow(folded).translate(None, _NOT_ALNUM)
-
-
-def fingerprint(text: str) -> bytes:
-    """Holds the `needle` of every value that can be found in the text."""
-    folded = fold(text)
-    return skeleton(folded) if folded.isascii() else skeleton(folded) + utf8(folded)
-
-
-def needle(key: str) -> bytes:
-    pair = None if key.isascii() else first_pair(key)
-    return utf8(pair[1]) if pair else skeleton(key)
+def digits_of(text: str) -> str:
+    return ascii_shadow(text).translate(_ONLY_DIGITS).replace(b" ", b"").decode()
 
 
 def words_of(folded: str) -> list[bytes]:
-    return _spaced(folded).split()
+    return spaced(folded).split()
 
 
 def first_pair(folded: str) -> tuple[int, str] | None:
@@ -72,54 +76,49 @@ def first_domain(folded: str) -> tuple[int, str] | None:
     return (domain.start(), domain[0]) if domain else None
 
 
-def _spaced(folded: str) -> bytes:
+def spaced(folded: str) -> bytes:
     return b" " + ascii_shadow(folded).translate(_ONLY_WORDS) + b" "
 
 
+def places_of(spaced: bytes, anchors: Collection[bytes]) -> list[tuple[int, bytes]]:
+    """Where the anchors stand as whole words, in a text with a space at either end."""
+    present = anchors
+    if len(anchors) > _FEW:
+        present = set(filter(anchors.__contains__, spaced.split()))
+    if len(present) > _FEW:
+        pieces = spaced[1:].split(b" ")
+        starts = map(add, accumulate(map(len, pieces), initial=0), count())
+        return list(compress(zip(starts, pieces, strict=False), map(present.__contains__, pieces)))
+    places = []
+    for word in tuple(present):
+        padded = b" " + word + b" "
+        position = spaced.find(padded)
+        while position >= 0:
+            places.append((position, word))
+            position = spaced.find(padded, position + 1)
+    return places
+
+
 class Haystack:
-    """Each search yields the places of those anchors that occur, at any size of index."""
+    """Each search gives the places of those anchors that occur, at any size of index."""
 
-    __slots__ = ("_spaced", "_words", "folded", "text")
+    __slots__ = ("folded", "signs", "text")
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, signs: int) -> None:
         self.text = text
+        self.signs = signs
         self.folded = fold(text)
-        self._spaced = b""
-        self._words: list[bytes] = []
 
-    def is_boundary(self, position: int) -> bool:
+    def stands_alone(self, start: int, end: int) -> bool:
+        """Whether both ends are word boundaries."""
         folded = self.folded
-        return not (
-            position
-            and _IS_SPACED_LETTER(folded, position)
-            and _IS_SPACED_LETTER(folded, position - 1)
-        )
+        return not ((start and _INSIDE_WORD(folded, start - 1)) or _INSIDE_WORD(folded, end - 1))
 
-    def words(self, anchors: dict[bytes, object]) -> Iterator[tuple[int, bytes]]:
-        spaced = self._spaced = self._spaced or _spaced(self.folded)
-        if len(anchors) <= _FEW:
-            present = set(anchors)
-        else:
-            self._words = self._words or spaced.split()
-            present = set(filter(anchors.__contains__, self._words))
-        if len(present) > _FEW:
-            pieces = spaced[1:].split(b" ")
-            starts = map(add, accumulate(map(len, pieces), initial=0), count())
-            yield from compress(
-                zip(starts, pieces, strict=False), map(present.__contains__, pieces)
-            )
-            return
-        for word in present:
-            padded = b" " + word + b" "
-            position = spaced.find(padded)
-            while position >= 0:
-                yield position, word
-                position = spaced.find(padded, position + 1)
+    def words(self, anchors: Collection[bytes]) -> list[tuple[int, bytes]]:
+        return places_of(spaced(self.folded), anchors)
 
-    def domains(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
-        for domain in _DOMAIN.finditer(self.folded):
-            if domain[0] in anchors:
-                yield domain.start(), domain[0]
+    def domains(self, anchors: Anchors) -> list[tuple[int, str]]:
+        return [(at.start(), at[0]) for at in _DOMAIN.finditer(self.folded) if at[0] in anchors]
 
     def pairs(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
         folded = self.folded
@@ -129,27 +128,37 @@ class Haystack:
     def symbols(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
         return compress(enumerate(self.folded), map(anchors.__contains__, self.folded))
 
-    def numbers(self, lengths: Collection[int]) -> Iterator[tuple[int, int, str]]:
-        """The digits of each stretch of whole groups that has one of the lengths."""
+    def numbers(self, wanted: Collection[bytes], lengths: Collection[int]) -> list[Number]:
+        """Each stretch of whole groups of digits that spells one of the wanted numbers."""
         shadow = ascii_shadow(self.folded)
-        for run in _NUMBERS.finditer(shadow):
-            yield from self._stretches(run.start(), run.end(), lengths)
-        if b"," in shadow:
-            for run in _THOUSANDS.finditer(shadow):
-                yield *run.span(), run.group().replace(b",", b"").decode()
+        found = []
+        if self.signs & LONG_NUMBER:
+            for start, digits in places_of(b" " + shadow.translate(_ONLY_DIGITS) + b" ", wanted):
+                found.append((start, start + len(digits), digits))
+        if self.signs & GROUPED_NUMBER:
+            for run in _find_grouped(shadow):
+                start, end = run.span()
+                found += _stretches(shadow[start:end], start, wanted, lengths)
+        if self.signs & THOUSANDS:
+            for run in _find_in_thousands(shadow):
+                if (digits := run.group().replace(b",", b"")) in wanted:
+                    found.append((run.start(), run.end(), digits))
+        return found
 
-    def _stretches(
-        self, start: int, end: int, lengths: Collection[int]
-    ) -> Iterator[tuple[int, int, str]]:
-        written = self.folded[start:end]
-        if written.isdigit():
-            yield start, end, written
-            return
-        groups = list(_DIGIT_GROUP.finditer(self.folded, start, end))
-        digits = "".join([group[0] for group in groups])
-        counts = list(accumulate([len(group[0]) for group in groups], initial=0))
-        ending_at = dict(zip(counts[1:], groups, strict=True))
-        for length in lengths:
-            for before, first in zip(counts, groups, strict=False):
-                if last := ending_at.get(before + length):
-                    yield first.start(), last.end(), digits[before : before + length]
+
+def _stretches(
+    run: bytes, offset: int, wanted: Collection[bytes], lengths: Collection[int]
+) -> list[Number]:
+    run = run.translate(_ONLY_DIGITS)
+    digits = run.replace(b" ", b"")
+    counts = set(accumulate(map(len, run.split()), initial=0))
+    found = [
+        (first, first + length)
+        for length in lengths
+        for first in counts
+        if first + length in counts and digits[first : first + length] in wanted
+    ]
+    if not found or found == [(0, len(digits))]:
+        return [(offset, offset + len(run), digits)] * len(found)
+    places = list(compress(count(offset), map((32).__ne__, run)))
+    return [(places[first], places[end - 1] + 1, digits[first:end]) for first, end in found]

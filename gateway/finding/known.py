@@ -12,6 +12,7 @@ from threading import Lock
 from typing import Any
 
 from gateway.finding import haystack
+from gateway.finding.fingerprint import ELLIPSIS, LONGEST_HEAD, SHORTEST_HEAD, Needle
 from gateway.finding.haystack import Haystack, fold
 from gateway.finding.sorted_keys import SortedKeys
 from gateway.finding.values import UNSPACED, Value
@@ -21,53 +22,78 @@ Match = tuple[int, int, tuple[Value, ...]]
 Places = tuple[tuple[int, int], ...]
 """How far before its anchor a value starts, and how long it is."""
 
-ELLIPSIS = re.compile(r"\.\.\.|…")
 _NUMBER = re.compile(r"\+?\(?[0-9](?:[ ()./-]{0,2}[0-9]){4,39}|[0-9]{1,3}(?:,[0-9]{3})+")
 _DOTTED = re.compile(r"[0-9]+\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
 _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
 _STARTS = re.compile(rf"[^\W_{UNSPACED}]+|\S")
-_LONGEST_HEAD = 80
+_MOST_ANCHORS_IN_SIGN = 64
 _REMEMBERED_NEEDLES = 128
 
 
 class KnownValues:
     def __init__(self, values: Iterable[Value] = ()) -> None:
         self._by_key: dict[str, tuple[Value, ...]] = {}
-        self._words: dict[bytes, Any] = {}
+        self._words: dict[bytes, Places] = {}
         self._domains: dict[str, Places] = {}
         self._pairs: dict[str, Places] = {}
         self._symbols: dict[str, Places] = {}
+        self._numbers: set[bytes] = set()
         self._number_lengths: tuple[int, ...] = ()
         self._sorted = SortedKeys()
-        self._needles: tuple[int, list[bytes]] = (0, [])
+        self._longest = 0
+        self._needles: tuple[int, list[Needle]] = (0, [])
         self._lock = Lock()
         self.version = 0
+        """Grows with every addition."""
         for value in values:
             self.add(value)
-        self._sorted.settle()
+        self.settle()
 
     def add(self, value: Value) -> None:
         """File a value, or note that one which is filed already now reaches further."""
         with self._lock:
-            for key in _keys_of(value.text):
+            for key in keys_of(value.text):
+                words = haystack.words_of(key)
                 twins = self._by_key.get(key, ())
                 if value not in twins:
                     self._by_key[key] = (*twins, value)
                 if not twins:
-                    self._file(key)
-                self._note(haystack.needle(key))
+                    self._file(key, words)
+                first, needles = self._needles
+                needles.append((key, words))
+                if len(needles) >= 2 * _REMEMBERED_NEEDLES:
+                    self._needles = first + _REMEMBERED_NEEDLES, needles[_REMEMBERED_NEEDLES:]
+                self.version += 1
+
+    def settle(self) -> None:
+        """Do now the sorting that the next stream would otherwise wait for."""
+        self._sorted.settle()
 
     def same_as(self, text: str) -> tuple[Value, ...]:
         """The values of which the whole text is a spelling."""
-        return next(filter(None, map(self._by_key.get, _keys_of(text))), ())
+        return self.filed_under(keys_of(text))
 
-    def needles_since(self, version: int) -> list[bytes] | None:
+    def filed_under(self, keys: list[str]) -> tuple[Value, ...]:
+        for key in keys:
+            if values := self._by_key.get(key):
+                return values
+        return ()
+
+    def needles_since(self, version: int) -> list[Needle] | None:
         """What tells whether values added since can be in a text. None if there are too many."""
         first, needles = self._needles
         return needles[version - first :] if version >= first else None
 
+    def sign(self) -> bytes:
+        """An RE2 pattern. Where it doesn't match, only a number or a shortened value can stand."""
+        anchors = [*self._words, *(domain.encode() for domain in self._domains)]
+        if self._pairs or self._symbols or len(anchors) > _MOST_ANCHORS_IN_SIGN:
+            return b""
+        # These two letters fold to ASCII ones.
+        return b"(?i:" + b"|".join([*(a[:16] for a in anchors), "İ|\u212a".encode()]) + b")"
+
     def find(self, hay: Haystack) -> list[Match]:
-        found: list[Match] = []
+        found = self.find_respelled(hay) if hay.signs else []
         if self._words:
             self._confirm(hay, hay.words(self._words), self._words, found)
         if self._domains and "@" in hay.folded:
@@ -76,51 +102,62 @@ class KnownValues:
             self._confirm(hay, hay.pairs(self._pairs), self._pairs, found)
         if self._symbols:
             self._confirm(hay, hay.symbols(self._symbols), self._symbols, found)
-        if self._number_lengths:
+        return found
+
+    def find_respelled(self, hay: Haystack) -> list[Match]:
+        """Numbers and shortened values, which need not show their anchor."""
+        found: list[Match] = []
+        if self._numbers and hay.signs & haystack.ANY_NUMBER:
             found += self._find_numbers(hay)
-        if "..." in hay.folded or "…" in hay.folded:
+        if hay.signs & haystack.DOTS:
             found += self._find_shortened(hay)
         return found
 
+    def may_start_in(self, folded: str) -> bool:
+        """False only if no value starts in a text without digits, whether or not it ends there."""
+        for word in _STARTS.finditer(folded):
+            start, end = word.span()
+            if word[0] in self._by_key or self._sorted.any_starts_with(folded[start : end + 1]):
+                return True
+        return False
+
     def open_from(self, folded: str, floor: int) -> int:
         """The first offset from `floor` on where a value may start that the text's end cuts."""
-        for word in _STARTS.finditer(folded, floor):
+        for word in _STARTS.finditer(folded, max(floor, len(folded) - self._longest - 3)):
             begun = folded[word.start() :]
             if self._sorted.any_starts_with(begun) or self._may_be_shortened(begun):
                 return word.start()
         return len(folded)
 
-    def _file(self, key: str) -> None:
-        if key.isascii() and key.isdigit() and len(key) >= 5:
+    def _file(self, key: str, words: list[bytes]) -> None:
+        if len(key) >= 5 and key.isdigit() and key.isascii():
+            self._numbers.add(words[0])
             if len(key) not in self._number_lengths:
                 self._number_lengths += (len(key),)
             if len(key) >= 7:
                 return
-        table, (offset, anchor) = self._anchor_for(key)
+        table, (offset, anchor) = self._anchor_for(key, words)
         places = table.get(anchor, ())
         if (offset, len(key)) not in places:
             table[anchor] = places + _place(offset, len(key))
         self._sorted.add(key)
+        if len(key) > self._longest:
+            self._longest = len(key)
 
-    def _anchor_for(self, key: str) -> tuple[dict[Any, Places], tuple[int, str | bytes]]:
+    def _anchor_for(
+        self, key: str, words: list[bytes]
+    ) -> tuple[dict[Any, Places], tuple[int, str | bytes]]:
         if "@" in key and (domain := haystack.first_domain(key)):
             return self._domains, domain
         if not key.isascii() and (pair := haystack.first_pair(key)):
             return self._pairs, pair
-        words = haystack.words_of(key[:200])
-        if len(key) > 200:
-            words = words[:-1] or haystack.words_of(key)[:1]
         if not words:
             return self._symbols, (0, key[0])
-        word = min(words, key=lambda w: (-min(len(w), 5), len(self._words.get(w, ())), -len(w)))
-        return self._words, next(Haystack(key).words({word: None}))
+        word = words[0] if len(words) == 1 else min(words[:32], key=self._commonness)
+        return self._words, (haystack.spaced(key).index(b" " + word + b" "), word)
 
-    def _note(self, needle: bytes) -> None:
-        first, needles = self._needles
-        needles.append(needle)
-        if len(needles) >= 2 * _REMEMBERED_NEEDLES:
-            self._needles = first + _REMEMBERED_NEEDLES, needles[_REMEMBERED_NEEDLES:]
-        self.version += 1
+    def _commonness(self, word: bytes) -> tuple[int, int, int]:
+        return -min(len(word), 5), len(self._words.get(word, ())), -len(word)
 
     def _confirm(
         self,
@@ -135,40 +172,35 @@ class KnownValues:
                 start = position - offset
                 end = start + length
                 if (
-                    0 <= start <= len(text) - length
-                    and (values := by_key.get(folded[start:end]))
-                    and hay.is_boundary(start)
-                    and hay.is_boundary(end)
+                    (values := by_key.get(folded[start:end]))
+                    and 0 <= start < end <= len(text)
+                    and hay.stands_alone(start, end)
                     and not (text[start].isspace() or text[end - 1].isspace())
                 ):
                     found.append((start, end, values))
 
     def _find_numbers(self, hay: Haystack) -> Iterator[Match]:
         text = hay.text
-        for start, end, digits in hay.numbers(self._number_lengths):
-            values = self._by_key.get(digits)
-            if not values or not (hay.is_boundary(start) and hay.is_boundary(end)):
+        for start, end, digits in hay.numbers(self._numbers, self._number_lengths):
+            written = text[start:end]
+            if not hay.stands_alone(start, end) or ("." in written and _DOTTED.fullmatch(written)):
                 continue
-            if _DOTTED.fullmatch(text, start, end):
-                continue
-            if text.endswith("(", 0, start) and text.count(")", start, end) > text.count(
-                "(", start, end
-            ):
+            if text.endswith("(", 0, start) and written.count(")") > written.count("("):
                 start -= 1
-            yield start - text.endswith("+", 0, start), end, values
+            yield start - text.endswith("+", 0, start), end, self._by_key[digits.decode()]
 
     def _find_shortened(self, hay: Haystack) -> Iterator[Match]:
         """The two ends of a value whose middle is left out, as validation errors print it."""
         folded = hay.folded
         floor = 0
         for dots in ELLIPSIS.finditer(folded):
-            for word in _STARTS.finditer(
-                folded, max(floor, dots.start() - _LONGEST_HEAD), dots.start() - 3
-            ):
+            first, last = max(floor, dots.start() - LONGEST_HEAD), dots.start() - SHORTEST_HEAD
+            for word in _STARTS.finditer(folded, first, max(last + 1, 0)):
                 head = folded[word.start() : dots.start()]
-                if not self._sorted.any_starts_with(head) or not hay.is_boundary(word.start()):
+                is_start = self._sorted.any_starts_with(head)
+                if not is_start or not hay.stands_alone(word.start(), dots.end()):
                     continue
-                after = folded[dots.end() : dots.end() + _LONGEST_HEAD]
+                after = folded[dots.end() : dots.end() + LONGEST_HEAD]
                 keys = self._sorted.starting_with(head, most=32)
                 tail, key = max((_overlap(key[len(head) :], after), key) for key in keys)
                 if len(key) > len(head) and len(head) + tail >= (8 if tail >= 3 else 12):
@@ -177,36 +209,29 @@ class KnownValues:
             floor = dots.end()
 
     def _may_be_shortened(self, begun: str) -> bool:
-        dots = ELLIPSIS.search(begun, 4)
+        dots = ELLIPSIS.search(begun, SHORTEST_HEAD)
         if dots is None:
             return False
         keys = self._sorted.starting_with(begun[: dots.start()], most=32)
         return any(begun[dots.end() :] in key for key in keys)
 
 
-def _keys_of(text: str) -> list[str]:
+def keys_of(text: str) -> list[str]:
     """The folded spellings under which a value is filed. A number is filed as its digits."""
     text = text.strip()
     view = decoded(text)
     plain = view.text.strip() if view else text
-    if _NUMBER.fullmatch(plain) and not _DOTTED.fullmatch(plain):
-        keys = [_digits(plain)]
-        if (code := _COUNTRY_CODE.match(plain)) and len(
-            national := _digits(plain[code.end() :])
-        ) >= 8:
-            keys.append(national)
-        if len(keys[0]) < 7 and not plain.isdigit():
-            keys = [fold(plain)]
-        return keys
+    if plain[-1:].isdigit() and _NUMBER.fullmatch(plain) and not _DOTTED.fullmatch(plain):
+        digits = haystack.digits_of(plain)
+        code = _COUNTRY_CODE.match(plain)
+        if code and len(national := digits[code.end() - 1 :]) >= 8:
+            return [digits, national]
+        return [digits] if len(digits) >= 7 else [fold(plain)]
     if view is None and text.isascii():
         folded = fold(text)
-        return [text if folded == text else folded] if text else []
+        return [text if folded == text else folded] if text else []  # one string, if it can be
     forms = (text, plain, *(unicodedata.normalize(form, plain) for form in ("NFC", "NFD")))
     return [key for key in dict.fromkeys(map(fold, forms)) if key]
-
-
-def _digits(number: str) -> str:
-    return haystack.skeleton(number).decode()
 
 
 @lru_cache(maxsize=4096)

@@ -5,17 +5,19 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from fnmatch import translate
+from operator import itemgetter
 from typing import NamedTuple
 
-from gateway.finding import detectors
+from gateway.finding import detectors, haystack
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.haystack import Haystack, fold
-from gateway.finding.known import KnownValues, Match
+from gateway.finding.known import KnownValues
 from gateway.finding.ner import Names
 from gateway.finding.patterns import UserPattern
 from gateway.finding.stand_ins import Token, fixed_stand_ins, tokens_in
 from gateway.finding.values import Reach, Value, looks_common
 from gateway.policy.model import Policy
+from gateway.text import encoded
 from gateway.text.encoded import encoded_runs
 from gateway.text.spans import Span
 from gateway.text.views import View, decoded
@@ -24,6 +26,10 @@ OWN_SECRET = "gateway key"
 """The class of the gateway's own keys. No policy can name it, so nothing can restore one."""
 
 CONTEXT = detectors.CONTEXT
+_BASE64, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + place) for place in range(3))
+_MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
+_ANY_SIGN = -1
+_START = itemgetter(0)
 _RUN = "".join(map(chr, range(0x21, 0x7F)))
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
@@ -47,13 +53,15 @@ class Hit(NamedTuple):
 class Reading:
     """What a text holds, whichever session reads it."""
 
-    __slots__ = ("detected", "text", "tokens", "view")
+    __slots__ = ("detected", "signs", "text", "tokens", "view")
 
     def __init__(self, text: str) -> None:
         self.text = text
         self.view = view = decoded(text)
         self.tokens: list[Token] = []
         self.detected: list[Hit] = []
+        self.signs = 0
+        """Which searches can find anything in the text as it reads: see `haystack.SIGNS`."""
         if "[[p:" in (view.text if view else text):
             self.tokens += tokens_in(text, view)
 
@@ -62,8 +70,12 @@ class Reading:
         yield self.text
         if self.view:
             yield self.view.text
-        for _, _, content in encoded_runs(self.view.text if self.view else self.text):
-            yield content
+        if self.signs & _BASE64:
+            yield from (run[2] for run in encoded_runs(self.view.text if self.view else self.text))
+
+    @property
+    def may_have_fields(self) -> bool:
+        return bool(self.signs & _FIELD_NAME or self.view)
 
 
 Applies = Callable[[Value], bool]
@@ -79,7 +91,8 @@ class Scanner:
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
         self.registered = KnownValues(_registered(policy, own_secrets))
         self.names = _names(policy)
-        self._detectors = detectors.Detectors(n for n in detectors.NAMES if n in classes)
+        signs = (*haystack.SIGNS, encoded.SIGN, self.fields.sign, self.registered.sign())
+        self._detectors = detectors.Detectors([n for n in detectors.NAMES if n in classes], signs)
         self._patterns = [UserPattern(name, c.pattern) for name, c in classes.items() if c.pattern]
         self._allowed = {
             name: re.compile("|".join(map(translate, c.allow)), re.IGNORECASE).match
@@ -92,7 +105,7 @@ class Scanner:
         reading = Reading(text)
         view = reading.view
         plain = view.text if view else text
-        spans = self._detectors.find(plain)
+        spans, reading.signs = self._detectors.survey(plain)
         for pattern in self._patterns:
             spans += pattern.find(plain)
         if names and self.names:
@@ -105,7 +118,7 @@ class Scanner:
                 hits.append(Hit(start, end, cls, Origin.DETECTED))
         if view:
             hits += (Hit(*span, Origin.DETECTED) for span in self._undone_by_decoding(text, view))
-        if hits:
+        if hits and "[" in plain:
             reading.detected = self.outside_stand_ins(reading, hits)
         return reading
 
@@ -115,35 +128,44 @@ class Scanner:
 
     def known(self, reading: Reading, session: KnownValues, applies: Applies) -> list[Hit]:
         """Where registered values and the session's stand, in any spelling."""
-        indexes = (self.registered, session)
         text, view = reading.text, reading.view
-        hits = self._look_up(text, indexes, applies)
         plain = view.text if view else text
-        in_plain = self._look_up(plain, indexes, applies) if view else []
-        for start, end, content in encoded_runs(plain):
-            inside = self._look_up(content, indexes, applies)
-            in_plain += (hit._replace(start=start, end=end) for hit in inside)
-        for hit in in_plain:
-            start, end = view.raw_span(hit.start, hit.end) if view else hit[:2]
-            hits.append(hit._replace(start=start, end=end))
-        return self.outside_stand_ins(reading, hits) if hits else hits
+        hits = self._look_up(plain, reading.signs, session, applies)
+        for start, end, content in encoded_runs(plain) if reading.signs & _BASE64 else ():
+            inside = self._look_up(content, _ANY_SIGN, session, applies)
+            hits += (hit._replace(start=start, end=end) for hit in inside)
+        if view:
+            hits = [Hit(*view.raw_span(h.start, h.end), h.cls, h.origin, h.known) for h in hits]
+            if view.may_hide_a_word:
+                hits += self._look_up(text, self._detectors.survey(text)[1], session, applies)
+        return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
+
+    def is_quiet(self, context: str, piece: str, session: KnownValues) -> bool:
+        """A quick yes for most of a stream: nothing is in the piece, and nothing can start in it."""
+        text = context + piece
+        if self._patterns or not detectors.NEVER_OPEN.fullmatch(piece) or decoded(text):
+            return False
+        spans, signs = self._detectors.survey(text)
+        if spans or signs & (_BASE64 | haystack.DOTS):
+            return False
+        folded = fold(piece)
+        return not (session.may_start_in(folded) or self.registered.may_start_in(folded))
 
     def merge(self, hits: list[Hit]) -> list[Hit]:
         """In order, with hits that overlap made one, so that no fragment of either is left."""
         if len(hits) < 2:
             return hits
-        hits = sorted(hits, key=lambda hit: (hit.start, -hit.end))
-        merged = [hits[0]]
+        hits = sorted(hits, key=_START)
+        merged = []
+        best, (start, end) = hits[0], hits[0][:2]
         for hit in hits[1:]:
-            last = merged[-1]
-            if hit.start >= last.end:
-                merged.append(hit)
-                continue
-            end = max(last.end, hit.end)
-            winner = max(last, hit, key=self._precedence)
-            if (winner.start, winner.end) != (last.start, end):
-                winner = winner._replace(start=last.start, end=end, field=None)
-            merged[-1] = winner
+            if hit.start >= end:
+                merged.append(_widened(best, start, end))
+                best, start = hit, hit.start
+            elif self._precedence(hit) > self._precedence(best):
+                best = hit
+            end = max(end, hit.end)
+        merged.append(_widened(best, start, end))
         return merged
 
     def outside_stand_ins(self, reading: Reading, hits: list[Hit]) -> list[Hit]:
@@ -188,7 +210,7 @@ class Scanner:
 
     def _undone_by_decoding(self, text: str, view: View) -> Iterator[Span]:
         """A secret or a pattern may hold what only looks like an escape, as `p%2Fw` does."""
-        spans = self._detectors.find(text) if "%" in text or "&" in text else []
+        spans = self._detectors.find(text) if view.has_web_escapes else []
         spans = [s for s in spans if s.cls == "credential" and "\\" not in text[s.start : s.end]]
         for pattern in self._patterns:
             spans += pattern.find(text)
@@ -197,21 +219,24 @@ class Scanner:
             if whole and not self.allows(span.cls, text[span.start : span.end]):
                 yield span
 
-    def _look_up(self, text: str, indexes: Iterable[KnownValues], applies: Applies) -> list[Hit]:
-        hay = Haystack(text)
-        matches: list[Match] = []
-        for index in indexes:
-            if index.version:
-                matches += index.find(hay)
-        return [
-            Hit(start, end, value.cls, Origin.KNOWN, value)
-            for start, end, values in matches
-            for value in values
-            if self._counts(value, text[start:end]) and applies(value)
-        ]
+    def _look_up(self, text: str, signs: int, session: KnownValues, applies: Applies) -> list[Hit]:
+        hits: list[Hit] = []
+        if not (session.version or signs & _MAY_BE_REGISTERED):
+            return hits
+        hay = Haystack(text, signs)
+        matches = session.find(hay)
+        if signs & _REGISTERED:
+            matches += self.registered.find(hay)
+        elif signs & _MAY_BE_REGISTERED:
+            matches += self.registered.find_respelled(hay)
+        for start, end, values in matches:
+            for value in values:
+                if self._counts(value, text[start:end]) and applies(value):
+                    hits.append(Hit(start, end, value.cls, Origin.KNOWN, value))
+        return hits
 
     def _counts(self, value: Value, written: str) -> bool:
-        if value.cls not in self.ranks or self.allows(value.cls, value.text):
+        if value.cls not in self.ranks or (self._allowed and self.allows(value.cls, value.text)):
             return False  # the policy has changed since the value was learned
         return not (written.islower() and not value.text.islower() and looks_common(value.text))
 
@@ -223,6 +248,10 @@ class Scanner:
 def settled_length(text: str) -> int:
     """The length without a last run of ASCII, which may yet become an address, key or token."""
     return len(text.rstrip(_RUN))
+
+
+def _widened(hit: Hit, start: int, end: int) -> Hit:
+    return hit if hit[:2] == (start, end) else Hit(start, end, hit.cls, hit.origin, hit.known)
 
 
 def _around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) -> Iterator[Hit]:

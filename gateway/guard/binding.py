@@ -267,8 +267,9 @@ class Binder:
             return
         if self._node_problem:
             raise self._refusal(leaf.keys, cls, "node", self._node_problem, unbound=True)
-        tool = _yaml_key(self._decision.record.tool)
-        fix = f"To pass the token on as it is, set `tools: {{{tool}: {{unbound: keep}}}}`"
+        tool = self._decision.record.tool
+        keep = policy_text(self._scope, tool, "unbound: keep")
+        fix = f"To pass the token on as it is, set `{keep}`"
         if leaf.is_key:
             reason = f"{what} stands in a key, where nothing is restored. {fix}"
             raise self._refusal(leaf.keys, cls, "key", reason, unbound=True)

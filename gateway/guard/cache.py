@@ -8,7 +8,7 @@ from gateway.guard.protected import ProtectedPart
 Key = tuple[int, str, str, bytes]
 """The session's serial, the protocol, where in the request the part stands, and its JSON."""
 
-_BYTES_PER_BYTE = 5
+_BYTES_PER_BYTE = 10
 _BYTES_PER_SLOT = 500
 _BYTES_PER_PART = 2500
 

@@ -47,20 +47,30 @@ class Channel:
     def delivered(self) -> str:
         return splice(self.written, self.edits)
 
+    @property
+    def is_empty(self) -> bool:
+        """Nothing is held back."""
+        return not self._held_length
+
     def feed(self, piece: str) -> str:
         """As much as no match can still include, scanned."""
+        unsettled = len(piece) - settled_length(piece)
         self._held.append(piece)
         self._held_length += len(piece)
-        unsettled = len(piece) - settled_length(piece)
         if unsettled == len(piece) or self._held_length < self._next_try:
             return ""
+        scanner, known = self._scope.scanner, self._scope.session.known
+        held = "".join(self._held)
+        settled = held[: len(held) - unsettled]
+        if scanner.is_quiet(self._context, settled, known):
+            self._unread.append(settled)
+            return self._pass(settled, held[len(settled) :])
         floor = len(self._context)
-        text = self._context + "".join(self._held)
-        settled = text[: len(text) - unsettled]
-        cut = self._scope.scanner.open_from(settled, floor, self._scope.session.known)
-        released = self._release(text, settled, cut) if cut > floor else ""
-        self._next_try = self._held_length * 5 // 4 if self._held_length > _LONG_HOLD else 0
-        return released
+        cut = scanner.open_from(self._context + settled, floor, known)
+        self._next_try = len(held) * 5 // 4 if len(held) > _LONG_HOLD else 0
+        return (
+            self._release(self._context + held, self._context + settled, cut) if cut > floor else ""
+        )
 
     def close(self, piece: str = "") -> str:
         """All that is left, once the text is known to be whole."""
@@ -102,13 +112,18 @@ class Channel:
                 read_from = found.start
                 if edit := self._change(settled, found, floor):
                     edits.append(edit)
-        passed, held = text[floor:cut], text[cut:]
         self._unread.append(text[read_from:cut])
+        passed = self._pass(text[floor:cut], text[cut:])
+        return splice(passed, edits) if edits else passed
+
+    def _pass(self, passed: str, held: str) -> str:
         self._passed.append(passed)
         self._passed_length += len(passed)
         self._held, self._held_length = [held], len(held)
-        self._context = text[max(cut - 2 * CONTEXT, 0) : cut]
-        return splice(passed, edits) if edits else passed
+        self._context = (self._context + passed)[-2 * CONTEXT :]
+        if self._held_length <= _LONG_HOLD:
+            self._next_try = 0
+        return passed
 
     def _to_change(
         self, reading: Reading, hits: list[Hit], floor: int, cut: int

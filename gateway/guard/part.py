@@ -29,6 +29,8 @@ class Slot:
     declared: list[Hit]
     use: Use
     is_number: bool
+    stand_ins: dict[tuple[int, int, str], str]
+    """Of the values that were learned here, by span and class."""
 
 
 @dataclass(slots=True)
@@ -101,25 +103,28 @@ class PartReader:
         role, text = leaf.role, text_of(leaf.value)
         assert isinstance(role, Text)
         is_number = not isinstance(leaf.value, str)
-        found: list[FieldValue] = []
-        for finder in (*more, self._scanner.fields) if role.fields else ():
-            if cls is None and role.data and not leaf.is_key:
-                cls = _class_of(finder, leaf.keys)
-            if cls is None and not is_number:
-                found += finder.find(text, leaf.keys)
-        if cls:
-            found = [FieldValue(0, len(text), cls, text, is_number, "")]
-        elif isinstance(leaf.value, bool):
+        finders = (*more, self._scanner.fields) if role.fields else ()
+        if cls is None and role.data and leaf.keys and not leaf.is_key:
+            cls = _class_of(finders, leaf.keys)
+        if cls is None and isinstance(leaf.value, bool):
             return
-        reading = self._scanner.read(text, names=role.fields and not leaf.is_key and not is_number)
-        declared = [
+        with_names = self._scanner.names and role.fields and not leaf.is_key and not is_number
+        reading = self._scanner.read(text, names=bool(with_names))
+        found: list[FieldValue] = []
+        if cls:
+            found.append(FieldValue(0, len(text), cls, text, is_number, ""))
+        elif more or reading.may_have_fields:
+            found += (value for finder in finders for value in finder.find(text, leaf.keys))
+        declared = self._declared(reading, found) if found else []
+        self._part.slots.append(Slot(leaf.place, reading, role, declared, use, is_number, {}))
+
+    def _declared(self, reading: Reading, found: list[FieldValue]) -> list[Hit]:
+        hits = [
             Hit(value.start, value.end, value.cls, Origin.FIELD, None, value)
             for value in found
             if self._is_sensitive(value)
         ]
-        if declared:
-            declared = self._scanner.outside_stand_ins(reading, declared)
-        self._part.slots.append(Slot(leaf.place, reading, role, declared, use, is_number))
+        return self._scanner.outside_stand_ins(reading, hits)
 
     def _is_sensitive(self, found: FieldValue) -> bool:
         if found.value.isspace() or self._scanner.allows(found.cls, found.value):
@@ -250,6 +255,10 @@ def unscannable(place: Place, reason: str) -> Refusal:
     return Refusal("unscannable_content", f"In {where(place)}, {reason}.")
 
 
-def _class_of(finder: FieldFinder, keys: tuple[str, ...]) -> str | None:
+def _class_of(finders: tuple[FieldFinder, ...], keys: tuple[str, ...]) -> str | None:
     """Under a declared object each leaf is declared, and the nearest declaration counts."""
-    return next(filter(None, (finder.class_of(keys[:n]) for n in range(len(keys), 0, -1))), None)
+    for depth in range(len(keys), 0, -1):
+        for finder in finders:
+            if cls := finder.class_of(keys[:depth]):
+                return cls
+    return None

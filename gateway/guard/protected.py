@@ -1,20 +1,20 @@
 """The two passes over a part: learn its values, then replace every value that is known by then."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
-from gateway.finding.haystack import fingerprint
-from gateway.finding.known import ELLIPSIS
+from gateway.finding.fingerprint import Fingerprint
+from gateway.finding.known import keys_of
 from gateway.finding.scanner import OWN_SECRET, Hit
 from gateway.finding.stand_ins import HIDDEN
 from gateway.finding.values import Reach, Value, looks_common
 from gateway.guard.part import Part, Slot, unscannable
-from gateway.guard.replace import BareNumbers, label_of, mode_of, stand_in_for, value_at
+from gateway.guard.replace import BareNumbers, label_of, mode_of, stand_in, stand_in_for, value_at
 from gateway.guard.scope import Scope, conversation_key
-from gateway.guard.tally import Stopped
+from gateway.guard.shapes import SOURCE
+from gateway.guard.tally import Counts, Stopped
 from gateway.guard.tree import REMOVE, Place, edited
 from gateway.text.exact_json import Json
-from gateway.text.spans import splice
+from gateway.text.spans import Edit, splice
 
 _LEARNS = ("replace", "learn")
 TOOL_RESULT = "tool_result"
@@ -28,8 +28,9 @@ class Outcome:
     version: int
     """Of the session's index, when the part was last checked against it."""
     value: Json = None
-    stopped: Counter[Stopped] = field(default_factory=Counter)
+    stopped: Counts[Stopped] = field(default_factory=Counts)
     lossy_stand_ins: set[str] = field(default_factory=set)
+    source_edits: dict[str, list[Edit]] = field(default_factory=dict)
     common_seen: set[str] = field(default_factory=set)
     common_replaced: set[str] = field(default_factory=set)
 
@@ -44,22 +45,22 @@ class ProtectedPart:
         self.carries_token = False
         self.carries_unknown_token = False
         self._outcome: Outcome | None = None
-        self._fingerprint: bytes | None = None
-        self._may_be_shortened = False
+        self._fingerprint: Fingerprint | None = None
 
     def learn_declared(self, scope: Scope) -> None:
         for slot in self.part.slots:
             for hit in slot.declared if slot.use in _LEARNS else ():
-                self._learn(scope, value_at(slot.reading.text, hit))
+                self._learn(scope, slot, hit, value_at(slot.reading.text, hit))
 
     def learn_detected(self, scope: Scope) -> None:
         """After `learn_declared` on every part, so that a declared address isn't also an email."""
         for slot in self.part.slots:
             reading = slot.reading
-            for hit in scope.scanner.merge(reading.detected) if slot.use in _LEARNS else ():
-                value = value_at(reading.text, hit, bare=slot.is_number)
-                if not outranked(scope, value):
-                    self._learn(scope, value)
+            if reading.detected and slot.use in _LEARNS:
+                for hit in scope.scanner.merge(reading.detected):
+                    value = value_at(reading.text, hit, bare=slot.is_number)
+                    if hit[:3] not in slot.stand_ins and not outranked(scope, value):
+                        self._learn(scope, slot, hit, value)
             for token in reading.tokens:
                 self.carries_token = True
                 if (carried := scope.session.value_of(token.cls, token.id)) is None:
@@ -74,9 +75,10 @@ class ProtectedPart:
             last = self._outcome = self._replace(scope, place)
         return last
 
-    def _learn(self, scope: Scope, value: Value) -> None:
-        if value.reach:
+    def _learn(self, scope: Scope, slot: Slot, hit: Hit, value: Value) -> None:
+        if mode_of(scope, value.cls) != "token" and value.reach:
             scope.session.hold(value)
+        slot.stand_ins[hit[:3]] = stand_in(scope, value)
         if value.reach is Reach.CONVERSATION:
             self.brings.add(conversation_key(value))
 
@@ -88,15 +90,11 @@ class ProtectedPart:
         if version == last.version:
             return True
         needles = known.needles_since(last.version)
-        if self._fingerprint is None:
-            forms = [form for slot in self.part.slots for form in slot.reading.forms()]
-            self._may_be_shortened = any(map(ELLIPSIS.search, forms))
-            self._fingerprint = b"\0".join(map(fingerprint, forms))
         if needles is None:
             return False
-        if self._may_be_shortened:
-            needles = [needle[:3] for needle in needles]
-        if any(map(self._fingerprint.__contains__, needles)):
+        if self._fingerprint is None:
+            self._fingerprint = Fingerprint(f for s in self.part.slots for f in s.reading.forms())
+        if self._fingerprint.may_hold(needles):
             return False
         last.version = version
         return True
@@ -127,14 +125,13 @@ class ProtectedPart:
 
 def outranked(scope: Scope, value: Value) -> bool:
     """Whether the value is hunted already, under a class that would win."""
-    ranks = scope.scanner.ranks
-    twins = scope.session.known.same_as(value.text) + scope.scanner.registered.same_as(value.text)
-    return any(
-        twin.reach >= Reach.SESSION
-        and scope.is_live(twin)
-        and ranks.get(twin.cls, ()) > ranks[value.cls]
-        for twin in twins
-    )
+    ranks, keys = scope.scanner.ranks, keys_of(value.text)
+    for twin in scope.session.known.filed_under(keys) + scope.scanner.registered.filed_under(keys):
+        is_hunted = twin.reach >= Reach.SESSION and scope.is_live(twin)
+        # Between equals, one that was a number wins, so that it is restored as a number.
+        if is_hunted and (ranks.get(twin.cls, ()), twin.literal) > (ranks[value.cls], False):
+            return True
+    return False
 
 
 def is_secret(hit: Hit) -> bool:
@@ -153,6 +150,10 @@ def _hits(scope: Scope, slot: Slot, outcome: Outcome) -> list[Hit]:
         return scope.applies(value)
 
     hits = scope.scanner.known(slot.reading, scope.session.known, applies)
+    if scope.echoes and slot.role.common:
+        hits += scope.scanner.known(slot.reading, scope.echoes, scope.is_live)
+    if slot.stand_ins:  # most often a value has just been found where it was learned
+        hits = [hit for hit in hits if hit[:3] not in slot.stand_ins]
     detected = slot.reading.detected
     if slot.use == "drop if known":
         detected = list(filter(is_secret, detected))
@@ -164,15 +165,18 @@ def _replaced(scope: Scope, slot: Slot, hits: list[Hit], outcome: Outcome) -> st
     if slot.is_number:
         hits = [hits[0]._replace(start=0, end=len(text))]
     numbers = BareNumbers(text)
-    edits: list[tuple[int, int, str]] = []
+    edits: list[Edit] = []
     for hit in hits:
         hit, quote = (hit, "") if slot.is_number else numbers.around(hit)
         if edits and hit.start < edits[-1][1]:
             continue  # a second hit in the same number
-        stand_in = stand_in_for(scope, text, hit, bare=slot.is_number or bool(quote))
+        shown = slot.stand_ins.get(hit[:3]) if hit.field or not quote else None
+        shown = shown or stand_in_for(scope, text, hit, bare=slot.is_number or bool(quote))
         mode = mode_of(scope, hit.cls)
         outcome.stopped[Stopped("request", label_of(hit.cls), mode)] += 1
         if mode != "token":
-            outcome.lossy_stand_ins.add(stand_in)
-        edits.append((hit.start, hit.end, quote + stand_in + quote))
+            outcome.lossy_stand_ins.add(shown)
+        edits.append((hit.start, hit.end, quote + shown + quote))
+    if slot.role is SOURCE:
+        outcome.source_edits[text] = edits
     return splice(text, edits)

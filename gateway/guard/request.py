@@ -169,6 +169,7 @@ def _replace(scope: Scope, entry: _Entry) -> Json:
         for what, count in outcome.stopped.items():
             stopped[what] += count
         scope.lossy_stand_ins |= outcome.lossy_stand_ins
+        scope.source_edits |= outcome.source_edits
     if outcome.stopped or protected.carries_token:
         scope.holds_stand_in = True
     if part.schemas:

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gateway.finding.haystack import fold
+from gateway.finding.known import KnownValues
 from gateway.finding.scanner import Hit, Reading, Scanner
 from gateway.finding.values import Reach, Value
 from gateway.guard.tally import Tally
 from gateway.policy.model import Policy
 from gateway.text.exact_json import Json
+from gateway.text.spans import Edit
 from gateway.vault.session import Session
 
 _PLAIN_NAME = re.compile(r"[\w$@./ -]{1,128}")
@@ -33,6 +35,8 @@ class Scope:
     node: str | None = None
     mcp_server: str | None = None
     """Set on `/mcp`, where calls go to this server and not back to the client."""
+    echoes: KnownValues | None = None
+    """Values just given to a tool, however short. They are looked for in what it answers."""
     read_state: Callable[[str], Json] = _without_state
 
     # The request fills these in, for judging its reply.
@@ -43,6 +47,10 @@ class Scope:
     schemas: dict[str, Json] = field(default_factory=dict)
     """By tool, as the client wrote them. A structured answer's is under the empty name."""
     forced_tool: str = ""
+    source_edits: dict[str, list[Edit]] = field(default_factory=dict)
+    """How each `SOURCE` text was changed, for moving the offsets of citations back."""
+    notes: dict[str, Json] = field(default_factory=dict)
+    """What a protocol keeps from the request for its reply."""
 
     @property
     def reveals(self) -> frozenset[str]:

@@ -30,6 +30,8 @@ PROMPT = Text()
 """What a user wrote."""
 SAID = Text()
 """What the model wrote for a person to read. Only here are values revealed."""
+SOURCE = Text()
+"""A document that citations in the reply point into."""
 DATA = Text(data=True, numbers=True)
 PLAIN = Text(fields=False)
 """Descriptions and other wording that is part of the protocol's structure."""
@@ -148,11 +150,11 @@ def list_at(value: Json, *keys: str) -> list[Json]:
 
 JSON_SCHEMA: dict[Any, Shape] = {
     **opaque("type format $schema nullable"),
-    **each("$ref required propertyOrdering property_ordering", NAME),
+    **each("$ref ref required propertyOrdering property_ordering", NAME),
     **each("enum const default examples example", EXAMPLES),
     **each("description title pattern", PLAIN),
     str: PLAIN,
 }
-JSON_SCHEMA.update(each("properties $defs definitions", {...: JSON_SCHEMA, str: PLAIN}))
+JSON_SCHEMA.update(each("properties $defs defs definitions", {...: JSON_SCHEMA, str: PLAIN}))
 JSON_SCHEMA.update(each("items anyOf oneOf allOf additionalProperties", JSON_SCHEMA))
 JSON_SCHEMA[...] = JSON_SCHEMA

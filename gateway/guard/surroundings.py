@@ -12,7 +12,7 @@ _MARK = re.compile(
     r"|(?P<space>\s|\\[nrt])|\\.|[\"'()>]",
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
-_JSON_START = re.compile(r"\s*(?:\{\s*\"|\[(?!\[p:)\s*[\[{\"0-9-]|\[\s*\Z|\{\s*\Z)")
+_JSON_START = re.compile(r"\s*(?:\{\s*\"|\[(?:\s*\[)*\s*[{\"])")
 _LAST_KEY = re.compile(r'"([^"\\]{1,80})"\s*:[\s\[]*"?\Z')
 
 

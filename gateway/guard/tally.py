@@ -2,7 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 
 class Stopped(NamedTuple):
@@ -31,9 +33,16 @@ class CallRecord:
     flows: list[Flow] = field(default_factory=list)
 
 
+class Counts(Counter[T]):
+    """Counter's own constructor is slow, and this is made several times for each request."""
+
+    def __init__(self) -> None:
+        pass
+
+
 @dataclass(slots=True)
 class Tally:
-    stopped: Counter[Stopped] = field(default_factory=Counter)
-    revealed: Counter[str] = field(default_factory=Counter)
-    uninspected: Counter[str] = field(default_factory=Counter)
+    stopped: Counter[Stopped] = field(default_factory=Counts)
+    revealed: Counter[str] = field(default_factory=Counts)
+    uninspected: Counter[str] = field(default_factory=Counts)
     calls: list[CallRecord] = field(default_factory=list)

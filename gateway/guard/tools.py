@@ -1,5 +1,6 @@
 """What the policy says of one tool: its rule, and the schema that the model should be shown."""
 
+import json
 from fnmatch import fnmatchcase
 
 from gateway.guard.schemas import Treatment, relaxed
@@ -11,6 +12,7 @@ from gateway.text.exact_json import Json
 UNLISTED = "unlisted"
 _TALKS_TO_A_MODEL = ("transfer_to_*", "final_result*")
 _CLASS_BY_FORMAT = {"email": "email", "ipv4": "ip_address", "ipv6": "ip_address"}
+_MCP_PREFIXES = "mcp__{}__. mcp__{}__ mcp__{}. mcp_{}__ mcp_{}_ {}__ {}_ {}- {}. {}/".split()
 _NO_RULE = ToolRule()
 
 
@@ -29,7 +31,7 @@ def unbound_of(scope: Scope, tool: str, rule: ToolRule) -> str:
         return rule.unbound
     if scope.mcp_server:
         return "refuse"
-    if rule is _NO_RULE and (tool == scope.forced_tool != "" or _is_served_by_mcp(scope, tool)):
+    if rule is _NO_RULE and (tool == scope.forced_tool != "" or _mcp_rules(scope, tool)):
         return "keep"
     return "keep" if any(fnmatchcase(tool, name) for name in _TALKS_TO_A_MODEL) else "refuse"
 
@@ -84,19 +86,23 @@ def _mcp_rules(scope: Scope, tool: str) -> list[ToolRule]:
     """The rules of the MCP tools that a framework may be offering to the model under this name."""
     rules = []
     for server, served in scope.policy.mcp_servers.items():
-        prefixes = (
-            f"mcp__{server}__",
-            f"mcp__{server}.",
-            f"{server}__",
-            *(server + c for c in "_-./"),
-        )
-        name = next((tool.removeprefix(p) for p in prefixes if tool.startswith(p)), None)
-        if name is not None and (listed := rule_for(served.tools, name)):
-            rules.append(listed[1])
-        elif tool in served.tools:
-            rules.append(served.tools[tool])
+        prefixes = [pattern.format(server) for pattern in _MCP_PREFIXES]
+        prefix = next((prefix for prefix in prefixes if tool.startswith(prefix)), "")
+        listed = rule_for(served.tools, tool.removeprefix(prefix)) if prefix else None
+        if listed or tool in served.tools:
+            rules.append(listed[1] if listed else served.tools[tool])
+        elif prefix.startswith("mcp_"):
+            rules.append(_NO_RULE)
     return rules
 
 
-def _is_served_by_mcp(scope: Scope, tool: str) -> bool:
-    return bool(_mcp_rules(scope, tool))
+def policy_text(scope: Scope, tool: str, rule: str) -> str:
+    """The YAML that gives a tool this rule."""
+    if scope.mcp_server is None:
+        return f"tools: {{{yaml_key(tool)}: {{{rule}}}}}"
+    tools = f"tools: {{{yaml_key(tool.removeprefix(scope.mcp_server + '/'))}: {{{rule}}}}}"
+    return f"mcp_servers: {{{yaml_key(scope.mcp_server)}: {{{tools}}}}}"
+
+
+def yaml_key(name: str) -> str:
+    return name if name.replace(".", "_").replace("-", "_").isidentifier() else json.dumps(name)

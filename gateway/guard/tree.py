@@ -90,7 +90,7 @@ def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Js
 
 
 def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf]) -> None:
-    kind = type(value)
+    kind = str if isinstance(value, str) else type(value)
     while kind is not list and callable(shape):
         shape = shape(value)
     if value is None or shape is UNREAD:

@@ -141,6 +141,9 @@ class Upstream(Rules):
         ...,
     ] = ()
     models: Names = ()
+    pass_key: bool | None = None
+    """Whether the client's own key goes here. Unset, it does only where it cannot be misdirected."""
+    key_header: Literal["authorization", "x-api-key", "api-key", "x-goog-api-key"] | None = None
     key: str | None = Field(default=None, repr=False)
 
 

@@ -14,6 +14,7 @@ class Event(NamedTuple):
     name: bytes = b""
     id: bytes | None = None
     comment: bytes = b""
+    retry: bytes = b""
 
 
 class EventReader:
@@ -76,4 +77,5 @@ def _parse(block: bytes) -> Event:
         else:
             fields[name] = value.removeprefix(b" ")
     joined = b"\n".join(data) if data else None
-    return Event(joined, fields.get(b"event", b""), fields.get(b"id"), fields.get(b"", b""))
+    name, comment, retry = (fields.get(key, b"") for key in (b"event", b"", b"retry"))
+    return Event(joined, name, fields.get(b"id"), comment, retry)

@@ -52,10 +52,17 @@ def protect_request(
     query = http.rel_url.raw_query_string
     parameters = list(http.query.items()) if query else []
     request = Request(http.method, path, parameters, document.value if document else {})
-    headers = [pair for pair in http.headers.items() if pair[0].lower() not in _NOT_FORWARDED]
+    scanned: list[str] = []
+    headers: list[tuple[str, str]] = []
+    for name, value in http.headers.items():
+        lowered = name.lower()
+        if lowered not in _NOT_FORWARDED:
+            headers.append((name, value))
+            if lowered not in _OPAQUE_HEADERS:
+                scanned += (str(name), value)
     envelope: Json = {
         "path": unquote(path).split("/"),
-        "headers": [pair for pair in map(list, headers) if pair[0].lower() not in _OPAQUE_HEADERS],
+        "headers": scanned,
         "query": [{name: value} for name, value in parameters if name not in _OPAQUE_PARAMETERS],
     }
     protocol.before(scope, request)
@@ -65,7 +72,7 @@ def protect_request(
             raise Refusal(
                 "unscannable_content", "The URL's path holds a sensitive value. Remove it."
             )
-        headers = _with_headers_replaced(headers, envelope["headers"], shown["headers"])
+        headers = _with_headers_replaced(headers, scanned, shown["headers"])
         if shown["query"] != envelope["query"]:
             kept = [pair for pair in parameters if pair[0] in _OPAQUE_PARAMETERS]
             pairs = kept + [pair for parameter in shown["query"] for pair in parameter.items()]
@@ -77,10 +84,9 @@ def protect_request(
 
 
 def _with_headers_replaced(
-    headers: list[tuple[str, str]], scanned: list[list[str]], shown: list[list[str]]
+    headers: list[tuple[str, str]], scanned: list[str], shown: list[str]
 ) -> list[tuple[str, str]]:
     """A stand-in is no valid header name, so a header whose name held a value is left out."""
     kept = [pair for pair in headers if pair[0].lower() in _OPAQUE_HEADERS]
-    return kept + [
-        (new[0], new[1]) for old, new in zip(scanned, shown, strict=True) if old[0] == new[0]
-    ]
+    triples = zip(scanned[::2], shown[::2], shown[1::2], strict=True)
+    return kept + [(name, value) for name, shown_name, value in triples if name == shown_name]

@@ -15,10 +15,10 @@ _PRINTABLE_QUARTET = f"[CDI-Za-f][AC-HQS-Xgi-nwy-z0-3][ABEFIJMNQRUVYZcdghklopstw
 _BOTH_CASES = "(?:[a-z][0-9+/]*[A-Z]|[A-Z][0-9+/]*[a-z])"
 # Long words and identifiers are in the alphabet too. Encoded text shows itself by the letters that
 # printable ASCII encodes to, or by a digit among both cases.
-_RUN = re2.compile(
-    f"{_ANY}*(?:(?:{_PRINTABLE_QUARTET}){{2}}{_ANY}{{3}}"
-    f"|{_BOTH_CASES}{_ANY}*[0-9+]|[0-9+]{_ANY}*{_BOTH_CASES}){_ANY}*={{0,2}}".encode()
-)
+SIGN = (
+    f"(?:{_PRINTABLE_QUARTET}){{2}}{_ANY}{{3}}|{_BOTH_CASES}{_ANY}*[0-9+]|[0-9+]{_ANY}*{_BOTH_CASES}"
+).encode()
+_RUN = re2.compile(f"{_ANY}*(?:{SIGN.decode()}){_ANY}*={{0,2}}".encode())
 _STANDARD = bytes.maketrans(b"-_", b"+/")
 
 
@@ -33,8 +33,6 @@ def from_base64(text: str) -> bytes | None:
 
 def encoded_runs(text: str) -> Iterator[tuple[int, int, str]]:
     """Each base64 run that may hold text, with what it decodes to."""
-    if len(text) < SHORTEST_RUN:
-        return
     for run in _RUN.finditer(ascii_shadow(text)):
         start, end = run.span()
         if end - start < SHORTEST_RUN:

@@ -52,6 +52,15 @@ class View:
         self._raw_offsets: list[int] = []
         self.text = "".join(self._pieces)
 
+    @property
+    def may_hide_a_word(self) -> bool:
+        """As in `dir\\name`, where what was taken for an escape is the start of a word."""
+        return any(e[-1].isalnum() or not _meaning(e) for e in set(self._raw_pieces[1::2]))
+
+    @property
+    def has_web_escapes(self) -> bool:
+        return any(escape[0] in "%&" for escape in set(self._raw_pieces[1::2]))
+
     def raw_span(self, start: int, end: int) -> tuple[int, int]:
         offsets, raw_offsets = self._measured()
         last = max(bisect_left(offsets, end) - 1, 0)

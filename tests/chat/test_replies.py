@@ -293,7 +293,7 @@ async def test_routes(start, provider):
         "/openai/v1/models",
         "/openai/v1/deployments/d/chat/completions?api-version=1",
     ]
-    with pytest.raises(openai.NotFoundError, match="unsupported_endpoint"):
+    with pytest.raises(openai.NotFoundError, match="does not inspect"):
         await gateway.openai.files.create(file=SECRET.encode(), purpose="batch")
     assert (
         await gateway.request("GET", "/v1/responses", headers={"upgrade": "websocket"})

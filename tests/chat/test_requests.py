@@ -71,9 +71,8 @@ async def test_query_and_headers_are_scanned(start, provider):
     path = f"/v1/chat/completions?api-version=1&who={quote(EMAIL)}&crmToken=only-here-77"
     await gateway.post(body(user("only-here-77")), path, headers=headers | {"x-plain": "kept"})
     seen = provider.last
-    assert not any(
-        part in seen.everything for part in ("example.test", SECRET, "only-here", "x-gateway")
-    )
+    for part in ("example.test", SECRET, "only-here", "x-gateway"):
+        assert part not in seen.everything
     assert (seen.headers["x-plain"], "api-version=1" in seen.path) == ("kept", True)
     assert seen.headers["authorization"] == "Bearer provider-key-of-the-tests"
     assert (await gateway.post(body(), f"/{SECRET}/chat/completions")).status == 400

@@ -16,7 +16,7 @@ def tool_result(content, call_id="call_0"):
     return {"role": "tool", "tool_call_id": call_id, "content": text}
 
 
-def tool(name, **properties):
+def tool(name, /, **properties):
     parameters = {"type": "object", "properties": properties, "required": list(properties)}
     return {"type": "function", "function": {"name": name, "parameters": parameters}}
 

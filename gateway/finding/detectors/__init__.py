@@ -1,5 +1,6 @@
 """The built-in detectors: values that are recognised by their form, undeclared."""
 
+import re
 from collections.abc import Iterable
 
 import re2
@@ -16,7 +17,7 @@ from gateway.finding.detectors import (
 from gateway.finding.detectors.rule import CONTEXT, RUN, re2_options
 from gateway.text.spans import Span
 
-__all__ = ["CONTEXT", "NAMES", "Detectors"]
+__all__ = ["CONTEXT", "NAMES", "NEVER_OPEN", "Detectors"]
 
 _RULES = (
     *keys.RULES,
@@ -40,19 +41,25 @@ _OPEN_BY_CLASS = {
     "email": rf"{RUN}*",
     "ip_address": rf"{RUN}*",
 }
+NEVER_OPEN = re.compile(r"[\sA-Za-z,.;:!?*#\u3001-\u9fff，：；！？]*(?<![!-~])")
+"""After text that is all of this kind, `open_from` is its end, unless it was open before."""
+_AUTOMATON_BYTES = 32 << 20
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class Detectors:
     """Finds the values of the enabled classes. Safe to share between threads."""
 
-    def __init__(self, enabled: Iterable[str]) -> None:
+    def __init__(self, enabled: Iterable[str], also: Iterable[bytes] = ()) -> None:
+        """`also` has RE2 patterns of the caller's, which `survey` tries in the same pass."""
         classes = set(enabled)
         self._rules = [rule for rule in _RULES if rule.cls in classes]
         self._finds_keys = "credential" in classes
-        self._triggers = re2.Set.SearchSet(re2_options())
-        for rule in self._rules:
-            self._triggers.Add(rule.sign)
+        options = re2_options()
+        options.max_mem = _AUTOMATON_BYTES
+        self._triggers = re2.Set.SearchSet(options)
+        for sign in (*(rule.sign for rule in self._rules), *also):
+            self._triggers.Add(sign)
         self._triggers.Compile()
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
@@ -60,15 +67,24 @@ class Detectors:
 
     def find(self, text: str) -> list[Span]:
         """The values in `text`. Spans may overlap."""
+        return self.survey(text)[0]
+
+    def survey(self, text: str) -> tuple[list[Span], int]:
+        """The values in `text`, and a bit for each pattern of `also` that matches in it."""
         data = text.encode("utf-8", "surrogatepass")
-        fired = self._triggers.Match(data)
-        if not fired:
-            return []
-        rules = [self._rules[index] for index in fired]
-        spans = [Span(start, end, rule.cls) for rule in rules for start, end in rule.find(data)]
+        spans: list[Span] = []
+        matched = 0
+        rules = self._rules
+        for index in self._triggers.Match(data) or ():
+            if index >= len(rules):
+                matched |= 1 << (index - len(rules))
+                continue
+            rule = rules[index]
+            for start, end in rule.find(data):
+                spans.append(Span(start, end, rule.cls))
         if len(spans) > 1:
             spans = _without_repeats(spans)
-        return spans if len(data) == len(text) else _in_characters(spans, data)
+        return _in_characters(spans, data) if spans and len(data) != len(text) else spans, matched
 
     def open_from(self, text: str) -> int:
         """The offset from which more text could still add or change a match.

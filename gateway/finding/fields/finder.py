@@ -36,6 +36,8 @@ class FieldFinder:
     def __init__(self, class_by_field: Mapping[str, str]) -> None:
         self._keys = Keys(class_by_field)
         self.class_of = self._keys.class_of
+        self.sign = self._keys.sign
+        """An RE2 pattern that matches every text in which `find` can find something."""
 
     def find(self, text: str, parents: Path = ()) -> list[FieldValue]:
         """The declared values in a text that sits under `parents`, in order and not overlapping."""

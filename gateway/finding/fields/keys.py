@@ -58,6 +58,9 @@ class Keys:
         options.max_mem = 64 << 20
         source = "|".join(map(_name_pattern, longest_first))
         self._any_name = re2.compile(source.encode(), options) if names else None
+        # An empty sign matches every text.
+        is_plain = self._ascii and not self.ends_in_wildcard
+        self.sign = f"(?i:{source})".encode() if is_plain and names else b""
 
     def class_of(self, path: Path) -> str | None:
         """The class of the most specific pattern that matches the end of a key path."""
