@@ -1,0 +1,45 @@
+"""Telling quickly that a value cannot be in a text that was searched before it was learned."""
+
+import re
+from collections.abc import Iterable
+
+from gateway.finding.haystack import digits_of, fold, words_of
+
+LONGEST_HEAD = 80
+SHORTEST_HEAD = 4
+"""Characters of a shortened value that stand before its dots."""
+ELLIPSIS = re.compile(r"\.\.\.|…")
+
+Needle = tuple[str, list[bytes]]
+"""A key of the index, and its words."""
+
+
+class Fingerprint:
+    __slots__ = ("_digits", "_folded", "_heads", "_words")
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._folded = folded = fold("\0".join(texts))
+        self._words = frozenset(words_of(folded))
+        self._digits = digits_of(folded)
+        self._heads = "\0".join(_heads(folded)) if "..." in folded or "…" in folded else ""
+
+    def may_hold(self, needles: Iterable[Needle]) -> bool:
+        for key, words in needles:
+            if key[:SHORTEST_HEAD] in self._heads:
+                return True
+            if not words:
+                found = key in self._folded
+            elif key.isdigit() and key.isascii():
+                found = key in self._digits
+            else:
+                found = self._words.issuperset(words)
+            if found:
+                return True
+        return False
+
+
+def _heads(folded: str) -> Iterable[str]:
+    floor = 0
+    for dots in ELLIPSIS.finditer(folded):
+        yield folded[max(floor, dots.start() - LONGEST_HEAD) : dots.start()]
+        floor = dots.end()
