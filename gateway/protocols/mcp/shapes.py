@@ -1,0 +1,153 @@
+"""Where text, data and opaque values sit in what an MCP server sends."""
+
+from typing import Any
+
+from gateway.guard.shapes import (
+    DATA,
+    JSON_SCHEMA,
+    NAME,
+    OPAQUE,
+    PLAIN,
+    SETTINGS,
+    TEXT,
+    Attachment,
+    Result,
+    Schema,
+    Shape,
+    at,
+    by_type,
+    each,
+    opaque,
+    string_at,
+)
+from gateway.text.exact_json import Json
+
+RESERVED = "io.modelcontextprotocol/"
+_PROTOCOL_ERRORS = (-32700, -32600, -32601, *range(-32099, -32019))
+
+_ICON: Shape = {**opaque("mimeType sizes theme"), "src": Attachment()}
+_SERVER: Shape = {**each("name version", NAME), "icons": _ICON, ...: PLAIN}
+_RESERVED_META: Shape = {
+    **opaque(f"{RESERVED}subscriptionId progressToken"),
+    f"{RESERVED}related-task": opaque("taskId"),
+    f"{RESERVED}serverInfo": _SERVER,
+}
+
+
+def _is_reserved(meta: Json) -> bool:
+    return isinstance(meta, dict) and all(
+        key.startswith(RESERVED) or key == "progressToken" for key in meta
+    )
+
+
+def _meta(meta: Json) -> Shape:
+    return _RESERVED_META if _is_reserved(meta) else DATA
+
+
+def _block(block: Json) -> Shape:
+    """A content block, a resource or a link to one."""
+    media_type = string_at(block, "mimeType")
+    return _BLOCK | {
+        "data": Attachment(media_type or string_at(block, "type") + "/*"),
+        "blob": Attachment(media_type, string_at(block, "uri")),
+    }
+
+
+_BLOCK: dict[Any, Shape] = {
+    **opaque("type mimeType size id toolUseId isError"),
+    **each("text uri uriTemplate name title description", TEXT),
+    **each("resource content", _block),
+    "annotations": opaque("audience priority lastModified"),
+    "icons": _ICON,
+    "_meta": _meta,
+}
+_MESSAGE: Shape = {"role": OPAQUE, "content": _block, "_meta": _meta}
+_LISTED: dict[Any, Shape] = {
+    **each("title description", PLAIN),
+    **each("annotations execution", SETTINGS),
+    **each("inputSchema outputSchema", JSON_SCHEMA),
+    "name": NAME,
+    "arguments": {"name": NAME, ...: PLAIN},
+    "icons": _ICON,
+    "_meta": _meta,
+}
+_PARAMS: dict[str, dict[Any, Shape]] = {
+    "notifications/progress": {**opaque("progressToken progress total"), "message": TEXT},
+    "notifications/message": {"level": OPAQUE, "logger": NAME, "data": DATA},
+    "notifications/cancelled": {"requestId": OPAQUE, "reason": TEXT},
+    "notifications/elicitation/complete": opaque("elicitationId"),
+    "notifications/resources/updated": {"uri": TEXT},
+    "notifications/subscriptions/acknowledged": {"notifications": SETTINGS},
+    "elicitation/create": {
+        **opaque("mode elicitationId"),
+        **each("message url", TEXT),
+        "requestedSchema": JSON_SCHEMA,
+        "task": SETTINGS,
+    },
+    "sampling/createMessage": {
+        **opaque("maxTokens temperature includeContext"),
+        **each("modelPreferences toolChoice task", SETTINGS),
+        "messages": _MESSAGE,
+        "systemPrompt": TEXT,
+        "tools": _LISTED,
+    },
+}
+_FRAME = opaque("jsonrpc id method")
+_ASKING = by_type(
+    {method: _FRAME | {"params": params | {"_meta": _meta}} for method, params in _PARAMS.items()},
+    _FRAME | {"params": _meta},
+    key="method",
+)
+_TASK = {**opaque("taskId status createdAt lastUpdatedAt ttl ttlMs pollInterval pollIntervalMs"),
+         "statusMessage": TEXT}  # fmt: skip
+_ABOUT_RESULT = opaque("resultType isError requestState nextCursor cacheScope ttlMs")
+_RESULT: dict[Any, Shape] = {
+    **opaque("protocolVersion supportedVersions"),
+    **each("contents resources resourceTemplates", _block),
+    **each("task tasks", _TASK),
+    "messages": _MESSAGE,
+    "prompts": _LISTED,
+    "completion": {**opaque("total hasMore"), "values": TEXT},
+    "capabilities": SETTINGS,
+    "serverInfo": _SERVER,
+    "instructions": PLAIN,
+    "inputRequests": {...: _ASKING},
+}
+
+
+def message_shape(server: str, tool: str) -> Shape:
+    """`tool` is the one whose call this message belongs to, as `server/tool`, if there is one."""
+
+    def of_tool(shape: Shape) -> Shape:
+        return Result(shape, tool=tool) if tool else shape
+
+    def listed(entry: Json) -> Shape:
+        return _LISTED | {"inputSchema": Schema(f"{server}/{string_at(entry, 'name')}")}
+
+    def error(value: Json) -> Shape:
+        # The client acts on the details of these, and they come from no tool.
+        is_protocols = at(value, "code") in _PROTOCOL_ERRORS
+        inner = {"message": TEXT, "data": DATA}
+        return {key: s if is_protocols else of_tool(s) for key, s in inner.items()} | opaque("code")
+
+    def result(value: Json) -> Shape:
+        known = _RESULT | {
+            "tools": listed,
+            "content": of_tool(_block),
+            "structuredContent": of_tool(DATA),
+        }
+        if at(value, "taskId") is not None:
+            known |= _TASK | {"result": result, "error": error}
+        if not tool and not (isinstance(value, dict) and value.keys() & known.keys()):
+            return DATA
+        meta = _RESERVED_META if _is_reserved(at(value, "_meta")) else of_tool(DATA)
+        return known | _ABOUT_RESULT | {"_meta": meta, ...: of_tool(DATA)}
+
+    def message(value: Json) -> Shape:
+        if at(value, "params", "taskId") is not None:
+            return _FRAME | {"params": result}
+        if string_at(value, "method") and value.keys().isdisjoint(("result", "error")):
+            return _ASKING
+        return _FRAME | {"result": result, "error": error}
+
+    return message
