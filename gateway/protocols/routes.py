@@ -1,21 +1,68 @@
 """Every route that is inspected. There is no route for the rest."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
+from urllib.parse import unquote
 
-from gateway.protocols import chat
-from gateway.protocols.base import MODELS, Protocol, route
+from gateway.errors import Refusal
+from gateway.protocols import chat, completions, embeddings, gemini, messages, moderations
+from gateway.protocols.base import MODELS, Protocol, Request, route
+from gateway.text.exact_json import Json
 
-_ROUTES = [*chat.ROUTES, route("GET", r"/models(?:/[\w.:@/-]+)?", MODELS)]
+_ROUTES = [
+    *chat.ROUTES,
+    *messages.ROUTES,
+    *gemini.ROUTES,
+    *completions.ROUTES,
+    *embeddings.ROUTES,
+    *moderations.ROUTES,
+    route("GET", r"/models(?:/[\w.:@/-]+)?", MODELS),
+]
+_GEMINI_PATH = re.compile(r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/models/[^/]+:[a-z]+[A-Z]\w+\Z")
+_ANTHROPIC_PATH = re.compile(r"/v1/(?:messages|complete)(?:/|\Z)")
+
+
+class _Models(Protocol):
+    """Every vendor lists its models at the same path, each in its own dialect."""
+
+    name = MODELS.name
+    layout = MODELS.layout
+    reply_shape = MODELS.reply_shape
+
+    def __init__(self, dialect: Protocol) -> None:
+        self._dialect = dialect
+        self.official_url = dialect.official_url
+        self.key_header = dialect.key_header
+
+    def model_of(self, request: Request) -> str:
+        return unquote(request.path.partition("/models/")[2])
+
+    def error_body(self, refusal: Refusal) -> Json:
+        return self._dialect.error_body(refusal)
+
+
+_OPENAI, _ANTHROPIC, _GOOGLE = map(_Models, (MODELS, messages.MESSAGES, gemini.GEMINI))
 
 
 def protocol_for(method: str, path: str, headers: Mapping[str, str]) -> Protocol | None:
-    return _routed(method, path)
+    protocol = _routed(method, path)
+    return dialect_for(path, headers) if protocol is MODELS else protocol
 
 
 def dialect_for(path: str, headers: Mapping[str, str]) -> Protocol:
-    """Whose error shape a request gets when no route takes it."""
-    return MODELS
+    """Whose models a request means, and whose error shape it gets when no route takes it."""
+    if "anthropic-version" in headers or _ANTHROPIC_PATH.search(path):
+        return _ANTHROPIC
+    if "x-goog-api-key" in headers or _GEMINI_PATH.search(path):
+        return _GOOGLE
+    return _ANTHROPIC if "x-api-key" in headers and "authorization" not in headers else _OPENAI
+
+
+def protocols_of_vendor(protocol: Protocol) -> list[str]:
+    """The names that `upstreams` has for the protocols that share this one's key."""
+    names = (r.protocol.name for r in _ROUTES if r.protocol.official_url == protocol.official_url)
+    return [name for name in dict.fromkeys(names) if name != MODELS.name]
 
 
 @lru_cache(maxsize=256)

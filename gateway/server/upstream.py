@@ -1,7 +1,7 @@
-"""Choosing the provider for a request, and calling it."""
+"""Calling the provider: the URL, and the key that goes with the request."""
 
+import re
 import ssl
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
@@ -9,39 +9,42 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from gateway.errors import Refusal
-from gateway.policy.model import Policy, Upstream
+from gateway.errors import Refusal, SetupError
+from gateway.policy.checks import url_problems
+from gateway.policy.model import Policy
 from gateway.protocols.base import Protocol
+from gateway.server import network
 from gateway.server.identity import KEY_HEADERS, KEY_PARAMETER
+from gateway.server.network import new_client
 from gateway.server.outgoing import Outgoing
+from gateway.server.providers import Choice, choose, key_is_for
 
-_CONNECT_SECONDS = 30
+__all__ = ["check", "failed", "new_client", "send", "trust"]
 
-
-def new_client() -> aiohttp.ClientSession:
-    """No cookies are shared between callers, and no limit is set that a long stream would hit."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-        skip_auto_headers=("user-agent", "content-type"),
-        max_line_size=1 << 16,
-        max_field_size=1 << 16,
-    )
+# These belong with the client's key, and go only where that would.
+_ACCOUNT_HEADERS = frozenset(
+    "openai-organization openai-project chatgpt-account-id ocp-apim-subscription-key"
+    " x-goog-user-project".split()
+)
+_AZURE = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
+_VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?(?=/|\Z)")
 
 
-def choose(policy: Policy, protocol: Protocol, model: str) -> Upstream:
-    for upstream in policy.upstreams:
-        fits_protocol = not upstream.protocols or protocol.name in upstream.protocols
-        if fits_protocol and (
-            not upstream.models or any(fnmatchcase(model, m) for m in upstream.models)
-        ):
-            return upstream
-    if policy.upstreams and not policy.upstream:
-        raise Refusal(
-            "unsupported_endpoint", "None of the policy's `upstreams` takes this request."
+def check(policy: Policy) -> None:
+    """Stop at start-up for what would otherwise fail every request."""
+    if any(url_problems(policy.upstream, ("upstream",))):
+        raise SetupError(
+            "--upstream is not a URL. Write it whole, as in `https://api.example.com/v1`."
         )
-    return _sole(policy.upstream or protocol.official_url, policy.upstream_key)
+    for url in (policy.upstream or "", *(upstream.url for upstream in policy.upstreams)):
+        if "@" in urlsplit(url).netloc:
+            raise SetupError("An upstream's URL holds a login. Give its key as `upstream_key`.")
+    network.proxies()
+    trust(policy)
+
+
+def trust(policy: Policy) -> ssl.SSLContext:
+    return network.trusting(policy.ca_file)
 
 
 async def send(
@@ -52,24 +55,35 @@ async def send(
     outgoing: Outgoing,
 ) -> aiohttp.ClientResponse:
     request = outgoing.request
-    upstream = choose(policy, protocol, protocol.model_of(request))
-    query, headers = outgoing.query, outgoing.headers
+    choice = choose(policy, protocol, protocol.model_of(request))
     given = [(name, value) for name in KEY_HEADERS for value in http.headers.getall(name, ())]
-    if upstream.key or policy.clients:
-        query = "&".join(
-            p for p in query.split("&") if unquote(p.partition("=")[0]) != KEY_PARAMETER
-        )
-        name = given[0][0] if given else protocol.key_header
-        key = f"Bearer {upstream.key}" if name == "authorization" else upstream.key
-        given = [(name, key)] if upstream.key and key else []
-    return await client.request(
+    keys = [value.rpartition(" ")[2] for _, value in given]
+    keys += [value for name, value in request.query if name == KEY_PARAMETER]
+    is_theirs = key_is_for(choice, keys)
+    query, headers = outgoing.query, outgoing.headers
+    if not is_theirs:
+        headers = [pair for pair in headers if pair[0].lower() not in _ACCOUNT_HEADERS]
+    if choice.upstream.key or policy.clients or not is_theirs:
+        pairs = query.split("&")
+        query = "&".join(p for p in pairs if unquote(p.partition("=")[0]) != KEY_PARAMETER)
+        given = _held_key(choice, protocol, request.path)
+    url = _url(choice.upstream.url, request.path, query)
+    answer = await client.request(
         request.method,
-        _url(upstream.url, request.path, query),
+        url,
         headers=headers + given,
         data=outgoing.body or None,
         allow_redirects=False,
-        ssl=_trusting(policy.ca_file) if policy.ca_file else True,
+        ssl=trust(policy) if url.scheme == "https" else True,
     )
+    if answer.status == 401 and keys and not is_theirs and not given:
+        answer.close()
+        raise Refusal(
+            "unauthorized",
+            f"The upstream at {choice.host} wants a key, and yours does not seem to be for it, so"
+            " it was not sent. Give its entry in `upstreams` a `key`, or `pass_key: true`.",
+        )
+    return answer
 
 
 def failed(error: Exception) -> Refusal:
@@ -78,6 +92,8 @@ def failed(error: Exception) -> Refusal:
         return Refusal("upstream_timeout", "The upstream did not answer in time. Try again.")
     if isinstance(error, aiohttp.ClientSSLError):
         what = "has a certificate that is not trusted. For a private CA, set `ca_file`"
+    elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        what = "cannot be reached through the proxy. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
     elif isinstance(error, aiohttp.ClientConnectorError):
         what = "cannot be reached. Check its URL"
     else:
@@ -85,22 +101,35 @@ def failed(error: Exception) -> Refusal:
     return Refusal("upstream_failed", f"The upstream {what}.")
 
 
-@lru_cache(maxsize=16)
-def _sole(url: str, key: str | None) -> Upstream:
-    return Upstream(url=url, key=key)
-
-
-@lru_cache(maxsize=4)
-def _trusting(ca_file: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    context.load_verify_locations(ca_file)
-    return context
+def _held_key(choice: Choice, protocol: Protocol, path: str) -> list[tuple[str, str]]:
+    key, name = choice.upstream.key, choice.upstream.key_header or protocol.key_header
+    if not key:
+        return []
+    is_azure = choice.host.endswith(_AZURE) or path.startswith("/openai/")
+    if name == "authorization" and is_azure and not choice.upstream.key_header:
+        name = "api-key"
+    return [(name, f"Bearer {key}" if name == "authorization" else key)]
 
 
 def _url(base: str, path: str, query: str) -> URL:
-    """The upstream's path takes the place of a leading `/v1`, or else goes in front."""
-    parts = urlsplit(base)
-    if prefix := parts.path.rstrip("/"):
-        path = prefix + (path[3:] if path.startswith("/v1/") else path)
-    query = "&".join(filter(None, (parts.query, query)))
-    return URL(f"{parts.scheme}://{parts.netloc}{path}{'?' if query else ''}{query}", encoded=True)
+    origin, prefix, own_query = _parts(base)
+    query = "&".join(filter(None, (own_query, query)))
+    return URL(f"{origin}{_under(prefix, path)}{'?' if query else ''}{query}", encoded=True)
+
+
+@lru_cache(maxsize=64)
+def _parts(base: str) -> tuple[str, str, str]:
+    url = URL(base)
+    return str(url.origin()), url.raw_path.rstrip("/"), url.raw_query_string
+
+
+def _under(prefix: str, path: str) -> str:
+    """The upstream's path takes the place of a leading version, or else goes in front."""
+    version = _VERSION.match(path)
+    if not prefix or not version:
+        return prefix + path
+    if version[0] == "/v1":
+        return prefix + path[version.end() :]
+    if not _VERSION.search(prefix):
+        return prefix + path
+    return path if path.startswith(prefix + "/") else prefix + path[version.end() :]

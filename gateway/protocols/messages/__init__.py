@@ -1,0 +1,117 @@
+"""Anthropic's Messages, and counting their tokens."""
+
+from gateway.errors import Refusal
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.request import Layout
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import at, list_at, string_at
+from gateway.protocols.base import (
+    ErrorFor,
+    Protocol,
+    Request,
+    Stream,
+    added,
+    appended_notice,
+    route,
+)
+from gateway.protocols.messages import shapes
+from gateway.protocols.messages.reasoning import is_thinking
+from gateway.protocols.messages.stream import MessagesStream
+from gateway.protocols.messages.turn import Turn
+from gateway.text.exact_json import Json
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+}
+_HISTORY_CHANGED = b"bound to a different conversation"
+
+
+class Messages(Protocol):
+    name = "messages"
+    layout = Layout(name, shapes.REQUEST, history="messages")
+    reply_shape = shapes.REPLY
+    official_url = "https://api.anthropic.com/v1"
+    key_header = "x-api-key"
+
+    def before(self, scope: Scope, request: Request) -> None:
+        choice, tools = request.body.get("tool_choice"), list_at(request.body, "tools")
+        if at(choice, "type") == "any" and len(tools) == 1:
+            choice = tools[0]
+        scope.forced_tool = shapes.tool_name(choice)
+        Turn(scope, request.body)
+
+    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+        wanted = scope.policy.notice and (scope.holds_stand_in or self.offers_tools(request.body))
+        body, notice = Turn.of(scope).to_send(protected, notice=wanted)
+        return self.with_notice(body) if notice else body
+
+    def with_notice(self, body: dict[str, Json]) -> dict[str, Json]:
+        """Last, so that Claude Code's attribution stays first and cache marks keep their place."""
+        return body | {"system": appended_notice(body.get("system"), {"type": "text"})}
+
+    def mended(self, scope: Scope, sent: dict[str, Json], error: bytes) -> Json:
+        is_ours = _HISTORY_CHANGED in error and (scope.holds_stand_in or scope.policy.notice)
+        return Turn.of(scope).without_thinking(sent) if is_ours else None
+
+    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
+        return None if first_byte in (b"{", b"[") else MessagesStream(self, guard)
+
+    def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
+        turn, written = Turn.of(guard.scope), list_at(body, "content")
+        cited = [turn.documents.for_client(block) for block in written]
+        scanned = guard.scan(body if cited == written else body | {"content": cited}, shapes.REPLY)
+        delivered = list_at(scanned, "content")
+        for block in written if any(map(is_thinking, written)) else ():
+            turn.note_block(block, delivered=block in delivered)
+        turn.note_reply(body)
+        return scanned
+
+    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
+        content = list_at(reply, "content")
+        calls = list(filter(_is_call, content))
+        # A thread would keep the refused turn, and a program would be the one to read the error.
+        if sent.get("thread") or any(at(call, "caller", "tool_id") for call in calls):
+            return None
+        if not all(isinstance(call.get("input"), dict) for call in calls):
+            return None
+        turns = [
+            {"role": "assistant", "content": content},
+            {"role": "user", "content": [_failed(call, error_for) for call in calls]},
+        ]
+        return sent | {"messages": list_at(sent, "messages") + turns}
+
+    def joined(self, first: Json, second: Json) -> Json:
+        said = [block for block in list_at(first, "content") if not _is_call(block)]
+        usage = added(at(first, "usage"), at(second, "usage"))
+        return second | {"content": said + list_at(second, "content"), "usage": usage}
+
+    def error_body(self, refusal: Refusal) -> Json:
+        usual = "invalid_request_error" if refusal.status < 500 else "api_error"
+        kind = _ERROR_TYPES.get(refusal.status, usual)
+        error = {"type": kind, "message": refusal.message, "code": refusal.code}
+        return {"type": "error", "error": error, "request_id": None}
+
+
+def _is_call(block: Json) -> bool:
+    return bool(at(block, "type") == "tool_use")
+
+
+def _failed(call: dict[str, Json], error_for: ErrorFor) -> Json:
+    call_id = string_at(call, "id")
+    toolset = {"toolset_name": call["toolset_name"]} if call.get("toolset_name") else {}
+    error = error_for(shapes.tool_name(call), call_id)
+    result = {"type": "tool_result", "tool_use_id": call_id, "is_error": True, "content": error}
+    return result | toolset
+
+
+MESSAGES = Messages()
+
+ROUTES = [
+    # OpenAI's Assistants have a path with this ending too, and it is another protocol.
+    route("POST", r"\A(?!.*/threads/).*/messages(?:/count_tokens)?", MESSAGES),
+]

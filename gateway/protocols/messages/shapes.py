@@ -1,0 +1,236 @@
+"""Where text, opaque data and calls sit in Anthropic's Messages."""
+
+from typing import Any
+
+from gateway.guard.shapes import (
+    DATA,
+    EXAMPLES,
+    JSON_SCHEMA,
+    NAME,
+    OPAQUE,
+    PLAIN,
+    PROMPT,
+    SAID,
+    SETTINGS,
+    SOURCE,
+    TEXT,
+    UNREAD,
+    Arguments,
+    Attachment,
+    Result,
+    Schema,
+    Shape,
+    Signed,
+    Text,
+    at,
+    by_type,
+    each,
+    list_at,
+    opaque,
+    string_at,
+)
+from gateway.protocols.base import ERROR
+from gateway.text.exact_json import Json
+
+Members = dict[Any, Shape]
+
+_TAGGED: Members = {"type": OPAQUE, "cache_control": opaque("type ttl scope")}
+_CALLER: Members = {"caller": opaque("type tool_id")}
+
+
+def tool_name(block: Json) -> str:
+    """As the policy calls it: a member of a toolset is `toolset.name`."""
+    toolset, name = string_at(block, "toolset_name"), string_at(block, "name")
+    return f"{toolset}.{name}" if toolset else name
+
+
+def _tool(tool: Json) -> Shape:
+    return {
+        **_TAGGED,
+        **opaque("name strict defer_loading mcp_server_name model"),
+        "description": PLAIN,
+        "input_schema": Schema(tool_name(tool) or "?"),
+        "input_examples": EXAMPLES,
+        "user_location": {"type": OPAQUE},
+        ...: SETTINGS,
+    }
+
+
+def _signed(members: Members, seal: str = "signature") -> Shape:
+    signed = Signed(members)
+    return lambda block: signed if at(block, seal) else members
+
+
+def _base64(source: Json) -> Shape:
+    return {**opaque("type media_type"), "data": Attachment(string_at(source, "media_type"))}
+
+
+def _text(role: Text) -> Members:
+    citation: Members = {
+        **opaque(
+            "type document_index start_char_index end_char_index start_page_number end_page_number"
+            " start_block_index end_block_index search_result_index encrypted_index file_id"
+        ),
+        **each("document_title title url source", PLAIN),
+        "cited_text": role if role is SAID else TEXT,
+    }
+    return {**_TAGGED, str: role, "text": role, "citations": citation}
+
+
+def _inner_block(block: Json) -> Shape:
+    """What a document, a search result or a tool's result holds."""
+    return _INNER.get(string_at(block, "type"), _UNKNOWN)
+
+
+_UNKNOWN: Members = {**_TAGGED, "type": NAME}
+_SOURCES: dict[str, Shape] = {
+    "base64": _base64,
+    "text": {**opaque("type media_type"), "data": SOURCE},
+    "content": {"type": OPAQUE, "content": _inner_block},
+    "url": {"type": OPAQUE, "url": Attachment()},
+    "file": opaque("type file_id"),
+}
+_FILE: Members = {
+    **_TAGGED,
+    "source": by_type(_SOURCES, _UNKNOWN),
+    **each("title context", TEXT),
+    **each("citations transformations", SETTINGS),
+}
+_TAB: Members = {**opaque("type tab_id download_id active size_bytes"), ...: TEXT}
+_INNER: dict[str, Shape] = {
+    "text": _text(TEXT),
+    **each("image document", _FILE),
+    "search_result": _FILE | {"source": TEXT, "content": _inner_block},
+    "tool_reference": {**_TAGGED, "tool_name": OPAQUE},
+    "browser_state": {**_TAGGED, **each("tabs state_changes", _TAB)},
+}
+
+
+def _server_output(block: Json) -> Shape:
+    return _INNER.get(string_at(block, "type"), _SERVER_OUTPUT)
+
+
+_SERVER_OUTPUT: Members = {
+    **_TAGGED,
+    **opaque(
+        "encrypted_content encrypted_stdout file_id error_code return_code stop_reason file_type"
+        " retrieved_at is_file_update num_lines start_line total_lines new_lines new_start"
+        " old_lines old_start"
+    ),
+    **each("text stdout stderr lines title url page_age error_message", TEXT),
+    **each("content tool_references", _server_output),
+}
+_SERVER_RESULT: Members = {
+    **_TAGGED,
+    **_CALLER,
+    **opaque("tool_use_id is_error"),
+    "content": _server_output,
+}
+_CALL: Members = {**_TAGGED, **_CALLER, **opaque("id name toolset_name server_name")}
+# The provider runs these, or nobody does. They are not `Arguments`, so nothing is ever restored.
+_NOT_FOR_THE_CLIENT: Members = {**_CALL, "tool_use_id": OPAQUE, "input": DATA, "partial_json": TEXT}
+_THOUGHT: Members = {
+    **_TAGGED,
+    **opaque("signature data"),
+    **each("thinking connector_text", PLAIN),
+}
+_SUMMARY: Members = {**_TAGGED, **opaque("signature encrypted_content"), "content": TEXT}
+_LISTED_TOOL: Members = {"name": OPAQUE, "description": PLAIN, "input_schema": JSON_SCHEMA}
+
+
+def _tool_use(block: Json) -> Shape:
+    return _CALL | {"input": Arguments(tool_name(block), string_at(block, "id"))}
+
+
+def _tool_result(block: Json) -> Shape:
+    content = _inner_block if list_at(block, "content") else DATA
+    return {
+        **_TAGGED,
+        **opaque("tool_use_id is_error status toolset_name"),
+        "content": Result(content, string_at(block, "tool_use_id")),
+    }
+
+
+_BLOCKS: dict[str, Shape] = {
+    **_INNER,
+    "tool_use": _tool_use,
+    "tool_result": _tool_result,
+    **each(
+        "server_tool_use mcp_tool_use incomplete_tool_use incomplete_server_tool_use"
+        " incomplete_mcp_tool_use",
+        _NOT_FOR_THE_CLIENT,
+    ),
+    **each(
+        "web_search_tool_result web_fetch_tool_result code_execution_tool_result mcp_tool_result"
+        " bash_code_execution_tool_result text_editor_code_execution_tool_result"
+        " tool_search_tool_result advisor_tool_result",
+        _SERVER_RESULT,
+    ),
+    **each("thinking incomplete_thinking connector_text", _signed(_THOUGHT)),
+    "redacted_thinking": _signed(_THOUGHT, "data"),
+    "compaction": _signed(_SUMMARY),
+    "container_upload": {**_TAGGED, "file_id": OPAQUE},
+    **each(
+        "tool_addition tool_removal",
+        {**_TAGGED, "tool": {**opaque("type name server_name"), "definition": _tool}},
+    ),
+    "mcp_tool_listing": {**_TAGGED, "mcp_server_name": OPAQUE, "tools": _LISTED_TOOL},
+    "fallback": SETTINGS,
+}
+
+
+def _content(role: Text) -> Shape:
+    return by_type(_BLOCKS | each("text incomplete_text", _text(role)), _UNKNOWN | {str: role})
+
+
+def _message(role: Text) -> Members:
+    return {**opaque("role clear_at"), "content": _content(role), "output_config": SETTINGS}
+
+
+_FORMAT: Members = {"type": OPAQUE, "schema": Schema()}
+_OUTPUT: Members = {"format": _FORMAT, ...: SETTINGS}
+_PROVIDER_TOKEN: Members = {str: OPAQUE, **opaque("type token mode")}
+_CONTAINER: Members = {str: OPAQUE, **opaque("id expires_at"), "skills": SETTINGS}
+
+REQUEST: Members = {
+    **opaque(
+        "model max_tokens stream temperature top_p top_k service_tier speed inference_geo"
+        " server_timeout_minutes anthropic_version"
+    ),
+    "system": _content(TEXT),
+    "messages": by_type(
+        {"user": _message(PROMPT), "assistant": _message(SAID)}, _message(TEXT), key="role"
+    ),
+    "tools": _tool,
+    "tool_choice": opaque("type name disable_parallel_tool_use"),
+    "mcp_servers": {**opaque("type name authorization_token"), "url": TEXT, ...: SETTINGS},
+    "output_config": _OUTPUT,
+    "output_format": _FORMAT,
+    "fallbacks": {str: NAME, "model": OPAQUE, "output_config": _OUTPUT, ...: SETTINGS},
+    "stop_sequences": PLAIN,
+    "metadata": DATA,
+    "container": _CONTAINER,
+    **each("thread diagnostics", opaque("type previous_message_id")),
+    **each("resumption fallback_credit_token", _PROVIDER_TOKEN),
+    "context_management": {"edits": {"instructions": TEXT, ...: SETTINGS}, ...: SETTINGS},
+    "compaction": {"instructions": TEXT, ...: SETTINGS},
+    **each("thinking cache_control billing_policy", SETTINGS),
+}
+
+BLOCK = _content(SAID)
+
+REPLY: Members = {
+    **opaque("id type role model stop_reason request_id input_tokens"),
+    **each("usage context_management input_transformations diagnostics", UNREAD),
+    **each("content incomplete_content", BLOCK),
+    "container": _CONTAINER,
+    "stop_sequence": PLAIN,
+    "stop_details": {
+        **opaque("type category recommended_model fallback_credit_token"),
+        "resumption": _PROVIDER_TOKEN,
+        "explanation": PLAIN,
+    },
+    "error": ERROR,
+}
+
+EVENT: Members = REPLY | {"type": NAME, "index": OPAQUE, **each("message delta", REPLY)}

@@ -1,0 +1,77 @@
+"""What one exchange carries from its request to its reply, and a thread from reply to request."""
+
+from gateway.errors import Refusal
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import at, string_at
+from gateway.protocols.messages.citations import Documents
+from gateway.protocols.messages.reasoning import History
+from gateway.text.exact_json import Json
+
+_NOTE = "messages"
+
+
+class Turn:
+    def __init__(self, scope: Scope, given: dict[str, Json]) -> None:
+        self._scope = scope
+        self._given = given
+        self._thread = _continued_thread(scope, given)
+        self._notice = False
+        self._history: History | None = None
+        self.documents = Documents(scope, {})
+        scope.notes[_NOTE] = self
+
+    @staticmethod
+    def of(scope: Scope) -> "Turn":
+        turn: Turn = scope.notes[_NOTE]
+        return turn
+
+    def to_send(self, protected: dict[str, Json], *, notice: bool) -> tuple[dict[str, Json], bool]:
+        """The body, and whether the notice is to be added to it."""
+        scope, given, thread = self._scope, self._given, self._thread
+        if thread:
+            # The provider holds the history, and its thinking, under the thread's first prompt.
+            self._notice = thread["notice"]
+            return protected, self._notice and bool(given.get("system") or not thread["system"])
+        self._notice = notice
+        self.documents = Documents(scope, given)
+        protected = self.documents.for_provider(protected)
+        self._history = History(scope.session, given, protected, notice=notice)
+        return self._history.acceptable(), notice
+
+    def without_thinking(self, sent: dict[str, Json]) -> Json:
+        return self._history and self._history.without_any(sent)
+
+    def note_block(self, written: Json, *, delivered: bool) -> None:
+        # A second try follows a refused call, which is not in the history that the client keeps.
+        asked_again = any(call.reason for call in self._scope.tally.calls)
+        if self._history:
+            self._history.note(written, replayable=delivered and not asked_again)
+
+    def note_reply(self, reply: Json) -> None:
+        scope = self._scope
+        if self._given.get("thread") and (reply_id := string_at(reply, "id")):
+            thread = {
+                "conversation": sorted(scope.conversation),
+                "lossy_stand_ins": sorted(scope.lossy_stand_ins),
+                "notice": self._notice,
+                "system": bool(self._given.get("system") or at(self._thread, "system")),
+            }
+            scope.session.remember(scope.session.memo_id("thread", reply_id), thread)
+
+
+def _continued_thread(scope: Scope, given: dict[str, Json]) -> Json:
+    """The scope takes over what the earlier turns, which are not sent again, had brought."""
+    previous = string_at(given, "thread", "previous_message_id")
+    if not previous:
+        return None
+    thread = scope.session.recall(scope.session.memo_id("thread", previous))
+    if thread:
+        scope.conversation.update(thread["conversation"])
+        scope.lossy_stand_ins.update(thread["lossy_stand_ins"])
+    elif scope.policy.clients:  # they share a provider key, so the provider cannot tell them apart
+        raise Refusal(
+            "not_found",
+            "`thread.previous_message_id` names no reply of this client and session. Send the whole"
+            " history with `thread: {type: create}`.",
+        )
+    return thread

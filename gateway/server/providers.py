@@ -1,0 +1,91 @@
+"""Which upstream gets a request, and whether it is the provider that the client's key is for."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from gateway.errors import Refusal
+from gateway.policy.model import Policy, Upstream
+from gateway.protocols.base import Protocol
+from gateway.protocols.routes import protocols_of_vendor
+
+_KEY_PREFIXES = {
+    "api.openai.com": ("sk-proj-", "sk-svcacct-", "sk-admin-"),
+    "api.anthropic.com": ("sk-ant-",),
+    "generativelanguage.googleapis.com": ("AIza",),
+    "openrouter.ai": ("sk-or-",),
+    "api.groq.com": ("gsk_",),
+    "api.x.ai": ("xai-",),
+}
+
+
+class Choice(NamedTuple):
+    upstream: Upstream
+    host: str
+    is_clients_provider: bool
+    """Going by the policy alone. `key_is_for` also looks at the key."""
+
+
+def choose(policy: Policy, protocol: Protocol, model: str) -> Choice:
+    return _choose(policy.upstreams, policy.upstream, policy.upstream_key, protocol, model[:256])
+
+
+def key_is_for(choice: Choice, keys: Iterable[str]) -> bool:
+    """At a known vendor, a key that names its own vendor settles it, whatever the protocol."""
+    if choice.upstream.pass_key is None and choice.host in _KEY_PREFIXES:
+        issuers = {h for key in keys for h, p in _KEY_PREFIXES.items() if key.startswith(p)}
+        if issuers:
+            return issuers == {choice.host}
+    return choice.is_clients_provider
+
+
+@lru_cache(maxsize=512)
+def _choose(
+    listed: tuple[Upstream, ...], url: str | None, key: str | None, protocol: Protocol, model: str
+) -> Choice:
+    if url or not listed:
+        listed = (*listed, Upstream(url=url or protocol.official_url, key=key))
+    family = protocols_of_vendor(protocol)
+    home = _home_of(listed, family, protocol.official_url)
+    names = [protocol.name] if protocol.name in family else family
+    able = [upstream for upstream in listed if _takes(upstream, names)]
+    if protocol.name not in family:  # a list of models: the vendor's own, before a catch-all
+        fitting = sorted(able, key=lambda u: (not _names(u, model), u not in home, bool(u.models)))
+    elif model:
+        fitting = [upstream for upstream in able if not upstream.models or _names(upstream, model)]
+    else:  # such as fetching a stored response
+        fitting = sorted(able, key=lambda upstream: (upstream not in home, bool(upstream.models)))
+    if not fitting:
+        raise Refusal(
+            "unsupported_endpoint",
+            f"None of the policy's `upstreams` takes this model over {protocol.name}. Add one that"
+            " does, or an `upstream` for all the rest.",
+        )
+    chosen = fitting[0]
+    return Choice(chosen, urlsplit(chosen.url).hostname or "", chosen in home)
+
+
+def _home_of(listed: tuple[Upstream, ...], family: list[str], official_url: str) -> list[Upstream]:
+    """The upstreams that a client of one vendor's API must mean its key for. In doubt, none."""
+    able = [u for u in listed if _takes(u, family) and u.pass_key is not False]
+    named = [u for u in able if u.pass_key or _origin(u.url) == _origin(official_url)]
+    if named:
+        return named
+    defaults = [next((u for u in listed if _takes(u, [p]) and not u.models), None) for p in family]
+    origins = {_origin(upstream.url) for upstream in defaults if upstream}
+    return [u for u in able if {_origin(u.url)} == origins and (u in defaults or not u.models)]
+
+
+def _takes(upstream: Upstream, protocols: list[str]) -> bool:
+    return not upstream.protocols or any(name in upstream.protocols for name in protocols)
+
+
+def _names(upstream: Upstream, model: str) -> bool:
+    return bool(model) and any(fnmatchcase(model, pattern) for pattern in upstream.models)
+
+
+def _origin(url: str) -> tuple[str | None, int | None]:
+    parts = urlsplit(url)
+    return parts.hostname, None if parts.port == 443 else parts.port
