@@ -1,38 +1,63 @@
 """`gateway serve`."""
 
-import os
+import logging
+import secrets
 from typing import Any
 
 import click
 
 from gateway.cli import options
+from gateway.cli.vault_options import FILE, flag, locating_the_vault, settings_from
+
+_READY = """\
+Listening on {url}. Change one line in your app:
+  OpenAI(base_url="{url}/v1")
+  Anthropic(base_url="{url}")
+  genai.Client(http_options={{"base_url": "{url}"}})"""
 
 
 @click.command()
 @options.policy
 @options.upstream
-@click.option(
-    "--host", envvar="GATEWAY_HOST", show_envvar=True, default="127.0.0.1", show_default=True
+@flag("--host", default="127.0.0.1", help="The address to listen on.")
+@flag("--port", type=click.IntRange(0, 65535), default=8787, help="0 takes any free port.")
+@locating_the_vault
+@flag("--workers", type=click.IntRange(1, 256), default=1, help="Processes; one for each core.")
+@flag("--tls-cert", type=FILE, help="Serve HTTPS with this PEM certificate chain.")
+@flag("--tls-key", type=FILE, help="The certificate's PEM key, if it is a separate file.")
+@flag(
+    "--audit",
+    type=click.Choice(["file", "stdout"], case_sensitive=False),
+    default="file",
+    help="Where audit lines go.",
 )
-@click.option(
-    "--port",
-    envvar="GATEWAY_PORT",
-    show_envvar=True,
-    type=click.IntRange(0, 65535),
-    default=8787,
-    show_default=True,
+@flag("--audit-file-mb", type=click.IntRange(1), default=100, help="Rotate the audit log at this.")
+@flag(
+    "--session-memory-mb",
+    type=click.IntRange(1),
+    default=256,
+    help="Roughly what each worker keeps of sessions in memory.",
 )
-@options.data_dir
-def serve(**flags: Any) -> None:
-    """Run the gateway."""
-    import uvloop
+@flag("--inspect", is_flag=True, help="Serve the inspector, which shows what the model saw.")
+def serve(inspect: bool, **flags: Any) -> None:
+    """Run the gateway. SIGHUP reloads the policy, and SIGTERM lets requests finish."""
+    from gateway.server import workers
 
-    from gateway.server import run
-    from gateway.server.settings import Settings
+    inspector_key = secrets.token_urlsafe(24) if inspect else None
 
-    def announce(started: run.Running) -> None:
-        click.echo(
-            f'Listening on {started.url}. Use OpenAI(base_url="{started.url}/v1").', err=True
-        )
+    def announce(url: str) -> None:
+        click.echo(_READY.format(url=url), err=True)
+        if inspector_key:
+            click.echo(f"Inspector: {url}/gateway/inspector#{inspector_key}", err=True)
 
-    uvloop.run(run.serve(Settings(master_key=os.environ.get("GATEWAY_KEY"), **flags), announce))
+    _log_to_stderr()
+    workers.serve(settings_from(flags | {"inspector_key": inspector_key}), announce)
+
+
+def _log_to_stderr() -> None:
+    """Only our own messages: a library's may quote what it was reading."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.addFilter(logging.Filter("gateway"))
+    logging.getLogger().addHandler(handler)
+    logging.getLogger("gateway").setLevel(logging.INFO)

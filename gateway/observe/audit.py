@@ -1,6 +1,10 @@
 """One JSON line for each request: which classes were stopped, and which went to which argument."""
 
+import fcntl
+import logging
 import os
+from collections import deque
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,6 +15,10 @@ from gateway.observe.record import Record
 from gateway.text.exact_json import Json
 
 FILE_NAME = "audit.jsonl"
+ROTATED_FILES = 9
+_STDOUT = 1
+
+log = logging.getLogger("gateway")
 
 
 def summary(record: Record) -> dict[str, Json]:
@@ -47,14 +55,79 @@ def summary(record: Record) -> dict[str, Json]:
 
 
 class AuditLog:
-    def __init__(self, path: Path) -> None:
+    """Each line is one append, so the lines of several workers never mix."""
+
+    def __init__(self, path: Path | None, most_bytes: int) -> None:
+        """Without a path, lines go to standard output."""
+        self._path = path
+        self._most_bytes = most_bytes
+        self.backlog: deque[Record] = deque()
+        """What could not be written yet. No request is taken on while there is any."""
+        self._is_torn = False
         try:
-            self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            self._file = _open(path) if path else os.dup(_STDOUT)
         except OSError as error:
             raise SetupError(f"Cannot write the audit log {path}: {error.strerror}.") from None
 
-    def observe(self, record: Record) -> None:
-        os.write(self._file, orjson.dumps(summary(record), option=orjson.OPT_APPEND_NEWLINE))
+    def observe(self, record: Record) -> bool:
+        """Whether the record is written. If not, it will be once that is possible."""
+        self.backlog.append(record)
+        try:
+            self._flush()
+        except OSError as error:
+            if len(self.backlog) == 1:
+                log.error("Refusing requests: cannot write the audit log: %s.", error.strerror)
+        return not self.backlog
+
+    def tend(self) -> None:
+        """Rotate a full file, follow one that was moved, and write what is waiting."""
+        if self._path:
+            with suppress(OSError):  # the open file serves until the next try
+                self._rotate(self._path)
+        if self.backlog:
+            with suppress(OSError):
+                self._flush()
+                log.info("The audit log can be written again.")
 
     def close(self) -> None:
+        self.tend()
         os.close(self._file)
+
+    def _flush(self) -> None:
+        while self.backlog:
+            line = orjson.dumps(summary(self.backlog[0]), option=orjson.OPT_APPEND_NEWLINE)
+            if self._is_torn:
+                line = b"\n" + line
+            while line:
+                line = line[os.write(self._file, line) :]
+                self._is_torn = bool(line)
+            self.backlog.popleft()
+
+    def _rotate(self, path: Path) -> None:
+        if os.fstat(self._file).st_size >= self._most_bytes:
+            # The lock is on the full file. Whoever gets it later finds that file moved.
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                if self._is_at(path):
+                    _shift(path)
+            finally:
+                fcntl.flock(self._file, fcntl.LOCK_UN)
+        if not self._is_at(path):
+            moved, self._file, self._is_torn = self._file, _open(path), False
+            os.close(moved)
+
+    def _is_at(self, path: Path) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._file), path.stat())
+        except FileNotFoundError:
+            return False
+
+
+def _open(path: Path) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+
+
+def _shift(path: Path) -> None:
+    for number in range(ROTATED_FILES, 0, -1):
+        with suppress(FileNotFoundError):
+            os.replace(f"{path}.{number - 1}" if number > 1 else path, f"{path}.{number}")

@@ -1,15 +1,20 @@
 """Prometheus metrics. Label values come from the policy or from this code, never from traffic."""
 
+import os
 from functools import cache
 from http import HTTPStatus
+from pathlib import Path
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     ProcessCollector,
     generate_latest,
+    values,
 )
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from gateway.observe.record import Record
 
@@ -17,10 +22,26 @@ _STATUSES = frozenset({*map(int, HTTPStatus), 499, 529})
 _OVERHEAD_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 
+def share_between_workers(run_dir: Path, slot: int, is_replacement: bool) -> None:
+    """From now on this process counts in files, and carries on from its slot's last worker."""
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(run_dir)
+    values.ValueClass = values.MultiProcessValue(lambda: slot)  # type: ignore[no-untyped-call]
+    replaced = Counter("gateway_workers_replaced", "Workers that died.", registry=None)
+    replaced.inc(is_replacement)
+
+
 class Metrics:
-    def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
+    def __init__(self, run_dir: Path | None = None) -> None:
+        """`run_dir` is the one given to `share_between_workers`, if there are several."""
+        self.registry = CollectorRegistry()
+        registry = None if run_dir else self.registry
+        if run_dir:
+            MultiProcessCollector(self.registry, str(run_dir))  # type: ignore[no-untyped-call]
+        else:
+            ProcessCollector(registry=self.registry)
+
+        def total(name: str, help_text: str) -> Gauge:
+            return Gauge(f"gateway_{name}", help_text, registry=registry, multiprocess_mode="sum")
 
         def counter(name: str, help_text: str, *labels: str) -> Counter:
             return Counter(f"gateway_{name}", help_text, labels, registry=registry)
@@ -47,6 +68,23 @@ class Metrics:
             buckets=_OVERHEAD_BUCKETS,
             registry=registry,
         )
+        self._reloads = counter("reloads", "Reloads, once for each worker.", "result")
+        self.recovered = counter("vault_recovered", "Records lost by the store, and stored again.")
+        self.in_flight = total("requests_in_flight", "Requests under way.")
+        self.buffered = total("buffered_bytes", "Bytes of bodies and replies in memory.")
+        self.sessions = total("sessions_in_memory", "Sessions in memory.")
+        self.unaudited = total("audit_backlog", "Records that wait for the audit log.")
+        self.policy_current = Gauge(
+            "gateway_policy_current",
+            "0 while the policy's files hold something that was refused.",
+            registry=registry,
+            multiprocess_mode="min",
+        )
+        self.policy_current.set(1)
+
+    def reloaded(self, succeeded: bool) -> None:
+        self._reloads.labels("ok" if succeeded else "failed").inc()
+        self.policy_current.set(succeeded)
 
     def observe(self, record: Record) -> None:
         tally = record.tally

@@ -1,5 +1,9 @@
 """The gateway as one request handler: routing, refusing and recording."""
 
+import asyncio
+import logging
+from pathlib import Path
+
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -8,11 +12,13 @@ from gateway.guard.rules import Guard
 from gateway.observe.audit import AuditLog
 from gateway.observe.metrics import Metrics
 from gateway.observe.record import Record
+from gateway.protocols.base import Protocol
 from gateway.protocols.routes import dialect_for, protocol_for
 from gateway.server import upstream
 from gateway.server.exchange import Exchange, Service
 from gateway.server.failures import as_refusal, refusal_response
 from gateway.server.identity import refuse_web_pages, without_session_prefix
+from gateway.server.limits import Claim, Load
 from gateway.server.proxy import proxy
 from gateway.server.services import own_services
 from gateway.server.settings import Settings, is_loopback
@@ -21,17 +27,28 @@ from gateway.vault.vault import Vault
 
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
+log = logging.getLogger("gateway")
+
 
 class Gateway:
-    def __init__(self, settings: Settings, guard: Guard, vault: Vault, audit: AuditLog) -> None:
+    def __init__(
+        self, settings: Settings, guard: Guard, vault: Vault, audit: AuditLog, run_dir: Path | None
+    ) -> None:
+        """`run_dir` is a private folder that the workers share, if there are several."""
         self.settings = settings
         self.guard = guard
         self.vault = vault
         self.audit = audit
-        self.metrics = Metrics()
+        self.metrics = Metrics(run_dir)
         self.client = upstream.new_client()
         self.services: list[Service] = [*own_services()]
+        self.load = Load()
+        self.is_draining = False
         self._local = is_loopback(settings.host)
+        vault.on_loss = self._note_loss
+
+    async def start(self) -> None:
+        pass
 
     async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
         path, session = without_session_prefix(http.rel_url.raw_path)
@@ -41,49 +58,99 @@ class Gateway:
         exchange = Exchange(
             http, path, session, self.guard, self.vault, self.client, self._local, record
         )
-        protocol = protocol_for(http.method, path, http.headers)
-        try:
-            if self._local:
-                refuse_web_pages(http)
-            if http.headers.get("upgrade", "").lower() == "websocket":
-                raise Refusal(
-                    "unsupported_endpoint", "WebSockets are not inspected. Use HTTP.", 426
-                )
-            if service := next((s for s in self.services if path.startswith(s.prefix)), None):
-                protocol = service.dialect
-                record.protocol = protocol.name
-                return await service.handle(exchange)
-            if protocol is None or "/." in path or "%2e" in path.lower():
-                raise _unsupported()
-            record.protocol = protocol.name
-            return await proxy(exchange, protocol)
-        except Exception as error:
-            refusal = as_refusal(error)
-            response = refusal_response(refusal, protocol or dialect_for(path, http.headers))
-            record.status, record.code = response.status, refusal.code
-            return response
-        finally:
+        service = next((s for s in self.services if path.startswith(s.prefix)), None)
+        protocol = service.dialect if service else protocol_for(http.method, path, http.headers)
+        record.protocol = protocol.name if protocol else record.protocol
+        if self.audit.backlog:
+            response = _refuse(exchange, protocol, _unaudited())
             self.metrics.observe(record)
+            return response
+        try:
+            answer = await self._answer(exchange, service, protocol)
+        except Exception as error:
+            answer = _refuse(exchange, protocol, as_refusal(error))
+        except asyncio.CancelledError:  # the client has left
             self.audit.observe(record)
+            self._observe(record)
+            raise
+        if not self.audit.observe(record) and not answer.prepared:
+            answer = _refuse(exchange, protocol, _unaudited())
+        self._observe(record)
+        if self.is_draining:
+            answer.force_close()
+        return answer
+
+    def measure(self) -> None:
+        """Gauges are set now and then, and not by each request."""
+        self.metrics.in_flight.set(self.load.requests)
+        self.metrics.buffered.set(self.load.buffered)
+        self.metrics.sessions.set(len(self.vault))
+        self.metrics.unaudited.set(len(self.audit.backlog))
 
     async def close(self) -> None:
         for service in self.services:
             await service.close()
         await self.client.close()
-        await self.vault.store.close()
         self.audit.close()
+
+    async def _answer(
+        self, exchange: Exchange, service: Service | None, protocol: Protocol | None
+    ) -> web.StreamResponse:
+        http, path, limits = exchange.http, exchange.path, exchange.guard.policy.limits
+        if self._local:
+            refuse_web_pages(http)
+        if http.headers.get("upgrade", "").lower() == "websocket":
+            raise Refusal("unsupported_endpoint", "WebSockets are not inspected. Use HTTP.", 426)
+        with Claim(self.load, limits) as claim:
+            if http.content.is_eof():
+                claim.add(http.content.total_bytes)
+            elif (announced := http.content_length or 0) <= limits.body_bytes:
+                claim.expect(announced)
+            if service:
+                return await service.handle(exchange)
+            if protocol is None or "/." in path or "%2e" in path.lower():
+                raise _unsupported()
+            return await proxy(exchange, protocol)
+
+    def _observe(self, record: Record) -> None:
+        self.metrics.observe(record)
+
+    def _note_loss(self, records: int) -> None:
+        log.warning("The vault's store had lost %d records. They are stored again.", records)
+        self.metrics.recovered.inc(records)
 
     async def _probe(self, path: str) -> web.Response:
         if path == "/metrics":
+            self.measure()
             return web.Response(
                 body=self.metrics.exposition(), headers={"content-type": CONTENT_TYPE_LATEST}
             )
-        if path == "/readyz":
-            try:
-                await self.vault.store.check()
-            except StoreError:
-                return web.Response(status=503, text="the vault is unavailable\n")
+        if path == "/readyz" and (reason := await self._why_not_ready()):
+            return web.Response(status=503, text=f"{reason}\n")
         return web.Response(text="ok\n")
+
+    async def _why_not_ready(self) -> str | None:
+        if self.is_draining:
+            return "the gateway is stopping"
+        if self.audit.backlog:
+            return "the audit log cannot be written"
+        try:
+            await self.vault.check()
+        except StoreError as error:
+            return f"the vault is unavailable: {error}"
+        return None
+
+
+def _refuse(exchange: Exchange, protocol: Protocol | None, refusal: Refusal) -> web.Response:
+    dialect = protocol or dialect_for(exchange.path, exchange.http.headers)
+    response = refusal_response(refusal, dialect)
+    exchange.record.status, exchange.record.code = response.status, refusal.code
+    return response
+
+
+def _unaudited() -> Refusal:
+    message = "The gateway cannot write its audit log, so it passes nothing on. Try again."
+    return Refusal("audit_unavailable", message)
 
 
 def _unsupported() -> Refusal:

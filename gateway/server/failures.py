@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from typing import Any
 
 from aiohttp import web
 
@@ -15,12 +16,24 @@ log = logging.getLogger("gateway")
 def as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
-    # An exception's own text may quote a value, so only its type and place are logged.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    log.error("internal error: %s at %s:%s", type(error).__name__, frame.filename, frame.lineno)
+    log.error("%s", describe(error))
     return Refusal(
         "internal_error", "The gateway failed on this request and passed nothing more on."
     )
+
+
+def describe(error: BaseException) -> str:
+    """An exception's own text may quote a value, so only its type and place are given."""
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+    return f"internal error: {type(error).__name__}{place}"
+
+
+def log_loop_error(_: object, context: dict[str, Any]) -> None:
+    """In place of asyncio's handler, which prints the exception and the objects involved."""
+    error = context.get("exception")
+    if error and not isinstance(error, ConnectionError):
+        log.error("%s", describe(error))
 
 
 def refusal_response(refusal: Refusal, protocol: Protocol) -> web.Response:

@@ -1,29 +1,31 @@
 """Starting a gateway, and stopping it without cutting a request short."""
 
 import asyncio
-import logging
+import os
 import signal
+import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from aiohttp import web
 
 from gateway.errors import SetupError
-from gateway.guard.rules import Guard
 from gateway.observe import audit
 from gateway.policy.load import load_policy
 from gateway.policy.model import Policy
+from gateway.server import listener, upkeep
 from gateway.server.app import Gateway
-from gateway.server.identity import check_exposure
+from gateway.server.failures import log_loop_error
+from gateway.server.reload import Configuration, checked
 from gateway.server.settings import Settings
-from gateway.vault.keys import key_from_file
-from gateway.vault.sqlite import SqliteStore
+from gateway.vault import stores
+from gateway.vault.master import create_key_file
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
 
-_SWEEP_SECONDS = 600
-_DAY = 86400
+_LAST_WRITES_SECONDS = 1
 
 
 class Running(NamedTuple):
@@ -34,71 +36,102 @@ class Running(NamedTuple):
 @asynccontextmanager
 async def running(settings: Settings, policy: Policy | None = None) -> AsyncIterator[Running]:
     """A listening gateway. Leaving the block lets the requests under way finish."""
-    policy = policy or load_policy(settings.policy)
-    if settings.upstream:
-        policy = policy.model_copy(update={"upstream": settings.upstream})
-    check_exposure(policy, settings.host)
-    gateway = await _open(settings, policy)
-    server = web.Server(
-        gateway.handle,
-        handler_cancellation=True,
-        auto_decompress=False,
-        access_log=None,
-        logger=_silent_logger(),
-        max_line_size=1 << 16,
-        max_field_size=1 << 16,
-    )
-    runner = web.ServerRunner(server, shutdown_timeout=policy.limits.drain_seconds)
-    await runner.setup()
-    sweeper = asyncio.create_task(_sweep(gateway.vault))
-    try:
-        try:
-            await web.TCPSite(runner, settings.host, settings.port, backlog=4096).start()
-        except OSError as error:
-            message = f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}."
-            raise SetupError(f"{message} Choose another with --host or --port.") from None
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        yield Running(gateway, f"http://{host}:{runner.addresses[0][1]}")
-    finally:
-        sweeper.cancel()
-        await runner.cleanup()
-        await gateway.close()
+    configuration = configure(settings, policy)
+    async with _listening(configuration, listener.bind(settings), None) as started:
+        yield started
 
 
-async def serve(settings: Settings, on_ready: Callable[[Running], None]) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with running(settings) as started:
-        on_ready(started)
-        await stop.wait()
-
-
-async def _open(settings: Settings, policy: Policy) -> Gateway:
-    folder = settings.data_dir
+def configure(settings: Settings, policy: Policy | None = None) -> Configuration:
+    """All that is done once, however many workers there are."""
+    policy = checked(policy or load_policy(settings.policy), settings)
+    keys, folder = settings.master_keys(), settings.data_dir
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise SetupError(f"Cannot make the data folder {folder}: {error.strerror}.") from None
-    master_key = settings.master_key or key_from_file(folder / "master.key", create=True)
-    guard = Guard(policy, [master_key])
-    try:
-        store = SqliteStore(folder / "vault.db")
-        vault = await Vault.open(store, master_key, policy.expire_days * _DAY)
-    except StoreError as error:
-        raise SetupError(f"Cannot open the vault: {error}.") from None
-    return Gateway(settings, guard, vault, audit.AuditLog(folder / audit.FILE_NAME))
+    if not (settings.master_key or settings.key_file):
+        has_vault = os.path.exists(stores.file_of(settings.vault, folder))
+        if not os.path.exists(keys.file):
+            if has_vault:
+                raise SetupError(
+                    f"The vault needs its master key, and there is no {keys.file}. Set GATEWAY_KEY"
+                    " to the key that the vault was made with, or start with an empty vault."
+                )
+            create_key_file(keys.file)
+    return Configuration(settings, policy)
 
 
-async def _sweep(vault: Vault) -> None:
-    while True:
-        with suppress(StoreError):  # requests report it, and the next round tries again
-            await vault.sweep()
-        await asyncio.sleep(min(_SWEEP_SECONDS, vault.lifetime))
+async def serve(
+    configuration: Configuration,
+    sockets: list[socket.socket],
+    on_ready: Callable[[], None],
+    run_dir: Path | None = None,
+) -> None:
+    """Be this process's one worker, until a signal says to stop."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop.set_exception_handler(log_loop_error)
+    loop.add_signal_handler(signal.SIGTERM, stop.set)
+    loop.add_signal_handler(signal.SIGINT, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, setattr, configuration, "asked", True)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # a worker is forked with signals held back
+    async with _listening(configuration, sockets, run_dir) as started:
+        started.gateway.metrics.policy_current.set(configuration.is_current)
+        on_ready()
+        await stop.wait()
 
 
-def _silent_logger() -> logging.Logger:
-    """aiohttp logs a malformed request by quoting it."""
-    logger = logging.getLogger("gateway.http")
-    logger.disabled = True
-    return logger
+@asynccontextmanager
+async def opened_vault(settings: Settings, policy: Policy) -> AsyncIterator[Vault]:
+    async with AsyncExitStack() as stack:
+        try:
+            store = stores.open_store(settings.vault, settings.data_dir)
+            stack.push_async_callback(store.close)
+            vault = await Vault.open(store, settings.master_keys(), policy.expire_days * upkeep.DAY)
+        except StoreError as error:
+            raise SetupError(f"Cannot open the vault: {error}.") from None
+        vault.memory = settings.session_memory_mb << 20
+        yield vault
+
+
+def open_audit(settings: Settings) -> audit.AuditLog:
+    path = settings.data_dir / audit.FILE_NAME if settings.audit == "file" else None
+    return audit.AuditLog(path, int(settings.audit_file_mb * (1 << 20)))
+
+
+@asynccontextmanager
+async def _listening(
+    configuration: Configuration, sockets: list[socket.socket], run_dir: Path | None
+) -> AsyncIterator[Running]:
+    settings, guard = configuration.settings, configuration.guard
+    async with AsyncExitStack() as stack:
+        for one in sockets:
+            stack.enter_context(one)
+        vault = await stack.enter_async_context(opened_vault(settings, guard.policy))
+        gateway = Gateway(settings, guard, vault, open_audit(settings), run_dir)
+        stack.push_async_callback(gateway.close)
+        await gateway.start()
+        server = listener.HttpServer(gateway.handle, guard.policy.limits.client_seconds)
+        runner = web.ServerRunner(server, shutdown_timeout=_LAST_WRITES_SECONDS)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        for task in upkeep.start(gateway, configuration, server):
+            stack.callback(task.cancel)
+        stack.push_async_callback(_drain, gateway, runner)
+        url = listener.url_of(settings, sockets)
+        for one in sockets:
+            site = web.SockSite(
+                runner, one, ssl_context=configuration.tls, backlog=listener.BACKLOG
+            )
+            await site.start()
+        yield Running(gateway, url)
+
+
+async def _drain(gateway: Gateway, runner: web.ServerRunner) -> None:
+    """aiohttp's own shutdown would stop reading a body that is still on its way."""
+    gateway.is_draining = True
+    for site in runner.sites:
+        await site.stop()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(gateway.guard.policy.limits.drain_seconds):
+            while gateway.load.requests:
+                await asyncio.sleep(0.01)

@@ -7,10 +7,10 @@ import binascii
 import os
 import secrets
 import string
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
-from pathlib import Path
 from typing import Self
 
 import orjson
@@ -34,78 +34,62 @@ def new_key() -> str:
     return "gwk_" + secrets.token_urlsafe(32)
 
 
-def key_from_file(path: Path, *, create: bool = False) -> str:
-    try:
-        if create and not path.exists():
-            _publish(path, new_key())
-        return path.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeDecodeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise SetupError(f"Cannot use the key file {path}: {reason}.") from None
-
-
-def _publish(path: Path, key: str) -> None:
-    """The file appears whole or not at all, and of two gateways that start at once, one wins."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(key + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    try:
-        os.link(draft, path)
-    except FileExistsError:
-        pass
-    finally:
-        draft.unlink()
-
-
 @dataclass(frozen=True)
 class KeyRing:
     naming_key: bytes = field(repr=False)
-    data_keys: tuple[bytes, ...] = field(repr=False)
-    """A record starts with the number of the key that sealed it. The last one seals."""
+    data_keys: tuple[tuple[int, bytes], ...] = field(repr=False)
+    """Each with the number that starts the batches sealed with it. The last one seals."""
 
     @classmethod
     def create(cls, master_key: str) -> Self:
         # Derived, so that a master key gives the same tokens even if the store is lost.
-        return cls(_derive(master_key, b"naming"), (AESGCM.generate_key(256),))
+        return cls(_derive(master_key, b"naming"), ((0, AESGCM.generate_key(256)),))
 
     @classmethod
-    def unwrap(cls, wrapped: bytes, master_key: str) -> Self:
+    def unwrap(cls, wrapped: bytes, master_keys: list[str]) -> Self:
         if wrapped[0] != FORMAT_VERSION:
             raise SetupError(
                 f"The vault has format {wrapped[0]}, and this gateway reads format"
                 f" {FORMAT_VERSION}. Upgrade the gateway."
             )
-        try:
-            content = _decrypt(AESGCM(_derive(master_key, b"wrapping")), wrapped[1:], wrapped[:1])
-        except BrokenSeal:
-            raise SetupError(
-                "The master key does not match the vault. Set GATEWAY_KEY to the key that the vault"
-                " was made with, or start with an empty vault."
-            ) from None
-        naming_key, *data_keys = map(bytes.fromhex, orjson.loads(content))
-        return cls(naming_key, tuple(data_keys))
+        for cipher in [AESGCM(_derive(key, b"wrapping")) for key in master_keys]:
+            with suppress(BrokenSeal):
+                ring = orjson.loads(_decrypt(cipher, wrapped[1:], wrapped[:1]))
+                data_keys = tuple((number, bytes.fromhex(key)) for number, key in ring["data"])
+                return cls(bytes.fromhex(ring["naming"]), data_keys)
+        raise SetupError(
+            "The master key does not match the vault. Set GATEWAY_KEY to the key that the vault"
+            " was made with, or start with an empty vault."
+        )
 
     def wrap(self, master_key: str) -> bytes:
         header = bytes([FORMAT_VERSION])
-        content = orjson.dumps([key.hex() for key in (self.naming_key, *self.data_keys)])
+        data_keys = [(number, key.hex()) for number, key in self.data_keys]
+        content = orjson.dumps({"naming": self.naming_key.hex(), "data": data_keys})
         return header + _encrypt(AESGCM(_derive(master_key, b"wrapping")), content, header)
+
+    def with_new_data_key(self) -> Self:
+        number = (self.data_keys[-1][0] + 1) % 256
+        return replace(self, data_keys=(*self.data_keys, (number, AESGCM.generate_key(256))))
+
+    def without_old_data_keys(self) -> Self:
+        return replace(self, data_keys=self.data_keys[-1:])
 
     def name(self, purpose: bytes, content: bytes) -> bytes:
         return blake2b(content, key=self.naming_key, person=purpose, digest_size=32).digest()
 
     def seal(self, session_id: bytes, content: bytes) -> bytes:
-        return bytes([len(self._ciphers) - 1]) + _encrypt(self._ciphers[-1], content, session_id)
+        number = self.data_keys[-1][0]
+        return bytes([number]) + _encrypt(self._ciphers[number], content, session_id)
 
     def unseal(self, session_id: bytes, sealed: bytes) -> bytes:
-        if len(sealed) <= _NONCE_BYTES or sealed[0] >= len(self._ciphers):
+        if len(sealed) <= _NONCE_BYTES or sealed[0] not in self._ciphers:
             raise BrokenSeal
         return _decrypt(self._ciphers[sealed[0]], sealed[1:], session_id)
 
     @cached_property
-    def _ciphers(self) -> list[AESGCM]:
-        return [AESGCM(key) for key in self.data_keys]
+    def _ciphers(self) -> dict[int, AESGCM]:
+        return {number: AESGCM(key) for number, key in self.data_keys}
 
 
 def short_name(session_key: bytes, content: bytes) -> str:

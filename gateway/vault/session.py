@@ -1,7 +1,7 @@
 """What one session knows, in memory. Changes queue up in `unsaved` until the vault commits them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from itertools import count
 from typing import NamedTuple
@@ -100,9 +100,32 @@ class Session:
         return any(self.recall(memo_id) is not None for memo_id in memo_ids)
 
     def expired_share(self) -> float:
-        now = time.time()
+        """Judged from a sample, since there may be millions."""
+        now, step = time.time(), len(self) // 1000 + 1
         held: list[Value | Memo] = [*self._values.values(), *self._memos.values()]
-        return sum(item.expires <= now for item in held) / len(held) if held else 1
+        return sum(item.expires <= now for item in held[::step]) / (len(held[::step]) or 1)
+
+    def emptied(self) -> "Session":
+        return Session(self.id, self._key, self.lifetime, named=self.named)
+
+    def records(self) -> Iterator[Record]:
+        """The fewest records that give all that is live. Requests may add to it meanwhile."""
+        now = time.time()
+        for token_id in list(self._values):
+            if (value := self._values[token_id]).expires > now:
+                yield ["value", token_id, value.expires, value.cls, value.text, int(value.reach),
+                       value.literal, value.spelling]  # fmt: skip
+        for memo_id in list(self._memos):
+            if (memo := self._memos[memo_id]).expires > now:
+                yield ["memo", memo_id, memo.expires, memo.content]
+
+    def adopt(self, records: Iterable[Record]) -> None:
+        """Take from another copy of this session whatever is missing or older here."""
+        for record in records:
+            held = (self._memos if record[0] == "memo" else self._values).get(record[1])
+            reaches_less = isinstance(held, Value) and held.reach < record[5]
+            if held is None or held.expires < record[2] or reaches_less:
+                self._write(record)
 
     def apply(self, record: Record) -> None:
         kind, record_id, expires, *content = record

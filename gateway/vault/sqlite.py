@@ -6,13 +6,14 @@ import sqlite3
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from gateway.vault.store import StoreError
+from gateway.vault.store import PAGE, Batch, OtherKeyRing, Page, StoreError
 
 T = TypeVar("T")
 
-_LOCK_WAIT_SECONDS = 3
+LOCK_WAIT_SECONDS = 3.0
+_SWEPT_AT_ONCE = 200
 _SCHEMA = """
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
@@ -26,48 +27,84 @@ CREATE TABLE IF NOT EXISTS batches (
     sealed BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS batches_by_session ON batches (session);
+CREATE INDEX IF NOT EXISTS batches_by_expiry ON batches (expires);
+"""
+_READ = f"""
+SELECT number, CASE WHEN number > :after THEN sealed END FROM batches
+WHERE session = :session AND number >= :after ORDER BY number LIMIT {PAGE + 1}
+"""
+_APPEND = """
+INSERT INTO batches (session, sealed, expires)
+SELECT ?, ?, ? FROM meta WHERE name = 'key_ring' AND value = ?
+"""
+_SET_RING = """
+INSERT INTO meta VALUES ('key_ring', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value
+WHERE value = ?
+"""
+_SWEEP = f"""
+DELETE FROM batches WHERE number IN
+(SELECT number FROM batches WHERE expires <= ? LIMIT {_SWEPT_AT_ONCE}) RETURNING number
 """
 
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
         try:
-            os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
-            self._db = sqlite3.connect(path, isolation_level=None, timeout=_LOCK_WAIT_SECONDS)
+            # Only if it is new: closing a file gives up the locks that this process has on it.
+            if not path.exists():
+                os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+            self._db = sqlite3.connect(path, isolation_level=None, timeout=LOCK_WAIT_SECONDS)
             self._db.executescript(_SCHEMA)
             self._db.execute("PRAGMA busy_timeout = 0")
         except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"{path}: {error}") from None
+            raise StoreError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
-    async def key_ring(self, proposed: bytes) -> bytes:
-        await self._run("INSERT OR IGNORE INTO meta VALUES ('key_ring', ?)", proposed)
-        found = await self._run("SELECT value FROM meta WHERE name = 'key_ring'")
-        return bytes(found[0][0])
+    async def key_ring(self, proposed: bytes, replacing: bytes = b"") -> bytes:
+        query = "SELECT value FROM meta WHERE name = 'key_ring'"
+        if await self._run(query) in ([], [(replacing,)]):
+            await self._run(_SET_RING, proposed, replacing)
+        return bytes((await self._run(query))[0][0])
 
-    async def read(self, session_id: bytes, after: int) -> list[tuple[int, bytes]]:
-        query = "SELECT number, sealed FROM batches WHERE session = ? AND number > ? ORDER BY 1"
-        return await self._run(query, session_id, after)
+    async def read(self, session_id: bytes, after: int) -> Page:
+        asked = {"session": session_id, "after": after}
+        rows = await self._patiently(lambda: self._db.execute(_READ, asked).fetchall())
+        if rows and rows[0][0] == after:
+            return Page(True, rows[1:])
+        return Page(not after, rows[:PAGE])
 
-    async def append(
-        self, session_id: bytes, sealed: bytes, expires: float, *, replacing: bool = False
-    ) -> int:
-        def insert() -> int:
-            row = (session_id, expires, sealed)
-            return (
-                self._db.execute("INSERT INTO batches VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
-            )
+    async def append(self, session_id: bytes, batch: Batch, ring: bytes) -> int:
+        return await self._patiently(lambda: self._insert(session_id, batch, ring))
 
-        def replace() -> int:
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                self._db.execute("DELETE FROM batches WHERE session = ?", (session_id,))
-                return insert()
+    async def rewrite(
+        self, session_id: bytes, up_to: int | None, batches: list[Batch], ring: bytes
+    ) -> bool:
+        def rewrite() -> bool:
+            with self._db as db:
+                db.execute("BEGIN IMMEDIATE")
+                query = "SELECT number, sealed, expires FROM batches"
+                query += " WHERE session = ? AND number >= ? ORDER BY number"
+                rest = db.execute(query, (session_id, up_to)).fetchall()
+                if up_to is not None and (not rest or rest[0][0] != up_to):
+                    return False
+                db.execute("DELETE FROM batches WHERE session = ?", (session_id,))
+                for batch in batches + [Batch(*row[1:]) for row in rest[1:]]:
+                    self._insert(session_id, batch, ring)
+                return True
 
-        return await self._patiently(replace if replacing else insert)
+        return await self._patiently(rewrite)
+
+    async def session_ids(self) -> list[bytes]:
+        return [row[0] for row in await self._run("SELECT DISTINCT session FROM batches")]
 
     async def sweep(self, now: float) -> None:
-        await self._run("DELETE FROM batches WHERE expires <= ?", now)
-        await self._run("PRAGMA incremental_vacuum")
+        while await self._run(_SWEEP, now):
+            await asyncio.sleep(0)
+        [(free_pages,)] = await self._run("PRAGMA freelist_count")
+        vacuum = f"PRAGMA incremental_vacuum({_SWEPT_AT_ONCE})"
+        for _ in range(0, free_pages, _SWEPT_AT_ONCE):
+            await self._patiently(lambda: self._db.executescript(vacuum))
+            await asyncio.sleep(0)
+        await self._patiently(self._empty_journal)
 
     async def check(self) -> None:
         await self._run("INSERT OR REPLACE INTO meta VALUES ('checked', ?)", time.time())
@@ -75,12 +112,23 @@ class SqliteStore:
     async def close(self) -> None:
         self._db.close()
 
-    async def _run(self, query: str, *parameters: object) -> list[tuple[int, bytes]]:
+    def _insert(self, session_id: bytes, batch: Batch, ring: bytes) -> int:
+        cursor = self._db.execute(_APPEND, (session_id, *batch, ring))
+        if not cursor.rowcount:
+            raise OtherKeyRing
+        return cursor.lastrowid or 0
+
+    def _empty_journal(self) -> None:
+        """Until this is done, the write-ahead log holds old copies of what was deleted."""
+        if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise sqlite3.OperationalError("database is locked")
+
+    async def _run(self, query: str, *parameters: object) -> list[Any]:
         return await self._patiently(lambda: self._db.execute(query, parameters).fetchall())
 
     async def _patiently(self, step: Callable[[], T]) -> T:
         """Wait for another process's lock here: SQLite's own wait would stall every stream."""
-        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
                 return step()

@@ -1,28 +1,60 @@
 """What the vault asks of storage: for each session, an ordered log of sealed batches."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+PAGE = 32
+"""How many batches one read gives at most."""
 
 
 class StoreError(Exception):
     """The store cannot be read or written. The message is safe to show."""
 
 
+class OtherKeyRing(StoreError):
+    """Nothing was written, because the store no longer has the key ring that sealed it."""
+
+    def __init__(self) -> None:
+        super().__init__("its keys have just changed")
+
+
+class Batch(NamedTuple):
+    sealed: bytes
+    expires: float
+
+
+class Page(NamedTuple):
+    continues: bool
+    """Whether the store still holds the batch after which the page was asked for."""
+    batches: list[tuple[int, bytes]]
+    """Each with its number. Numbers grow, and are never used again."""
+
+
 class Store(Protocol):
-    async def key_ring(self, proposed: bytes) -> bytes:
-        """The wrapped key ring. An empty store takes the proposed one."""
+    """`ring` is always the wrapped key ring, which a write must match."""
 
-    async def read(self, session_id: bytes, after: int) -> list[tuple[int, bytes]]:
-        """The batches whose number is greater than `after`, in order."""
+    async def key_ring(self, proposed: bytes, replacing: bytes = b"") -> bytes:
+        """The ring in force. The proposed one is taken in place of none, or of `replacing`."""
 
-    async def append(
-        self, session_id: bytes, sealed: bytes, expires: float, *, replacing: bool = False
-    ) -> int:
-        """Add a batch, in place of all the earlier ones if `replacing`, and give its number."""
+    async def read(self, session_id: bytes, after: int) -> Page:
+        """The next batches, in order. `after` is 0 at first."""
+
+    async def append(self, session_id: bytes, batch: Batch, ring: bytes) -> int:
+        """Add a batch, and give its number."""
+
+    async def rewrite(
+        self, session_id: bytes, up_to: int | None, batches: list[Batch], ring: bytes
+    ) -> bool:
+        """In one step, put `batches` in place of those numbered up to `up_to`, or of all.
+
+        Later batches are numbered anew, to follow them. False if batch `up_to` is gone.
+        """
+
+    async def session_ids(self) -> list[bytes]: ...
 
     async def sweep(self, now: float) -> None:
-        """Free the space of expired batches."""
+        """Free the space of what has expired or was rewritten."""
 
     async def check(self) -> None:
-        """Raise StoreError unless a write would succeed."""
+        """Raise StoreError unless a write would succeed and be kept."""
 
     async def close(self) -> None: ...

@@ -3,41 +3,51 @@
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Self
+from weakref import WeakValueDictionary
 
 from gateway.errors import Refusal
-from gateway.text.exact_json import dump, parse, utf8
-from gateway.vault.keys import BrokenSeal, KeyRing
-from gateway.vault.session import Record, Session
+from gateway.text.exact_json import utf8
+from gateway.vault.keys import KeyRing
+from gateway.vault.log import Log
+from gateway.vault.sealed import MasterKeys, SealedStore
+from gateway.vault.session import Session
 from gateway.vault.store import Store, StoreError
 
-_SESSIONS_IN_MEMORY = 10_000
-_BYTES_ON_LOOP = 64 << 10
-_RECORDS_PER_BATCH = 2000
-_ERASED: list[Record] = []
-"""The batch that stands in place of an erased session's, so that other workers notice."""
-
-
-@dataclass
-class _Loaded:
-    session: Session
-    read_up_to: int = 0
-    own_batches: set[int] = field(default_factory=set)
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+DEFAULT_MEMORY = 256 << 20
+_IDLE_SECONDS = 3600
+_BYTES_PER_SESSION = 4000
+_BYTES_PER_STORED_BYTE = 6
 
 
 class Vault:
-    def __init__(self, store: Store, keys: KeyRing, lifetime: float) -> None:
-        self.store = store
-        self.keys = keys
+    def __init__(self, sealed: SealedStore, lifetime: float) -> None:
+        self.sealed = sealed
+        self.store = sealed.store
         self.lifetime = lifetime
-        self._loaded: OrderedDict[bytes, _Loaded] = OrderedDict()
+        self.memory = DEFAULT_MEMORY
+        """Past this estimate, the longest unused sessions leave memory."""
+        self.on_loss: Callable[[int], None] | None = None
+        """Told how many records the store had lost, once they are stored again."""
+        self._logs: OrderedDict[bytes, Log] = OrderedDict()
+        self._weights: dict[bytes, int] = {}
+        self._weight = 0
+        self._turns: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
+        self._failure: StoreError | None = None
 
     @classmethod
-    async def open(cls, store: Store, master_key: str, lifetime: float) -> Self:
-        wrapped = await store.key_ring(KeyRing.create(master_key).wrap(master_key))
-        return cls(store, KeyRing.unwrap(wrapped, master_key), lifetime)
+    async def open(cls, store: Store, master_key: str | MasterKeys, lifetime: float) -> Self:
+        master_keys = (lambda: [master_key]) if isinstance(master_key, str) else master_key
+        return cls(await SealedStore.open(store, master_keys), lifetime)
+
+    def __len__(self) -> int:
+        """How many sessions are in memory."""
+        return len(self._logs)
+
+    @property
+    def keys(self) -> KeyRing:
+        return self.sealed.keys
 
     def pseudonym(self, caller: str) -> str:
         return self.keys.name(b"caller", utf8(caller))[:6].hex()
@@ -45,79 +55,108 @@ class Vault:
     async def session(self, caller: str, name: str | None) -> Session:
         """A caller's named or default session, with all that any worker has committed to it."""
         session_id = self.keys.name(b"session", utf8(f"{len(caller)}:{caller}{name or ''}"))
-        loaded = self._loaded.get(session_id)
-        if loaded is None:
-            loaded = self._loaded[session_id] = _Loaded(self._empty(session_id, bool(name)))
-            if len(self._loaded) > _SESSIONS_IN_MEMORY:
-                self._loaded.popitem(last=False)
-        self._loaded.move_to_end(session_id)
-        async with loaded.turn:
+        log = self._logs.get(session_id)
+        if log is None:
+            log = self._logs[session_id] = self.new_log(session_id, named=bool(name))
+        self._logs.move_to_end(session_id)
+        log.used = time.monotonic()
+        arrived, failure, size = log.reads_begun, self._failure, log.size
+        async with log.turn:
             try:
-                batches = await self.store.read(session_id, loaded.read_up_to)
-                if sum(len(sealed) for _, sealed in batches) > _BYTES_ON_LOOP:
-                    await asyncio.to_thread(self._catch_up, loaded, batches)
-                else:
-                    self._catch_up(loaded, batches)
+                self._raise_if_failed_since(failure)
+                # Requests that queue up behind a slow store share one read.
+                if log.last_read_ended <= arrived and (lost := await log.catch_up(self.sealed)):
+                    await log.save(self.sealed)
+                    if self.on_loss:
+                        self.on_loss(lost)
             except StoreError as error:
-                raise _unavailable(str(error)) from None
-            except BrokenSeal:
-                raise _unavailable("a record of this session is damaged") from None
-        loaded.session.lifetime = self.lifetime
-        return loaded.session
+                raise self._unavailable(error) from None
+            finally:
+                if log.size != size or not arrived:
+                    self._weigh(log)
+        log.session.lifetime = self.lifetime
+        return log.session
 
     async def commit(self, session: Session) -> None:
         """Return once all that the session holds is stored. Only then may its tokens leave."""
         if not session.unsaved:
             return
-        loaded = self._loaded.get(session.id)
-        if loaded is None or loaded.session is not session:
-            loaded = _Loaded(session)
-        async with loaded.turn:
-            while records := session.unsaved[:_RECORDS_PER_BATCH]:
-                expires = max(record[2] for record in records)
-                try:
-                    sealed = self.keys.seal(session.id, dump(records))
-                    loaded.own_batches.add(await self.store.append(session.id, sealed, expires))
-                except StoreError as error:
-                    # Start afresh next time, so that what cannot be stored doesn't pile up.
-                    self._loaded.pop(session.id, None)
-                    raise _unavailable(str(error)) from None
-                del session.unsaved[: len(records)]
+        log, failure = self._logs.get(session.id), self._failure
+        turn = log.turn if log else self._turn(session.id)
+        async with turn:
+            if log is None or log.session is not session:
+                log = Log(session, turn)
+            try:
+                if session.unsaved:
+                    self._raise_if_failed_since(failure)
+                await log.save(self.sealed)
+            except StoreError as error:
+                # Start afresh next time, so that what cannot be stored doesn't pile up.
+                self._forget(session.id)
+                raise self._unavailable(error) from None
+        self._weigh(log)
 
     async def erase(self, session: Session) -> None:
-        sealed = self.keys.seal(session.id, dump(_ERASED))
         try:
-            await self.store.append(session.id, sealed, session.expiry(), replacing=True)
+            await self.sealed.rewrite(session.id, None, (), session.expiry())
         except StoreError as error:
-            raise _unavailable(str(error)) from None
-        self._loaded.pop(session.id, None)
+            raise self._unavailable(error) from None
+        self._forget(session.id)
+
+    async def check(self) -> None:
+        """Raise StoreError unless a new value could be stored."""
+        await self.store.check()
+        await self.sealed.follow_ring()
 
     async def sweep(self) -> None:
-        """Free what has expired. A session that is dropped here is read again when next used."""
+        """Free what is expired, superseded or idle. A dropped session is read when next used."""
         await self.store.sweep(time.time())
-        for session_id, loaded in list(self._loaded.items()):
-            if loaded.session.expired_share() > 0.25:
-                self._loaded.pop(session_id, None)
+        for session_id, log in list(self._logs.items()):
+            if log.used < time.monotonic() - min(_IDLE_SECONDS, self.lifetime):
+                self._forget(session_id)
+            elif log.read_up_to and await log.is_wasteful():
+                await self._compact(log)
             await asyncio.sleep(0)
 
-    def _empty(self, session_id: bytes, named: bool) -> Session:
+    def new_log(self, session_id: bytes, *, named: bool = False) -> Log:
+        """A copy of a session that has read nothing yet."""
         key = self.keys.name(b"session key", session_id)
-        return Session(session_id, key, self.lifetime, named=named)
+        return Log(Session(session_id, key, self.lifetime, named=named), self._turn(session_id))
 
-    def _catch_up(self, loaded: _Loaded, batches: list[tuple[int, bytes]]) -> None:
-        for number, sealed in batches:
-            session = loaded.session
-            if number in loaded.own_batches:
-                loaded.own_batches.discard(number)
-            elif records := parse(self.keys.unseal(session.id, sealed)):
-                for record in records:
-                    session.apply(record)
-            else:
-                loaded.session = self._empty(session.id, session.named)
-                loaded.own_batches.clear()
-            loaded.read_up_to = number
+    async def _compact(self, log: Log) -> None:
+        async with log.turn:
+            await log.catch_up(self.sealed)
+            await log.save(self.sealed)
+        if log.read_up_to:
+            await log.rewrite(self.sealed, log.session.records())
+        self._forget(log.session.id)
 
+    def _turn(self, session_id: bytes) -> asyncio.Lock:
+        return self._turns.setdefault(session_id, asyncio.Lock())
 
-def _unavailable(reason: str) -> Refusal:
-    message = f"The gateway's vault is unavailable ({reason}), so nothing was passed on. Try again."
-    return Refusal("vault_unavailable", message)
+    def _weigh(self, log: Log) -> None:
+        session_id = log.session.id
+        if self._logs.get(session_id) is not log:
+            return
+        # One session counts for less than half, so that a huge one is not read again and again.
+        weight = min(_BYTES_PER_SESSION + _BYTES_PER_STORED_BYTE * log.size, self.memory * 2 // 5)
+        self._weight += weight - self._weights.get(session_id, 0)
+        self._weights[session_id] = weight
+        while self._weight > self.memory:
+            self._forget(next(iter(self._logs)))
+
+    def _forget(self, session_id: bytes) -> None:
+        self._logs.pop(session_id, None)
+        self._weight -= self._weights.pop(session_id, 0)
+
+    def _raise_if_failed_since(self, earlier: StoreError | None) -> None:
+        """Those who waited for their turn while the store failed do not each wait for it again."""
+        if self._failure is not earlier and self._failure:
+            raise self._failure.with_traceback(None)
+
+    def _unavailable(self, error: StoreError) -> Refusal:
+        self._failure = error.with_traceback(None)
+        return Refusal(
+            "vault_unavailable",
+            f"The gateway's vault is unavailable ({error}), so nothing was passed on. Try again.",
+        )

@@ -1,0 +1,117 @@
+"""The policy and certificate in force, which are read again on request or when a file changes."""
+
+import logging
+import ssl
+from pathlib import Path
+
+from gateway.errors import SetupError
+from gateway.guard.rules import Guard
+from gateway.policy.load import files_of, load_policy
+from gateway.policy.model import Policy
+from gateway.server import upstream
+from gateway.server.failures import describe
+from gateway.server.identity import check_exposure
+from gateway.server.settings import Settings
+
+POLL_SECONDS = 0.5
+
+Stamps = dict[Path, tuple[int, ...]]
+
+log = logging.getLogger("gateway.reload")
+
+
+class Configuration:
+    def __init__(self, settings: Settings, policy: Policy) -> None:
+        """`policy` has been through `checked`."""
+        self.settings = settings
+        self.guard = self._guard(policy)
+        self.tls = _tls(settings)
+        self.asked = False
+        """Set to have the files read whether or not they have changed."""
+        self.is_current = True
+        """False while the files hold something that was refused."""
+        self._loaded = self._seen = _stamps(self._files(policy))
+
+    def is_due(self) -> bool:
+        """A changed file must stay as it is for one poll: half a policy may well be valid."""
+        before, self._seen = self._seen, _stamps(list(self._loaded))
+        return self.asked or self._loaded != self._seen == before
+
+    def reload(self) -> None:
+        """This may take seconds. Whatever goes wrong, what is in force stays in force."""
+        self.asked = self.is_current = False
+        self._loaded = _stamps(list(self._loaded))
+        try:
+            self._take_up_files()
+        except SetupError as error:
+            log.error("Not reloaded; the previous policy stays in force. %s", error)
+        except Exception as error:
+            log.error("Not reloaded; the previous policy stays in force. %s", describe(error))
+        else:
+            self.is_current = True
+            log.info("Reloaded.")
+
+    def _take_up_files(self) -> None:
+        settings, policy = self.settings, self.guard.policy
+        if settings.policy:
+            policy = checked(load_policy(settings.policy), settings)
+            own_file = files_of(settings.policy, policy)[0]
+            if not own_file.stat().st_size:
+                raise SetupError(f"{own_file}: is empty, as if writing it had failed.")
+        guard = self._guard(policy)
+        if _tls(settings):  # tried on a spare context, since a failed load spoils the one in use
+            _tls(settings, self.tls)
+        self.guard = guard
+        self._loaded = {
+            file: self._loaded.get(file, stamp)
+            for file, stamp in _stamps(self._files(policy)).items()
+        }
+
+    def _guard(self, policy: Policy) -> Guard:
+        settings = self.settings
+        return Guard(policy, [*settings.master_keys()(), *filter(None, [settings.inspector_key])])
+
+    def _files(self, policy: Policy) -> list[Path]:
+        settings = self.settings
+        keys = (settings.master_keys().file, settings.next_key_file)
+        others = filter(None, (settings.tls_cert, settings.tls_key, *keys))
+        return [*files_of(settings.policy, policy), *others]
+
+
+def checked(policy: Policy, settings: Settings) -> Policy:
+    """The policy with the flags merged in, if it is safe to serve with them."""
+    if settings.upstream:
+        policy = policy.model_copy(update={"upstream": settings.upstream})
+    check_exposure(policy, settings.host)
+    upstream.check(policy)
+    return policy
+
+
+def _stamps(files: list[Path]) -> Stamps:
+    return {file: _stamp(file) for file in files}
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    try:
+        status = file.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _tls(settings: Settings, context: ssl.SSLContext | None = None) -> ssl.SSLContext | None:
+    if not settings.tls_cert:
+        if settings.tls_key:
+            raise SetupError("--tls-key needs --tls-cert.")
+        return None
+    context = context or ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except ssl.SSLError:
+        raise SetupError(
+            f"Cannot serve TLS with {settings.tls_cert}. --tls-cert takes a PEM certificate, and"
+            " --tls-key its PEM key, with no passphrase."
+        ) from None
+    except OSError as error:
+        raise SetupError(f"Cannot read --tls-cert or --tls-key: {error.strerror}.") from None
+    return context
