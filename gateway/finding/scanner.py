@@ -141,7 +141,7 @@ class Scanner:
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
 
     def is_quiet(self, context: str, piece: str, session: KnownValues) -> bool:
-        """A quick yes for most of a stream: nothing is in the piece, and nothing can start in it."""
+        """A quick yes for most of a stream: no value is in the piece, and none can start in it."""
         text = context + piece
         if self._patterns or not detectors.NEVER_OPEN.fullmatch(piece) or decoded(text):
             return False

@@ -26,7 +26,10 @@ def token_text(cls: str, token_id: str) -> str:
 def tokens_in(text: str, view: View | None) -> Iterator[Token]:
     """Every well-formed token. One that comes back escaped is still that token."""
     for token in TOKEN.finditer(view.text if view else text):
-        yield Token(*(view.raw_span(*token.span()) if view else token.span()), *token.groups())
+        start, end = view.raw_span(*token.span()) if view else token.span()
+        if text.endswith(token[0], start, end):  # a backslash before it belongs to a path
+            start = end - len(token[0])
+        yield Token(start, end, token[1], token[2])
 
 
 def masked(text: str) -> str:

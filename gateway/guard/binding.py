@@ -1,6 +1,5 @@
 """The binding decision: which arguments of a call get real values, or why the call is refused."""
 
-import json
 from dataclasses import dataclass, field
 
 from gateway.errors import Refusal
@@ -16,7 +15,7 @@ from gateway.guard.replace import label_of, mode_of, stand_in_for, value_at
 from gateway.guard.scope import NoState, Scope
 from gateway.guard.shapes import DATA, Arguments, at
 from gateway.guard.tally import CallRecord, Flow, Stopped
-from gateway.guard.tools import node_problem, rule_of, unbound_of
+from gateway.guard.tools import node_problem, policy_text, rule_of, unbound_of, yaml_key
 from gateway.guard.tree import Leaf, Place, edited, leaves_of, text_of
 from gateway.policy.model import Binding, Path, binding_for
 from gateway.text.exact_json import BadJson, Json
@@ -164,7 +163,7 @@ class Binder:
             self._decision.record.flows.append(Flow(self._shown(leaf.keys), token.cls, "restored"))
             self._scope.tally.revealed[token.cls] += 1
             return self._deliver_whole(leaf, token.cls, restore.as_argument(value))
-        channel = Channel(self._scope, reveal=True, remember=False)
+        channel = Channel(self._scope, reveal=True, replayed=None)
         channel.close(reading.text)
         self._decision.masked |= channel.masked
         return self._deliver(leaf, channel.edits) if channel.edits else leaf.value
@@ -273,7 +272,7 @@ class Binder:
         if leaf.is_key:
             reason = f"{what} stands in a key, where nothing is restored. {fix}"
             raise self._refusal(leaf.keys, cls, "key", reason, unbound=True)
-        bind = f"tools: {{{tool}: {{bindings: {{{_yaml_key(shown)}: {cls}}}}}}}"
+        bind = policy_text(self._scope, tool, f"bindings: {{{yaml_key(shown)}: {cls}}}")
         reason = (
             f"it holds {what}, and no binding allows that. To restore it there, add `{bind}` to"
         )
@@ -306,7 +305,3 @@ class Binder:
         if ".".join(path) in self._rule.bindings:
             return ".".join(path)
         return ".".join(map(self._scope.safe_name, path)) or "**"
-
-
-def _yaml_key(name: str) -> str:
-    return name if name.replace(".", "_").replace("-", "_").isidentifier() else json.dumps(name)

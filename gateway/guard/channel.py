@@ -1,6 +1,7 @@
 """One text of a reply, scanned as it grows. A reply that isn't streamed is a single piece."""
 
 import re
+from typing import Literal
 
 from gateway.finding.scanner import CONTEXT, OWN_SECRET, Hit, Reading, settled_length
 from gateway.finding.stand_ins import HIDDEN, Token, hint_text
@@ -19,16 +20,20 @@ _LONG_HOLD = 1024
 """Past this, held text is scanned again only once it has grown by a part, to stay linear."""
 
 
+Replayed = Literal["whole", "in pieces"] | None
+"""How a client sends the text back. Some make a message of each piece of a stream."""
+
+
 class Channel:
-    def __init__(self, scope: Scope, *, reveal: bool = False, remember: bool = True) -> None:
+    def __init__(self, scope: Scope, *, reveal: bool = False, replayed: Replayed = "whole") -> None:
         self.edits: list[Edit] = []
         """What was changed so far, by offset in the provider's text."""
         self.masked = False
         self.reveals_asked = reveal
         self._scope = scope
         self._reveals = scope.reveals if reveal else frozenset()
-        self._remember = remember
-        self._revealed: list[int] = []
+        self._replayed = replayed
+        self._revealed: set[str] = set()
         self._passed: list[str] = []
         self._passed_length = 0
         self._context = ""
@@ -76,11 +81,8 @@ class Channel:
         """All that is left, once the text is known to be whole."""
         text = self._context + "".join(self._held) + piece
         released = self._release(text, text, len(text)) if text != self._context else ""
-        if self._revealed and self._remember:
-            undo = undoing(self.edits, self.written)
-            tokens = [undo[index] for index in self._revealed]
-            round_trip.remember_lines(self._scope.session, self.delivered, tokens)
-            self._revealed = []
+        if self._revealed and self._replayed:
+            self._remember(self.delivered, undoing(self.edits, self.written))
         return released
 
     def abandon(self) -> str:
@@ -114,7 +116,16 @@ class Channel:
                     edits.append(edit)
         self._unread.append(text[read_from:cut])
         passed = self._pass(text[floor:cut], text[cut:])
-        return splice(passed, edits) if edits else passed
+        if not edits:
+            return passed
+        released = splice(passed, edits)
+        if self._replayed == "in pieces":
+            self._remember(released, undoing(edits, passed))
+        return released
+
+    def _remember(self, delivered: str, undo: list[Edit]) -> None:
+        tokens = [edit for edit in undo if edit[2].strip('"') in self._revealed]
+        round_trip.remember_lines(self._scope.session, delivered, tokens)
 
     def _pass(self, passed: str, held: str) -> str:
         self._passed.append(passed)
@@ -168,7 +179,7 @@ class Channel:
             return None
         start, end, new = edit
         if isinstance(found, Token):
-            self._revealed.append(len(self.edits))
+            self._revealed.add(text[found.start : found.end])
         self.edits.append(
             (self._passed_length + start - floor, self._passed_length + end - floor, new)
         )

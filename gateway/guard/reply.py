@@ -2,7 +2,7 @@
 
 from gateway.finding.values import looks_common
 from gateway.guard.binding import Binder, CallRefused, Decision
-from gateway.guard.channel import Channel
+from gateway.guard.channel import Channel, Replayed
 from gateway.guard.part import signed_text
 from gateway.guard.protected import is_secret
 from gateway.guard.replace import label_of
@@ -41,9 +41,9 @@ class ReplyGuard:
         """Whether anything was kept from the client, which a copy could then give away."""
         return self._masked_elsewhere or any(channel.masked for channel in self._channels)
 
-    def channel(self, *, reveal: bool = False) -> Channel:
+    def channel(self, *, reveal: bool = False, replayed: Replayed = "whole") -> Channel:
         """For a text that arrives in pieces. End it with `close`."""
-        self._channels.append(Channel(self.scope, reveal=reveal))
+        self._channels.append(Channel(self.scope, reveal=reveal, replayed=replayed))
         return self._channels[-1]
 
     def close(self, channel: Channel, piece: str = "") -> str:

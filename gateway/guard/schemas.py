@@ -35,7 +35,7 @@ class _Relaxer:
         treatment = self._plan(path, schema)
         if treatment == "leave":
             return schema
-        if reference := string_at(schema, "$ref"):
+        if reference := _reference(schema):
             if reference in references:
                 return schema
             # The definition is copied in, because arguments that aren't bound may share it.
@@ -90,7 +90,7 @@ def options_at(root: Json, schema: Json, path: Path, depth: int = 0) -> Iterator
     """The schemas that a scalar at the path may have."""
     if not isinstance(schema, dict) or depth > 8:
         return
-    if "$ref" in schema:
+    if _reference(schema):
         yield from options_at(root, _resolved(root, schema), path, depth + 1)
         return
     inner = [option for key in (*_UNIONS, "prefixItems") for option in list_at(schema, key)[:32]]
@@ -118,12 +118,16 @@ def types_of(schema: Json) -> list[str]:
     return [name.lower() for name in named if isinstance(name, str)]
 
 
+def _reference(schema: Json) -> str:
+    return string_at(schema, "$ref") or string_at(schema, "ref")  # the second is Gemini's
+
+
 def _resolved(root: Json, schema: Json) -> Json:
     """References are followed only inside the schema. Nothing is ever fetched."""
-    reference = string_at(schema, "$ref")
+    reference = _reference(schema)
     steps = [step.replace("~1", "/").replace("~0", "~") for step in reference.split("/")]
     target = at(root, *steps[1:]) if steps[0] == "#" else None
-    beside = {key: member for key, member in schema.items() if key != "$ref"}
+    beside = {key: member for key, member in schema.items() if key not in ("$ref", "ref")}
     return target | beside if isinstance(target, dict) else beside
 
 

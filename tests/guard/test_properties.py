@@ -1,0 +1,136 @@
+"""What must hold for any text, any cutting of it, and any order of requests."""
+
+import base64
+import json
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gateway.guard.reply import ReplyGuard
+from gateway.protocols.chat import Chat
+from gateway.protocols.chat.stream import ChatStream
+from tests.support import chat
+from tests.support.guarding import Guarded
+from tests.support.provider import data as sse_data
+from tests.support.values import EMAIL, KEY, SECRET
+
+CLASSES = f"""
+classes:
+  secret: {{values: [{SECRET}, Blue Falcon], fields: [secret], mode: token}}
+  name: {{fields: [name], mode: token, reveal: true}}
+  rating: {{fields: [rating]}}
+  mobile: {{fields: [mobile], mode: masked}}
+"""
+TOOLS = "tools: {echo: {bindings: {'**': [secret, name, email, phone, card, credential, ip_address]}}}\n"
+POLICIES = [
+    CLASSES + TOOLS,
+    CLASSES + "  staff: {pattern: 'EMP \\d{3}(?: [A-Z]+)?', mode: token}\n" + TOOLS,
+]
+LEARNED = [
+    "786 Elm Street",
+    "张三丰",
+    "José Ñ",
+    "White",
+    "98765432101",
+    "a long value that is shortened",
+    'q"uo te',
+]
+RECORD = {
+    "secret": LEARNED[:5] + LEARNED[6:],
+    "name": ["Li", 87, 'A "B"'],
+    "rating": LEARNED[5],
+    "mobile": "abc-12345-def",
+}
+VALUES = [
+    SECRET,
+    EMAIL,
+    KEY,
+    "Blue Falcon",
+    "415-555-0132",
+    "4111 1111 1111 1111",
+    "10.20.30.40",
+    *LEARNED,
+]
+PIECES = [
+    *VALUES, "Blue", "Falcon", "786 Elm", "张三", "9876 5432 101", "ｐａｔ＠ｅｘａｍｐｌｅ．ｔｅｓｔ", "Jos\\u00e9 \\u00d1",
+    "786%20Elm%20Street", "Bl\u200bue Falcon", "a long val...is shortened", base64.b64encode(SECRET.encode()).decode(),
+    "password is", "hunter2!x", "password: \"", "Bearer", "call me at", "79 2718 1155", "office", "EMP 123", "AB",
+    "-----BEGIN " + "PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n", "-----END PRIVATE KEY-----",
+    "https://x.test/", "](", ")", "```json\n", "{\"a\":", "\"", "\\n", "%", "&amp;", "the", "word", "é", "你好", "，", "12", ".",
+    "<0>", "<6>", "<7>", "<8>",
+]  # fmt: skip
+TEXTS = st.lists(
+    st.tuples(st.sampled_from(PIECES), st.sampled_from([" ", " ", "", "\n", ", "])), max_size=10
+).map(lambda pairs: "".join(piece + gap for piece, gap in pairs))
+
+
+def with_tokens(text, shown):
+    record = json.loads(shown)
+    for number, token in enumerate(record["secret"] + record["name"]):
+        text = text.replace(f"<{number}>", token)
+    return text
+
+
+def cut(data, whole):
+    size = data.draw(st.integers(0, 9))
+    if size:
+        return chat.cut(whole, size)
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(whole)), max_size=8)))
+    return [whole[start:end] for start, end in zip([0, *cuts], [*cuts, len(whole)], strict=True)]
+
+
+@settings(max_examples=600)
+@given(st.sampled_from(POLICIES), TEXTS, TEXTS, st.data())
+def test_any_cutting_of_a_reply_gives_the_unstreamed_result(policy, text, reasoning, data):
+    guarded = Guarded(policy)
+    shown = guarded.shown(json.dumps(RECORD))
+    text, arguments = with_tokens(text, shown), json.dumps({"a": with_tokens("<0> é <7>", shown)})
+    message = chat.assistant(text, ("echo", arguments)) | {"reasoning": reasoning}
+    whole = ReplyGuard(guarded.scope).scan(chat.completion(message), Chat.reply_shape)["choices"][
+        0
+    ]["message"]
+
+    events = [chat.chunk({"reasoning": piece}) for piece in cut(data, reasoning)]
+    events += [chat.chunk({"content": piece}) for piece in cut(data, text)]
+    for piece in cut(data, arguments):
+        events.append(
+            chat.chunk(
+                {"tool_calls": [{"index": 0, "function": {"name": "echo", "arguments": piece}}]}
+            )
+        )
+    raw = b"".join([*events, chat.chunk({}, "tool_calls"), sse_data("[DONE]")])
+    step = data.draw(st.sampled_from([7, 61, 500, 100_000]))
+    stream = ChatStream(Chat(), ReplyGuard(guarded.scope))
+    sent = b"".join(out for piece in chat.cut(raw, step) for out in stream.feed(piece))
+    deltas = [event["choices"][0]["delta"] for event in chat.events(sent)]
+    for key in ("content", "reasoning"):
+        assert "".join(delta.get(key, "") for delta in deltas) == whole[key]
+    calls = [call["function"] for delta in deltas for call in delta.get("tool_calls", ())]
+    assert calls == [whole["tool_calls"][0]["function"]]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map(" ; ".join))
+def test_no_value_survives_and_replacing_twice_equals_replacing_once(text):
+    guarded = Guarded(POLICIES[0])
+    once = guarded.protect(chat.tool_result(RECORD), chat.tool_result(text))
+    assert not any(value in once[1]["content"] for value in VALUES)
+    assert guarded.protect(*once) == once
+
+
+RECORDS = st.tuples(st.sampled_from(["secret", "name", "rating"]), st.sampled_from(VALUES)).map(
+    lambda pair: json.dumps(dict([pair]))
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(TEXTS | RECORDS, min_size=2, max_size=6), st.booleans(), st.data())
+def test_the_cache_changes_no_result(texts, named, data):
+    cached, plain = (Guarded(POLICIES[0], named=named, cached=each) for each in (True, False))
+    for request in data.draw(
+        st.lists(st.lists(st.sampled_from(texts), min_size=1, max_size=4), min_size=3, max_size=8)
+    ):
+        messages = [chat.tool_result(text) for text in request]
+        assert cached.protect(*messages) == plain.protect(*messages)
+        assert cached.scope.tally == plain.scope.tally
+        assert cached.scope.conversation == plain.scope.conversation
