@@ -1,0 +1,72 @@
+"""OpenAI's legacy Completions."""
+
+from typing import Any
+
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.request import Layout
+from gateway.guard.shapes import OPAQUE, PLAIN, SAID, TEXT, Shape, Unscannable, at, list_at, opaque
+from gateway.protocols.base import Protocol, Request, Stream, event_object, route
+from gateway.protocols.chat import shapes as chat
+from gateway.protocols.chat.stream import ChatStream
+from gateway.protocols.embeddings import text_not_token_ids
+from gateway.protocols.sse import Event, EventReader, frame
+from gateway.text.exact_json import Json, dump
+
+_REQUEST: dict[Any, Shape] = {
+    **chat.PARAMETERS,
+    **opaque("echo best_of"),
+    **{key: chat.REQUEST[key] for key in ("stream_options", "guided_json", "response_format")},
+    # A prompt is a whole transcript, so it may hold text that was revealed in an earlier reply.
+    "prompt": text_not_token_ids(SAID, "Send the prompt as a string"),
+    "prompt_embeds": Unscannable("the prompt is given as vectors. Send it as a string"),
+    "suffix": TEXT,
+    "stop": PLAIN,
+    "user": PLAIN,
+    "logit_bias": {...: OPAQUE},
+}
+_REPLY: dict[Any, Shape] = chat.REPLY | {
+    "choices": chat.CHOICE
+    | {key: chat.REPLY[key] for key in ("prompt_logprobs", "prompt_token_ids")}
+    | {"text": SAID}
+}
+
+
+class _CompletionStream(ChatStream):
+    """Chat's stream, with each choice's `text` carried through it as a delta."""
+
+    def on_event(self, event: Event, data: bytes) -> bytes:
+        if data.lstrip().startswith(b"{"):
+            chunk = event_object(data)
+            for choice in list_at(chunk, "choices"):
+                if isinstance(choice, dict):
+                    choice["delta"] = {"content": choice.pop("text", None) or None}
+            data = dump(chunk)
+        return _as_completions(super().on_event(event, data))
+
+    def on_close(self) -> bytes:
+        return _as_completions(super().on_close())
+
+
+def _as_completions(frames: bytes) -> bytes:
+    out = []
+    for data, name, *_ in EventReader(len(frames)).feed(frames):
+        assert data
+        if data.startswith(b"{"):
+            chunk: Json = event_object(data)
+            for choice in list_at(chunk, "choices"):
+                choice["text"] = at(choice.pop("delta", None), "content") or ""
+            data = dump(chunk)
+        out.append(frame(data, name))
+    return b"".join(out)
+
+
+class Completions(Protocol):
+    name = "completions"
+    layout = Layout(name, _REQUEST)
+    reply_shape = _REPLY
+
+    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
+        return None if first_byte in (b"{", b"[") else _CompletionStream(self, guard)
+
+
+ROUTES = [route("POST", "(?<!/chat)/completions", Completions())]

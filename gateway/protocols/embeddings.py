@@ -1,0 +1,72 @@
+"""OpenAI's Embeddings."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from gateway.guard.request import Layout
+from gateway.guard.shapes import PLAIN, TEXT, UNREAD, Shape, Unscannable, opaque
+from gateway.protocols.base import ERROR, Protocol, route
+from gateway.text.exact_json import Json, Number
+
+
+def text_not_token_ids(text: Shape, fix: str) -> Shape:
+    token_ids = Unscannable(f"the text is given as token ids, which cannot be inspected. {fix}")
+
+    def choose(item: Json) -> Shape:
+        return token_ids if isinstance(item, int | Number) else text
+
+    return choose
+
+
+class Strict(msgspec.Struct, forbid_unknown_fields=True):
+    """A reply that has these members and no others. `Raw` ones are skipped, not parsed."""
+
+
+def is_exactly(raw: bytes, form: type[Strict]) -> bool:
+    try:
+        msgspec.json.decode(raw, type=form)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+class _Vector(Strict):
+    embedding: msgspec.Raw
+    index: int = 0
+    object: Literal["embedding"] = "embedding"
+
+
+class _Vectors(Strict):
+    data: list[_Vector]
+    object: Literal["list"] = "list"
+    id: str = ""
+    model: str = ""
+    created: int = 0
+    usage: msgspec.Raw = msgspec.Raw()
+
+
+_INPUT = text_not_token_ids(
+    TEXT, "Send strings; in LangChain, pass `check_embedding_ctx_length=False` to the embedder"
+)
+_PARAMETERS = opaque(
+    "model dimensions encoding_format input_type output_dimension output_dtype truncation"
+)
+_REPLY: dict[Any, Shape] = {
+    **opaque("id object model created"),
+    "usage": UNREAD,
+    "data": {"embedding": UNREAD, **opaque("index object")},
+    "error": ERROR,
+}
+
+
+class Embeddings(Protocol):
+    name = "embeddings"
+    layout = Layout(name, {**_PARAMETERS, "input": _INPUT, "user": PLAIN})
+    reply_shape = _REPLY
+
+    def holds_no_text(self, raw: bytes) -> bool:
+        return is_exactly(raw, _Vectors)
+
+
+ROUTES = [route("POST", "/embeddings", Embeddings())]

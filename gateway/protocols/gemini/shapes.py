@@ -1,0 +1,205 @@
+"""Where text, opaque data and calls sit in Gemini, on the Developer API and on Vertex."""
+
+from typing import Any
+
+from gateway.guard.shapes import (
+    DATA,
+    ECHO,
+    JSON_SCHEMA,
+    NAME,
+    OPAQUE,
+    PLAIN,
+    PROMPT,
+    SAID,
+    SETTINGS,
+    TEXT,
+    UNREAD,
+    Arguments,
+    Attachment,
+    Result,
+    Schema,
+    Shape,
+    Signed,
+    Text,
+    at,
+    each,
+    opaque,
+)
+from gateway.protocols.base import ERROR
+from gateway.protocols.gemini.spelling import both, get, string
+from gateway.text.exact_json import Json
+
+
+def _blob(blob: Json) -> Shape:
+    content = Attachment(string(blob, "mimeType"), string(blob, "displayName"))
+    return _FILE | {"data": content}
+
+
+_FILE = both({"mimeType": OPAQUE, **each("fileUri displayName", TEXT)})
+_MEDIA = both({"inlineData": _blob, "fileData": _FILE})
+_CALL = both(opaque("id name willContinue"))
+_RESPONSE = _CALL | both({"scheduling": OPAQUE, "parts": _MEDIA})
+
+
+def call_of(call: Json) -> Arguments:
+    return Arguments(string(call, "name"), string(call, "id"))
+
+
+def _function_call(call: Json) -> Shape:
+    return _CALL | {"args": call_of(call)}
+
+
+def _function_response(response: Json) -> Shape:
+    return _RESPONSE | {"response": Result(DATA, string(response, "id"), string(response, "name"))}
+
+
+_PART = _MEDIA | both(
+    {
+        **opaque("thought thoughtSignature"),
+        "functionCall": _function_call,
+        "functionResponse": _function_response,
+        # The provider runs these, so they are text like any other and get no value.
+        "executableCode": {**opaque("id language"), "code": TEXT},
+        "codeExecutionResult": {**opaque("id outcome"), "output": TEXT},
+        **each(
+            "toolCall toolResponse", both({**opaque("id toolType"), **each("args response", DATA)})
+        ),
+        "audioTranscription": {"text": TEXT, "words": ECHO, ...: SETTINGS},
+        **each("videoMetadata mediaResolution mediaProcessing", SETTINGS),
+        "partMetadata": DATA,
+    }
+)
+_THOUGHT = _PART | {"text": PLAIN}
+_SIGNED_THOUGHT = Signed(_THOUGHT)
+
+
+def is_signed_thought(part: Json) -> bool:
+    return bool(at(part, "thought") and string(part, "text") and get(part, "thoughtSignature"))
+
+
+def _part(text: Text) -> Shape:
+    plain = _PART | {"text": text, str: text}
+
+    def choose(part: Json) -> Shape:
+        if not at(part, "thought"):
+            return plain
+        is_only_thought = is_signed_thought(part) and not get(part, "functionCall")
+        return _SIGNED_THOUGHT if is_only_thought else _THOUGHT
+
+    return choose
+
+
+MODEL_PART = _part(SAID)
+_MODEL_TURN: Shape = {"role": OPAQUE, "parts": MODEL_PART}
+_USER_TURN: Shape = {"role": OPAQUE, "parts": _part(PROMPT), str: PROMPT}
+_CONTENT: Shape = {"role": OPAQUE, "parts": _part(TEXT)}
+
+
+def _turn(content: Json) -> Shape:
+    role = string(content, "role").lower()
+    if role in ("model", "assistant"):
+        return _MODEL_TURN
+    return _USER_TURN if role in ("user", "") else _CONTENT
+
+
+_DECLARATION = both(
+    {
+        **opaque("name behavior"),
+        "description": PLAIN,
+        **each("response responseJsonSchema", JSON_SCHEMA),
+    }
+)
+
+
+def _declaration(function: Json) -> Shape:
+    schema = Schema(string(function, "name") or "?")
+    return _DECLARATION | both(each("parameters parametersJsonSchema", schema))
+
+
+def _settings(**known: Shape) -> Shape:
+    return both(SETTINGS | known)
+
+
+# The provider reaches these services itself, with these credentials.
+_SERVICE = _settings(apiKey=OPAQUE, authConfig=UNREAD, apiAuth=UNREAD)
+_TOOL = _settings(
+    functionDeclarations=_declaration,
+    mcpServers=_settings(streamableHttpTransport=_settings(headers=UNREAD)),
+    retrieval=_settings(externalApi=_SERVICE),
+    fileSearch=_settings(fileSearchStoreNames=OPAQUE, metadataFilter=TEXT),
+    **each("googleMaps parallelAiSearch exaAiSearch", _SERVICE),
+)
+_GENERATION = _settings(
+    stopSequences=PLAIN,
+    responseFormat=_settings(text=_settings(schema=Schema(), jsonSchema=Schema())),
+    speechConfig=_settings(
+        voiceConfig=_settings(
+            replicatedVoiceConfig=_settings(voiceSampleAudio=Attachment("audio/*"))
+        )
+    ),
+    **each("responseSchema responseJsonSchema", Schema()),
+)
+
+REQUEST: dict[Any, Shape] = both(
+    {
+        **opaque("model cachedContent continuationToken serviceTier store"),
+        "contents": _turn,
+        "systemInstruction": _CONTENT,
+        "tools": _TOOL,
+        "toolConfig": _settings(
+            functionCallingConfig=both(opaque("mode allowedFunctionNames")),
+            retrievalConfig=_settings(latLng=DATA),
+        ),
+        "generationConfig": _GENERATION,
+        **each("safetySettings modelArmorConfig", SETTINGS),
+        "labels": DATA,
+    }
+)
+COUNT_REQUEST = REQUEST | both({"generateContentRequest": REQUEST})
+
+_EMBEDDING = both(
+    {
+        **opaque("model taskType outputDimensionality autoTruncate mimeType"),
+        "content": _CONTENT,
+        "title": TEXT,
+    }
+)
+EMBED_REQUEST = _EMBEDDING | both(
+    each("requests instances parameters embedContentConfig", _EMBEDDING)
+)
+
+_SOURCE = _settings(
+    **each("text title uri", TEXT), customMetadata=DATA, placeId=OPAQUE, fileSearchStore=OPAQUE
+)
+CANDIDATE = both(
+    {
+        **opaque("index finishReason avgLogprobs tokenCount continuationToken"),
+        "content": _MODEL_TURN,
+        "finishMessage": PLAIN,
+        "safetyRatings": UNREAD,
+        "logprobsResult": ECHO,
+        "groundingMetadata": _settings(
+            groundingChunks={...: _SOURCE},
+            groundingSupports=_settings(segment=_settings(text=PLAIN)),
+            searchEntryPoint=_settings(renderedContent=PLAIN, sdkBlob=ECHO),
+            googleMapsWidgetContextToken=OPAQUE,
+            **each("webSearchQueries imageSearchQueries retrievalQueries", PLAIN),
+        ),
+        "citationMetadata": {...: _SOURCE},
+        "urlContextMetadata": SETTINGS,
+    }
+)
+REPLY = both(
+    {
+        **opaque("modelVersion responseId createTime totalTokens totalBillableCharacters"),
+        **each("usageMetadata promptTokensDetails cacheTokensDetails", UNREAD),
+        "candidates": CANDIDATE,
+        "promptFeedback": _settings(blockReasonMessage=PLAIN),
+        "modelStatus": {...: NAME},
+        "error": ERROR,
+    }
+)
+EMBED_REPLY: dict[Any, Shape] = REPLY | {
+    **each("embedding embeddings", {"values": UNREAD, ...: SETTINGS}),
+    "predictions": {"embeddings": {"values": UNREAD, ...: SETTINGS}},
+}

@@ -1,0 +1,25 @@
+"""OpenAI's Moderations."""
+
+from typing import Any
+
+from gateway.guard.request import Layout
+from gateway.guard.shapes import OPAQUE, SETTINGS, TEXT, Attachment, Shape, opaque
+from gateway.protocols.base import ERROR, Protocol, route
+from gateway.protocols.embeddings import text_not_token_ids
+
+_PART: Shape = {
+    "type": OPAQUE,
+    "text": TEXT,
+    "image_url": {str: Attachment(), "url": Attachment()},
+}
+_REQUEST = {"model": OPAQUE, "input": text_not_token_ids(_PART, "Send strings")}
+_REPLY: dict[Any, Shape] = {**opaque("id model"), "error": ERROR, ...: SETTINGS}
+
+
+class Moderations(Protocol):
+    name = "moderations"
+    layout = Layout(name, _REQUEST)
+    reply_shape = _REPLY
+
+
+ROUTES = [route("POST", "/moderations", Moderations())]
