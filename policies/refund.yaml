@@ -13,3 +13,18 @@ tools:
     bindings:
       email: [customer_email, email]
       token: crm_token
+
+# `gateway check refund` runs these.
+tests:
+  - name: The order goes out, and the customer does not
+    send: '{"orderId": "20260903001", "customerEmail": "alice@example.com", "internalScore": 82.5}'
+    hides: [alice@example.com, '82.5']
+    shows: ['20260903001']
+  - name: The CRM gets the address and the token
+    call: crm_lookup
+    arguments: {email: <customer_email>, token: <crm_token>}
+    expect: allowed
+  - name: A search does not get the token
+    call: web_search
+    arguments: {query: is <crm_token> valid}
+    expect: refused

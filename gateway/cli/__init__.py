@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gateway.cli import demo, keys, serve
+from gateway.cli import check, demo, drafting, keys, preview, serve
 from gateway.errors import SetupError
 
 
@@ -14,7 +14,16 @@ def gateway() -> None:
     """Keep sensitive values from the model, and give them only to the tool arguments you bind."""
 
 
-for command in (demo.demo, serve.serve, keys.keygen):
+for command in (
+    demo.demo,
+    drafting.init,
+    preview.preview,
+    check.check,
+    check.schema,
+    drafting.suggest,
+    serve.serve,
+    keys.keygen,
+):
     gateway.add_command(command)
 
 

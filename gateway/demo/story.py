@@ -62,15 +62,22 @@ async def play(policy: Policy) -> Outcome:
             aiohttp.ClientSession(gateway.url) as http,
         ):
             app = _App(http, provider)
-            await app.look_up_the_customer()
-            await app.try_an_unbound_tool()
-            await app.stream_the_answer()
+            try:
+                await app.look_up_the_customer()
+                await app.try_an_unbound_tool()
+                await app.stream_the_answer()
+            except _NotSent as refusal:
+                app.verdicts.append((False, f"A request did not reach the provider: {refusal}"))
     wire = b"\n".join(provider.received)
     leaked = [name for name, value in VALUES.items() if value.encode() in wire]
     searched = f"the {len(wire):,} bytes that the provider received"
     claim = f"None of the {len(VALUES)} values is in {searched}."
     verdict = not leaked, f"LEAK: {', '.join(leaked)} in {searched}." if leaked else claim
     return Outcome(app.scenes, [verdict, *app.verdicts])
+
+
+class _NotSent(Exception):
+    """The gateway refused a request, so the story cannot go on."""
 
 
 class _App:
@@ -137,8 +144,12 @@ class _App:
     async def _ask(self, script: Script, *, stream: bool = False) -> str:
         self._provider.script = script
         body = {"model": "scripted", "messages": self._messages, "tools": _TOOLS, "stream": stream}
+        before = len(self._provider.received)
         async with self._http.post("/v1/chat/completions", json=body) as response:
-            return await response.text()
+            text = await response.text()
+        if len(self._provider.received) == before:
+            raise _NotSent(text)
+        return text
 
     def _show(self, title: str, left: tuple[str, Json], right: tuple[str, Json]) -> None:
         self.scenes.append(Scene(title, left, right))

@@ -7,17 +7,19 @@ from urllib.parse import urlsplit
 
 from gateway.policy.classes import path_problems
 from gateway.policy.document import Place, Problem, suggest
-from gateway.policy.model import BUILT_IN, Binding, Condition, Policy, ToolRule
+from gateway.policy.model import BUILT_IN, Binding, Case, Condition, Policy, ToolRule
 from gateway.policy.shape import dotted
 
 MIN_CLIENT_KEY = 8
+PLACEHOLDER = re.compile(r"<([a-z0-9_]+)>")
+"""In a test's arguments: the stand-in of this class."""
 SHARED_NAMESPACES = ("input", "global")
 
 
 def empty_entries(data: Any, place: Place = ()) -> Iterator[Problem]:
     if isinstance(data, dict | list):
         for step, inner in data.items() if isinstance(data, dict) else enumerate(data):
-            if step not in ("equals", "env", "command"):
+            if step not in ("equals", "env", "command", "arguments"):
                 yield from empty_entries(inner, (*place, step))
     elif isinstance(data, str) and not data.strip():
         yield Problem(place, f"{dotted(place)} has an empty value. Fill it in or remove it.")
@@ -57,6 +59,9 @@ class References:
         yield from self._nodes()
         yield from self._client_keys()
         yield from self._client_rights()
+        for at, case in enumerate(self._policy.tests):
+            yield from _case_problems(case, ("tests", at))
+            yield from self._case_names(case, ("tests", at))
 
     def _class(self, name: str, place: Place, needs_token: bool = True) -> Iterator[Problem]:
         rule = self._policy.classes.get(name)
@@ -167,6 +172,28 @@ class References:
                     ("clients", name, "node"),
                     f"there is no node `{client.node}`. {suggest(client.node, nodes)}",
                 )
+
+    def _case_names(self, case: Case, place: Place) -> Iterator[Problem]:
+        nodes = self._policy.nodes or {}
+        if case.node is not None and case.node not in nodes:
+            yield Problem(
+                (*place, "node"), f"there is no node `{case.node}`. {suggest(case.node, nodes)}"
+            )
+        for name in PLACEHOLDER.findall(str(case.arguments)):
+            yield from self._class(name, (*place, "arguments"), needs_token=False)
+
+
+def _case_problems(case: Case, place: Place) -> Iterator[Problem]:
+    """A test that can only pass would give false comfort."""
+    if not (case.hides or case.shows or case.call):
+        yield Problem(place, "this test checks nothing. Give it `hides`, `shows` or `call`.")
+    if bool(case.call) != bool(case.expect):
+        yield Problem(place, "`call` and `expect` go together. Add the other.")
+    for key, texts in (("hides", case.hides), ("shows", case.shows)):
+        for at, text in enumerate(texts):
+            if text not in case.send:
+                message = f"entry {at + 1} of `{key}` is not in `send`. Spell it as `send` does."
+                yield Problem((*place, key, at), message)
 
 
 def _conditions(when: dict[str, Condition], place: Place) -> Iterator[Problem]:

@@ -141,7 +141,7 @@ class Document:
         is_value = bool(place) and (isinstance(place[-1], int) or place[-1] == "values")
         if kind == "null" and not (is_value and node.value):
             return None
-        if kind in ("int", "float", "bool") and "when" in place and "equals" in place:
+        if kind in ("int", "float", "bool") and _is_argument(place):
             return _json_or_text(node.value)
         text = _VARIABLE.sub(lambda match: self._variable(match, node), node.value)
         if text != node.value:
@@ -163,8 +163,13 @@ class Document:
         return value
 
 
+def _is_argument(place: Place) -> bool:
+    in_case = place[:1] == ("tests",) and place[2:3] in (("arguments",), ("state",))
+    return in_case or ("when" in place and "equals" in place)
+
+
 def _json_or_text(typed: str) -> Any:
-    """`equals` is compared with an argument, so it is typed as JSON would type it."""
+    """What stands for a tool's argument is typed as JSON would type it."""
     try:
         return orjson.loads(typed.lower())
     except orjson.JSONDecodeError:

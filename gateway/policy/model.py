@@ -168,6 +168,21 @@ class Limits(Rules):
     drain_seconds: float = Field(default=30, ge=0)
 
 
+class Case(Rules):
+    """One of a policy's own tests, which `gateway check` runs."""
+
+    name: str = ""
+    send: str = Field(default="", repr=False)
+    hides: Names = Field(default=(), repr=False)
+    shows: Names = Field(default=(), repr=False)
+    call: str | None = None
+    arguments: dict[str, Any] | str = Field(default={}, repr=False)
+    """`<class>` in a text is that class's stand-in."""
+    expect: Literal["allowed", "kept", "refused"] | None = None
+    node: str | None = None
+    state: dict[str, Any] = Field(default={}, repr=False)
+
+
 class Policy(Rules):
     blank_means: ClassVar = {"nodes": {}}
 
@@ -189,6 +204,7 @@ class Policy(Rules):
     nodes: dict[str, Node] | None = None
     mcp_servers: dict[str, McpServer] = {}
     clients: dict[str, Client] = {}
+    tests: tuple[Case, ...] = ()
 
     @cached_property
     def ranks(self) -> dict[str, tuple[bool, int, int]]:

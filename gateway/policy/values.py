@@ -10,7 +10,7 @@ from gateway.policy.model import loose_key
 
 MAX_ROWS = 1_000_000
 HEADER_WITHIN_LINES = 50
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _NOT_TEXT = "is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8)."
 
 
@@ -108,7 +108,7 @@ def _find_header(lines: list[str], columns: tuple[str, ...]) -> _Header:
     candidates = [
         _Header(number, separator, _split(line, separator))
         for number, line in enumerate(lines, 1)
-        for separator in _SEPARATORS
+        for separator in SEPARATORS
     ]
 
     def fit(header: _Header) -> tuple[int, int]:

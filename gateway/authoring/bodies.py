@@ -1,0 +1,85 @@
+"""A request's body, away from its request: which protocol it is, and which strings are read."""
+
+from collections.abc import Iterator
+
+from gateway.errors import SetupError
+from gateway.guard import shapes
+from gateway.guard.shapes import DATA, JSON_SCHEMA, Shape, Text, at, list_at, string_at
+from gateway.guard.tree import Leaf, Place, leaves_of
+from gateway.protocols.base import Protocol, Request
+from gateway.protocols.routes import protocol_for
+from gateway.text.exact_json import Json
+
+_PATHS = {
+    "chat": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "messages": "/v1/messages",
+    "gemini": "/v1beta/models/model:generateContent",
+    "embeddings": "/v1/embeddings",
+    "completions": "/v1/completions",
+    "moderations": "/v1/moderations",
+}
+_ONLY_IN_MESSAGES = {"system", "anthropic_version", "stop_sequences", "mcp_servers"}
+_BLOCKS_OF_MESSAGES = ("tool_use", "tool_result", "thinking", "image", "document")
+
+
+def as_request(body: Json, name: str | None = None) -> tuple[Protocol, Request] | None:
+    """None if it does not look like a request. With a protocol's name, it has to be one."""
+    name = name or _protocol_name(body)
+    if name is None:
+        return None
+    protocol = protocol_for("POST", _PATHS[name], {})
+    if protocol is None or not isinstance(body, dict):
+        raise SetupError(f"This is no {name} request: that is one JSON object.")
+    return protocol, Request("POST", _PATHS[name], [], body)
+
+
+def read_leaves(value: Json, shape: Shape, place: Place = ()) -> Iterator[Leaf]:
+    """Every key, string and number that the guard reads as text, and every attachment."""
+    for leaf in leaves_of(value, shape, place):
+        match leaf.role:
+            case Text() | shapes.Attachment():
+                yield leaf
+            case shapes.Result(shape=inner) | shapes.Signed(shape=inner):
+                yield from read_leaves(leaf.value, inner, leaf.place)
+            case shapes.Schema():
+                yield from read_leaves(leaf.value, JSON_SCHEMA, leaf.place)
+            case _:
+                yield from read_leaves(leaf.value, DATA, leaf.place)
+
+
+def unread_strings(body: Json, shape: Shape) -> list[Leaf]:
+    """Ids, signatures and the provider's own credentials: what is passed on without a look."""
+    read = {leaf.place for leaf in read_leaves(body, shape) if isinstance(leaf.role, Text)}
+    return [
+        leaf
+        for leaf in leaves_of(body, DATA)
+        if isinstance(leaf.value, str) and not leaf.is_key and leaf.place not in read
+    ]
+
+
+def _protocol_name(body: Json) -> str | None:
+    model = string_at(body, "model")
+    if any(at(turn, "parts") for turn in list_at(body, "contents")):
+        return "gemini"
+    if any(at(message, "role") for message in list_at(body, "messages")):
+        return "messages" if _is_anthropic(body) else "chat"
+    if model and at(body, "input") is not None:
+        special = {"embed": "embeddings", "moderation": "moderations"}
+        return next((name for word, name in special.items() if word in model), "responses")
+    return "completions" if model and at(body, "prompt") is not None else None
+
+
+def _is_anthropic(body: dict[str, Json]) -> bool:
+    messages, tools = body["messages"], list_at(body, "tools")
+    if any(at(m, "role") in ("tool", "developer") or at(m, "tool_calls") for m in messages):
+        return False
+    if any(at(tool, "function") for tool in tools):
+        return False
+    blocks = (block for message in messages for block in list_at(message, "content"))
+    return (
+        bool(_ONLY_IN_MESSAGES & body.keys())
+        or any(at(tool, "input_schema") for tool in tools)
+        or any(at(block, "type") in _BLOCKS_OF_MESSAGES for block in blocks)
+        or (string_at(body, "model").startswith("claude") and "max_tokens" in body)
+    )

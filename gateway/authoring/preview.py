@@ -1,0 +1,80 @@
+"""What the model would see of a request's body, of JSON, or of any text."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from gateway.authoring.bodies import as_request, unread_strings
+from gateway.authoring.files import json_documents
+from gateway.authoring.sandbox import Sandbox
+from gateway.errors import SetupError
+from gateway.guard.rules import Guard
+from gateway.guard.tally import Tally
+from gateway.guard.tree import edited
+from gateway.protocols.base import Protocol, Request
+from gateway.text.exact_json import Document, Json
+
+FOR_THE_PROVIDER = "(passed to the provider, not shown)"
+_CREDENTIAL_KEY = re.compile(r"auth|secret|password|headers|api_?key|token$|^value$", re.IGNORECASE)
+
+_Job = tuple[Document, Protocol, Request]
+Progress = Callable[[list[_Job]], Iterable[_Job]]
+
+
+class Preview(NamedTuple):
+    kind: str
+    """A protocol's name, `json` or `text`."""
+    shown: str
+    tally: Tally
+
+    def counts(self) -> dict[str, Json]:
+        replaced = [
+            {"class": cls, "action": action, "count": count}
+            for (_, cls, action), count in sorted(self.tally.stopped.items())
+        ]
+        return {"replaced": replaced, "uninspected": dict(self.tally.uninspected)}
+
+    def summary(self) -> str:
+        stopped = sorted(self.tally.stopped.items())
+        replaced = ", ".join(f"{count:,} {cls} ({action})" for (_, cls, action), count in stopped)
+        unread = ", ".join(f"{count:,} {kind}" for kind, count in self.tally.uninspected.items())
+        said = f"Read as {self.kind}. Replaced: {replaced or 'nothing'}."
+        return f"{said} Passed unread: {unread}." if unread else said
+
+
+def preview(guard: Guard, text: str, kind: str | None = None, track: Progress = iter) -> Preview:
+    """`kind` is a protocol's name or `text`. Without it, the text's own shape decides."""
+    sandbox = Sandbox(guard)
+    documents = [] if kind == "text" else json_documents(text)
+    if kind not in (None, "text") and not documents:
+        raise SetupError(f"This is no {kind} request: it is not well-formed JSON.")
+    jobs = [(each, *found) for each in documents if (found := as_request(each.value, kind))]
+    if jobs and len(jobs) == len(documents):
+        return _of_requests(sandbox, jobs, track)
+    if not documents:
+        return Preview("text", sandbox.text(text), sandbox.scope.tally)
+    values = sandbox.data([document.value for document in documents])
+    return Preview("json", "\n".join(map(_written, documents, values)), sandbox.scope.tally)
+
+
+def _of_requests(sandbox: Sandbox, jobs: list[_Job], track: Progress) -> Preview:
+    lines = []
+    # Several go through twice, so that a value that only the last one declares shows in none.
+    learning = jobs if len(jobs) > 1 else []
+    for number, (document, protocol, request) in enumerate(track(learning + jobs)):
+        if number == len(learning):
+            sandbox.scope.tally = Tally()
+        sent = sandbox.request(protocol, request)
+        if number >= len(learning):
+            lines.append(_written(document, _without_credentials(sent, protocol)))
+    return Preview(jobs[0][1].name, "\n".join(lines), sandbox.scope.tally)
+
+
+def _without_credentials(sent: Json, protocol: Protocol) -> Json:
+    unread = unread_strings(sent, protocol.layout.shape)
+    secret = [leaf for leaf in unread if any(map(_CREDENTIAL_KEY.search, leaf.keys))]
+    return edited(sent, [(leaf.place, FOR_THE_PROVIDER) for leaf in secret])
+
+
+def _written(document: Document, value: Json) -> str:
+    return document.write(value).decode("utf-8", "surrogatepass")

@@ -1,0 +1,173 @@
+"""The fields and tools in sample records and requests. Nothing here decides what is printed."""
+
+import csv
+import io
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+
+from gateway.authoring.bodies import as_request, read_leaves
+from gateway.authoring.files import json_documents
+from gateway.authoring.vocabulary import PEOPLE, class_named_by
+from gateway.errors import SetupError
+from gateway.finding.fields import FieldFinder
+from gateway.finding.scanner import Scanner
+from gateway.guard.shapes import DATA, Schema, Shape, Text, at, list_at
+from gateway.guard.tree import leaves_of, text_of
+from gateway.policy.model import Path, loose_key
+from gateway.policy.values import HEADER_WITHIN_LINES, SEPARATORS
+from gateway.text.exact_json import Json
+
+_LABEL = re.compile(r"""(?<![\w@.-])([^\W\d][\w-]{1,40})\\?["']?[ ]?[:=>：]""")
+_MOST_LABELS = 64
+_DEEPEST_SCHEMA = 8
+_OF_A_PERSON = ("email", "phone", "birth_date", "pay", "health", "ssn", "identity_number")
+
+
+@dataclass
+class Field:
+    records: int = 0
+    values: set[str] = field(default_factory=set)
+
+
+class Samples:
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self.by_name: dict[tuple[str, str], Field] = defaultdict(Field)
+        """By class and key."""
+        self.by_content: dict[tuple[str, str], Field] = defaultdict(Field)
+        self.detected: Counter[str] = Counter()
+        self.arguments: dict[str, dict[Path, None]] = defaultdict(dict)
+        """By tool."""
+
+    def add(self, text: str) -> None:
+        if documents := json_documents(text):
+            for document in documents:
+                self._add_document(document.value)
+        elif text.lstrip().startswith(("{", "[{", "[\n", "[\r")):
+            raise SetupError("is neither JSON nor JSON Lines. Is it cut short, or a key repeated?")
+        elif rows := _table(text):
+            self._add_data(rows, "")
+        else:
+            self._add_text(text, "")
+
+    def _add_document(self, value: Json) -> None:
+        found = as_request(value)
+        if found is None:
+            return self._add_data(value, "")
+        shape: Shape = found[0].layout.shape
+        for leaf in leaves_of(value, shape):
+            if isinstance(leaf.role, Schema) and leaf.role.tool:
+                paths = _argument_paths(leaf.value, leaf.value, ())
+                self.arguments[leaf.role.tool] |= dict.fromkeys(islice(paths, 1000))
+        for leaf in read_leaves(value, shape):
+            if isinstance(leaf.role, Text) and leaf.role.fields and not leaf.is_key:
+                data = leaf.value
+                for key in reversed(leaf.keys if leaf.role.data else ()):
+                    data = {key: data}
+                self._add_data(data, "")
+        return None
+
+    def _add_data(self, value: Json, parent: str) -> None:
+        if isinstance(value, str):
+            self._add_text(value, parent)
+        elif isinstance(value, list):
+            for item in value:
+                self._add_data(item, parent)
+        elif isinstance(value, dict):
+            for key, member in value.items():
+                name, cls = _field_of(key, parent, value)
+                if cls and not isinstance(member, bool):
+                    leaves = leaves_of(member, DATA)
+                    _note(self.by_name[cls, name], *(text_of(leaf.value) for leaf in leaves))
+                else:
+                    self._add_data(member, key)
+
+    def _add_text(self, text: str, key: str) -> None:
+        if documents := json_documents(text):
+            return self._add_data([document.value for document in documents], key)
+        for hit in self._scanner.merge(self._scanner.read(text).detected):
+            self.detected[hit.cls] += 1
+            if key and text[hit.start : hit.end] == text.strip():
+                _note(self.by_content[hit.cls, key], text)
+        labels = [label for label in dict.fromkeys(_LABEL.findall(text)) if class_named_by(label)]
+        for found in _finder(tuple(labels[:_MOST_LABELS])).find(text, ()) if labels else ():
+            _note(self.by_name[class_named_by(found.cls), found.cls], found.value)
+        return None
+
+
+@lru_cache(maxsize=256)
+def _finder(labels: tuple[str, ...]) -> FieldFinder:
+    """The guard's own reader says whether a label in a text has a value. Each is its own class."""
+    return FieldFinder({label: label for label in labels})
+
+
+def _note(seen: Field, *values: str) -> None:
+    seen.records += 1
+    seen.values.update(values)
+
+
+def _field_of(key: str, parent: str, record: dict[str, Json]) -> tuple[str, str]:
+    """A bare `name` is as often a product's, so it counts only in a person's record."""
+    if loose_key(key) != "name":
+        return key, class_named_by(key)
+    if loose_key(parent) in PEOPLE:
+        return f"{parent}.{key}", "person_name"
+    return key, "person_name" if any(class_named_by(k) in _OF_A_PERSON for k in record) else ""
+
+
+def _argument_paths(schema: Json, root: Json, path: Path, depth: int = 0) -> Iterator[Path]:
+    if depth > _DEEPEST_SCHEMA or not isinstance(schema, dict):
+        return
+    inner = [schema.get("items"), *list_at(schema, "anyOf"), *list_at(schema, "oneOf")]
+    if isinstance(reference := schema.get("$ref"), str):
+        inner.append(at(root, *reference.split("/")[1:]))
+    inner = [each for each in (*inner, *list_at(schema, "allOf")) if each]
+    for each in inner:
+        yield from _argument_paths(each, root, path, depth + 1)
+    if isinstance(properties := schema.get("properties"), dict):
+        for key, member in properties.items():
+            yield from _argument_paths(member, root, (*path, key), depth + 1)
+    elif path and not inner and schema.get("type") != "boolean":
+        yield path
+
+
+def _table(text: str) -> list[dict[str, str]]:
+    """The rows under the header, which is the first of the fullest lines: titles come before it."""
+    lines = io.StringIO(text, newline=None).readlines()
+    try:
+        candidates = [
+            (sum(map(bool, cells)), -number, separator)
+            for number, line in enumerate(lines[:HEADER_WITHIN_LINES])
+            for separator in SEPARATORS
+            if _is_header(cells := _cells(line[:10_000], separator))
+        ]
+        width, above, separator = max(candidates, default=(0, 0, ","))
+        if not width:
+            return []
+        header = _cells(lines[-above], separator)
+        rows = csv.reader(lines[1 - above :], delimiter=separator, skipinitialspace=True)
+        return [
+            dict(zip(header, row, strict=False))
+            for row in rows
+            if "".join(row).strip() and row != header
+        ]
+    except csv.Error:
+        raise SetupError("has a cell that never ends. Look for an unclosed double quote.") from None
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _is_header(cells: list[str]) -> bool:
+    named = [cell for cell in cells if cell]
+    if any(len(cell) > 60 or re.search(r"[@=]|: ", cell) for cell in named):
+        return False
+    if len(named) == 1:
+        return len(named[0].split()) <= 3 and bool(class_named_by(named[0]))
+    return 2 * sum(cell[0].isdigit() for cell in named) < len(named)
