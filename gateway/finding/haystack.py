@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence, Set
 from itertools import accumulate, compress, count
 from operator import add
 
@@ -35,11 +35,12 @@ _IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b"
 _find_grouped = re2.compile(_GROUPED).finditer
 _find_in_thousands = re2.compile(_IN_THOUSANDS).finditer
 
-SIGNS = (b"[0-9]{7}", _GROUPED, _IN_THOUSANDS, r"[^ ]\s?(?:\.\.\.|…)".encode())
+SIGNS = (b"[0-9]{7}", _GROUPED, _IN_THOUSANDS, r"[^\n](?:\.\.\.|…)".encode())
 """RE2 patterns. `Haystack.signs` has a bit for each that matches, in this order."""
 LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
 ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
 
+_LONG = 2000
 _FEW = 8
 """Searching for this many words one by one is quicker than splitting the text."""
 
@@ -65,10 +66,16 @@ def words_of(folded: str) -> list[bytes]:
     return spaced(folded).split()
 
 
-def first_pair(folded: str) -> tuple[int, str] | None:
-    """The first two neighbouring letters outside ASCII, and where they are."""
+def first_pair(folded: str) -> tuple[int, int] | None:
+    """Where the first two neighbouring letters outside ASCII are, and the two as one number."""
     run = _OTHER_SCRIPT.search(folded)
-    return (run.start(), run[0][:2]) if run else None
+    return (run.start(), _as_pairs(run[0][:2])[0]) if run else None
+
+
+def _as_pairs(text: str) -> Sequence[int]:
+    """The characters two at a time. Numbers are far quicker to make than strings."""
+    even = text[: len(text) // 2 * 2]
+    return memoryview(even.encode("utf-32-le", "surrogatepass")).cast("Q")
 
 
 def first_domain(folded: str) -> tuple[int, str] | None:
@@ -80,34 +87,17 @@ def spaced(folded: str) -> bytes:
     return b" " + ascii_shadow(folded).translate(_ONLY_WORDS) + b" "
 
 
-def places_of(spaced: bytes, anchors: Collection[bytes]) -> list[tuple[int, bytes]]:
-    """Where the anchors stand as whole words, in a text with a space at either end."""
-    present = anchors
-    if len(anchors) > _FEW:
-        present = set(filter(anchors.__contains__, spaced.split()))
-    if len(present) > _FEW:
-        pieces = spaced[1:].split(b" ")
-        starts = map(add, accumulate(map(len, pieces), initial=0), count())
-        return list(compress(zip(starts, pieces, strict=False), map(present.__contains__, pieces)))
-    places = []
-    for word in tuple(present):
-        padded = b" " + word + b" "
-        position = spaced.find(padded)
-        while position >= 0:
-            places.append((position, word))
-            position = spaced.find(padded, position + 1)
-    return places
-
-
 class Haystack:
     """Each search gives the places of those anchors that occur, at any size of index."""
 
-    __slots__ = ("folded", "signs", "text")
+    __slots__ = ("_spaced", "_split", "folded", "signs", "text")
 
     def __init__(self, text: str, signs: int) -> None:
         self.text = text
         self.signs = signs
         self.folded = fold(text)
+        self._spaced = b""
+        self._split: list[bytes] = []
 
     def stands_alone(self, start: int, end: int) -> bool:
         """Whether both ends are word boundaries."""
@@ -115,27 +105,47 @@ class Haystack:
         return not ((start and _INSIDE_WORD(folded, start - 1)) or _INSIDE_WORD(folded, end - 1))
 
     def words(self, anchors: Collection[bytes]) -> list[tuple[int, bytes]]:
-        return places_of(spaced(self.folded), anchors)
+        text = self._spaced = self._spaced or spaced(self.folded)
+        present = anchors
+        if len(anchors) > _FEW:
+            self._split = self._split or text.split()
+            present = set(filter(anchors.__contains__, self._split))
+        if len(present) > _FEW:
+            pieces = text[1:].split(b" ")
+            starts = map(add, accumulate(map(len, pieces), initial=0), count())
+            return list(
+                compress(zip(starts, pieces, strict=False), map(present.__contains__, pieces))
+            )
+        places = []
+        for word in tuple(present):
+            padded = b" " + word + b" "
+            position = text.find(padded)
+            while position >= 0:
+                places.append((position, word))
+                position = text.find(padded, position + 1)
+        return places
 
     def domains(self, anchors: Anchors) -> list[tuple[int, str]]:
         return [(at.start(), at[0]) for at in _DOMAIN.finditer(self.folded) if at[0] in anchors]
 
-    def pairs(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
-        folded = self.folded
-        pairs = list(map(add, folded, folded[1:]))
-        return compress(enumerate(pairs), map(anchors.__contains__, pairs))
+    def pairs(self, anchors: Collection[int]) -> Iterator[tuple[int, int]]:
+        for first in (0, 1):
+            pairs = _as_pairs(self.folded[first:])
+            for index in compress(count(), map(anchors.__contains__, pairs)):
+                yield first + 2 * index, pairs[index]
 
     def symbols(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
         return compress(enumerate(self.folded), map(anchors.__contains__, self.folded))
 
-    def numbers(self, wanted: Collection[bytes], lengths: Collection[int]) -> list[Number]:
+    def numbers(self, wanted: Set[bytes], lengths: Collection[int]) -> list[Number]:
         """Each stretch of whole groups of digits that spells one of the wanted numbers."""
         shadow = ascii_shadow(self.folded)
-        found = []
+        found: list[Number] = []
         if self.signs & LONG_NUMBER:
-            for start, digits in places_of(b" " + shadow.translate(_ONLY_DIGITS) + b" ", wanted):
-                found.append((start, start + len(digits), digits))
-        if self.signs & GROUPED_NUMBER:
+            found += ((start, start + len(digits), digits) for start, digits in self.words(wanted))
+        if self.signs & GROUPED_NUMBER and (
+            len(shadow) < _LONG or _may_spell(shadow, wanted, lengths)
+        ):
             for run in _find_grouped(shadow):
                 start, end = run.span()
                 found += _stretches(shadow[start:end], start, wanted, lengths)
@@ -144,6 +154,20 @@ class Haystack:
                 if (digits := run.group().replace(b",", b"")) in wanted:
                     found.append((run.start(), run.end(), digits))
         return found
+
+
+def _may_spell(shadow: bytes, wanted: Set[bytes], lengths: Collection[int]) -> bool:
+    """Rules out a table full of dates and amounts without visiting each of them."""
+    runs = set(shadow.translate(_ONLY_DIGITS, b" ()+./-").split())
+    return any(
+        not wanted.isdisjoint(
+            run[start : start + length]
+            for run in runs
+            if len(run) >= length
+            for start in range(len(run) - length + 1)
+        )
+        for length in lengths
+    )
 
 
 def _stretches(

@@ -35,7 +35,7 @@ class KnownValues:
         self._by_key: dict[str, tuple[Value, ...]] = {}
         self._words: dict[bytes, Places] = {}
         self._domains: dict[str, Places] = {}
-        self._pairs: dict[str, Places] = {}
+        self._pairs: dict[int, Places] = {}
         self._symbols: dict[str, Places] = {}
         self._numbers: set[bytes] = set()
         self._number_lengths: tuple[int, ...] = ()
@@ -132,9 +132,9 @@ class KnownValues:
     def _file(self, key: str, words: list[bytes]) -> None:
         if len(key) >= 5 and key.isdigit() and key.isascii():
             self._numbers.add(words[0])
-            if len(key) not in self._number_lengths:
-                self._number_lengths += (len(key),)
-            if len(key) >= 7:
+            if len(key) >= 7:  # a shorter one is a word, unless it is written with a comma
+                if len(key) not in self._number_lengths:
+                    self._number_lengths += (len(key),)
                 return
         table, (offset, anchor) = self._anchor_for(key, words)
         places = table.get(anchor, ())
@@ -146,7 +146,7 @@ class KnownValues:
 
     def _anchor_for(
         self, key: str, words: list[bytes]
-    ) -> tuple[dict[Any, Places], tuple[int, str | bytes]]:
+    ) -> tuple[dict[Any, Places], tuple[int, object]]:
         if "@" in key and (domain := haystack.first_domain(key)):
             return self._domains, domain
         if not key.isascii() and (pair := haystack.first_pair(key)):
@@ -194,7 +194,8 @@ class KnownValues:
         folded = hay.folded
         floor = 0
         for dots in ELLIPSIS.finditer(folded):
-            first, last = max(floor, dots.start() - LONGEST_HEAD), dots.start() - SHORTEST_HEAD
+            reach = min(LONGEST_HEAD, self._longest)
+            first, last = max(floor, dots.start() - reach), dots.start() - SHORTEST_HEAD
             for word in _STARTS.finditer(folded, first, max(last + 1, 0)):
                 head = folded[word.start() : dots.start()]
                 is_start = self._sorted.any_starts_with(head)

@@ -28,7 +28,6 @@ OWN_SECRET = "gateway key"
 CONTEXT = detectors.CONTEXT
 _BASE64, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + place) for place in range(3))
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
-_ANY_SIGN = -1
 _START = itemgetter(0)
 _RUN = "".join(map(chr, range(0x21, 0x7F)))
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
@@ -132,12 +131,12 @@ class Scanner:
         plain = view.text if view else text
         hits = self._look_up(plain, reading.signs, session, applies)
         for start, end, content in encoded_runs(plain) if reading.signs & _BASE64 else ():
-            inside = self._look_up(content, _ANY_SIGN, session, applies)
+            inside = self._look_up(content, self._signs_of(content), session, applies)
             hits += (hit._replace(start=start, end=end) for hit in inside)
         if view:
             hits = [Hit(*view.raw_span(h.start, h.end), h.cls, h.origin, h.known) for h in hits]
             if view.may_hide_a_word:
-                hits += self._look_up(text, self._detectors.survey(text)[1], session, applies)
+                hits += self._look_up(text, self._signs_of(text), session, applies)
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
 
     def is_quiet(self, context: str, piece: str, session: KnownValues) -> bool:
@@ -234,6 +233,9 @@ class Scanner:
                 if self._counts(value, text[start:end]) and applies(value):
                     hits.append(Hit(start, end, value.cls, Origin.KNOWN, value))
         return hits
+
+    def _signs_of(self, text: str) -> int:
+        return self._detectors.survey(text)[1]
 
     def _counts(self, value: Value, written: str) -> bool:
         if value.cls not in self.ranks or (self._allowed and self.allows(value.cls, value.text)):

@@ -1,6 +1,7 @@
 """Base64, alone or as runs inside a text."""
 
 import binascii
+import re
 from collections.abc import Iterator
 
 import re2
@@ -19,6 +20,8 @@ SIGN = (
     f"(?:{_PRINTABLE_QUARTET}){{2}}{_ANY}{{3}}|{_BOTH_CASES}{_ANY}*[0-9+]|[0-9+]{_ANY}*{_BOTH_CASES}"
 ).encode()
 _RUN = re2.compile(f"{_ANY}*(?:{SIGN.decode()}){_ANY}*={{0,2}}".encode())
+_LETTER = rb"[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3}"
+_TEXT = re.compile(rb"(?=[\t\n\r -~\x80-\xf4]{8})(?:%s){3,}+" % _LETTER)
 _STANDARD = bytes.maketrans(b"-_", b"+/")
 
 
@@ -32,19 +35,19 @@ def from_base64(text: str) -> bytes | None:
 
 
 def encoded_runs(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each base64 run that may hold text, with what it decodes to."""
+    """Each base64 run that holds text, with that text."""
     for run in _RUN.finditer(ascii_shadow(text)):
         start, end = run.span()
         if end - start < SHORTEST_RUN:
             continue
         digits = run.group().translate(_STANDARD).rstrip(b"=")
-        # A path or a prefix may be glued to the front, so the first quartet can start anywhere.
-        readings = [_as_text(digits)]
-        if "\ufffd" in readings[0]:
-            readings += (_as_text(digits[skip:]) for skip in (1, 2, 3))
-        yield start, end, "\0".join(readings)
+        texts = _TEXT.findall(whole := _decode(digits))
+        if texts != [whole]:
+            # A path or a prefix may be glued to the front, so a quartet can start anywhere.
+            texts += _TEXT.findall(b"\0".join([_decode(digits[skip:]) for skip in (1, 2, 3)]))
+        if texts:
+            yield start, end, b"\0".join(texts).decode(errors="replace")
 
 
-def _as_text(digits: bytes) -> str:
-    whole = digits[:-1] if len(digits) % 4 == 1 else digits
-    return binascii.a2b_base64(whole + b"==").decode("utf-8", "replace")
+def _decode(digits: bytes) -> bytes:
+    return binascii.a2b_base64((digits[:-1] if len(digits) % 4 == 1 else digits) + b"==")
