@@ -6,6 +6,7 @@ from hypothesis import settings
 from tests.support import chat
 from tests.support.harness import Harness
 from tests.support.provider import Provider
+from tests.support.redis import redis_server  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

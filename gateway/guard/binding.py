@@ -266,17 +266,27 @@ class Binder:
             return
         if self._node_problem:
             raise self._refusal(leaf.keys, cls, "node", self._node_problem, unbound=True)
-        tool = self._decision.record.tool
-        keep = policy_text(self._scope, tool, "unbound: keep")
-        fix = f"To pass the token on as it is, set `{keep}`"
+        reason = f"it holds {what}, and no binding allows that. {self._advice(leaf, cls)}"
         if leaf.is_key:
-            reason = f"{what} stands in a key, where nothing is restored. {fix}"
-            raise self._refusal(leaf.keys, cls, "key", reason, unbound=True)
-        bind = policy_text(self._scope, tool, f"bindings: {{{yaml_key(shown)}: {cls}}}")
-        reason = (
-            f"it holds {what}, and no binding allows that. To restore it there, add `{bind}` to"
+            reason = f"{what} stands in a key, where nothing is restored. {self._advice(leaf, cls)}"
+        raise self._refusal(
+            leaf.keys, cls, "key" if leaf.is_key else "unbound", reason, unbound=True
         )
-        raise self._refusal(leaf.keys, cls, "unbound", f"{reason} the policy. {fix}", unbound=True)
+
+    def _advice(self, leaf: Leaf, cls: str) -> str:
+        """YAML to paste, but never with a wildcard that would allow more than this call."""
+        scope, tool, path = self._scope, self._decision.record.tool, self._shown(leaf.keys)
+        if "*" in tool:
+            return "Give the tool a plain name, and a rule in the policy"
+        keep = f"To pass a stand-in on, set `{policy_text(scope, tool, 'unbound: keep')}`"
+        if leaf.is_key:
+            return keep
+        if cls not in scope.policy.classes or mode_of(scope, cls) != "token":
+            return f"Only a class with `mode: token` can be bound. {keep}"
+        if leaf.keys and ("*" in path or any("." in key for key in leaf.keys)):
+            return f"The argument's name cannot stand in a policy; `*` matches any one key. {keep}"
+        bind = policy_text(scope, tool, f"bindings: {{{yaml_key(path)}: {cls}}}")
+        return f"To restore it there, add `{bind}` to the policy. {keep}"
 
     def _refusal(
         self,

@@ -49,6 +49,12 @@ class Scope:
     forced_tool: str = ""
     source_edits: dict[str, list[Edit]] = field(default_factory=dict)
     """How each `SOURCE` text was changed, for moving the offsets of citations back."""
+    sent: dict[str, Json] = field(default_factory=dict)
+    """The body as the provider got it, for a protocol whose replies echo it."""
+    stored_ids_used: set[str] = field(default_factory=set)
+    """Of what the provider stores, and this request reads or continues."""
+    stored_ids_made: set[str] = field(default_factory=set)
+    """Those that the reply has made, until they are recorded as this caller's."""
     notes: dict[str, Json] = field(default_factory=dict)
     """What a protocol keeps from the request for its reply."""
 

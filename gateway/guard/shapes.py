@@ -97,6 +97,14 @@ class Unscannable:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Under:
+    """Protocol structure that stands under a key of the user's, which may be a declared field."""
+
+    key: str
+    shape: "Shape"
+
+
 class Echo:
     """A reply's text spelled another way, as logprobs. It becomes null if anything is masked."""
 
@@ -106,7 +114,7 @@ ECHO = Echo()
 Role: TypeAlias = (
     Text | Opaque | Arguments | Result | Schema | Signed | Attachment | Unscannable | Echo
 )
-Shape: TypeAlias = "Role | dict[Any, Shape] | Callable[[Json], Shape]"
+Shape: TypeAlias = "Role | Under | dict[Any, Shape] | Callable[[Json], Shape]"
 
 
 SETTINGS: dict[Any, Shape] = {str: NAME}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text
+from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text, Under
 from gateway.policy.model import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
 
@@ -96,7 +96,10 @@ def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf])
     if value is None or shape is UNREAD:
         return
     if type(shape) not in (dict, Text) and shape is not OPAQUE and not callable(shape):
-        leaves.append(Leaf(place, value, shape, keys))
+        if type(shape) is Under:
+            _walk(value, shape.shape, place, (*keys, shape.key), leaves)
+        else:
+            leaves.append(Leaf(place, value, shape, keys))
     elif kind is str:
         if value and shape is not OPAQUE:
             role = shape.get(str, TEXT) if type(shape) is dict else shape

@@ -9,6 +9,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address", "phone")
 """On by default. Where two claim the same text, the earlier one names it."""
 
+STATE_CLASS = "state"
+"""Of the values that state fills into calls and that no other class covers."""
+
 Mode = Literal["token", "masked", "hint", "hidden"]
 STRICTNESS: dict[Mode, int] = {"token": 0, "masked": 1, "hint": 2, "hidden": 3}
 
@@ -128,6 +131,8 @@ class Client(Rules):
     key: str = Field(repr=False)
     can_reveal: Names = ()
     node: str | None = None
+    sessions_of: str | None = None
+    """The client whose sessions this key works in."""
 
 
 class Upstream(Rules):
@@ -142,7 +147,7 @@ class Upstream(Rules):
     ] = ()
     models: Names = ()
     pass_key: bool | None = None
-    """Whether the client's own key goes here. Unset, it does only where it cannot be misdirected."""
+    """Whether the client's own key goes here. Unset, only where it cannot be misdirected."""
     key_header: Literal["authorization", "x-api-key", "api-key", "x-goog-api-key"] | None = None
     key: str | None = Field(default=None, repr=False)
 
@@ -165,6 +170,7 @@ class Limits(Rules):
     client_seconds: float = Field(default=60, gt=0)
     upstream_seconds: float = Field(default=600, gt=0)
     keep_alive_seconds: float = Field(default=5, gt=0)
+    approval_seconds: float = Field(default=120, gt=0)
     drain_seconds: float = Field(default=30, ge=0)
 
 
@@ -180,6 +186,8 @@ class Case(Rules):
     """`<class>` in a text is that class's stand-in."""
     expect: Literal["allowed", "kept", "refused"] | None = None
     node: str | None = None
+    sessions_of: str | None = None
+    """The client whose sessions this key works in."""
     state: dict[str, Any] = Field(default={}, repr=False)
 
 

@@ -52,6 +52,9 @@ def protect_request(
     query = http.rel_url.raw_query_string
     parameters = list(http.query.items()) if query else []
     request = Request(http.method, path, parameters, document.value if document else {})
+    if any(name in protocol.own_parameters for name, _ in parameters):
+        parameters = [pair for pair in parameters if pair[0] not in protocol.own_parameters]
+        query = urlencode(parameters)
     scanned: list[str] = []
     headers: list[tuple[str, str]] = []
     for name, value in http.headers.items():
