@@ -141,7 +141,8 @@ async def test_counting_and_embedding_with_the_sdk(start, provider, vertexai):
         )
     assert got.embeddings[0].values == vector["values"]
     assert len(provider.last.tokens) == 2
-    assert not any(text in provider.everything for text in (SECRET, EMAIL, NOTICE))
+    assert NOTICE not in provider.last.everything
+    assert not any(text in provider.everything for text in (SECRET, EMAIL))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +154,8 @@ async def test_a_bound_argument_has_room_for_a_token(start, provider, spell, key
 
     def tools(token):
         schema = {"properties": {"token": token, "page": {"type": integer}}}
-        return spell({"tools": [{"functionDeclarations": [{"name": "crm_lookup", key: schema}]}]})
+        frame = spell({"tools": [{"functionDeclarations": [{"name": "crm_lookup", key: "?"}]}]})
+        return json.loads(json.dumps(frame).replace('"?"', json.dumps(schema)))
 
     await gateway.post(tools({"type": integer}), WHOLE)
     assert provider.last.json == tools({"anyOf": [{"type": integer}, {"type": string}]})

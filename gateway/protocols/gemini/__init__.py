@@ -13,7 +13,7 @@ from gateway.protocols.embeddings import Strict, is_exactly
 from gateway.protocols.gemini import again, notice, shapes
 from gateway.protocols.gemini.calls import with_args
 from gateway.protocols.gemini.grounding import with_sources_moved
-from gateway.protocols.gemini.spelling import get, items, key_in, string
+from gateway.protocols.gemini.spelling import get, items, key_in
 from gateway.protocols.gemini.stream import ArrayStream, GeminiStream
 from gateway.text.exact_json import Json
 

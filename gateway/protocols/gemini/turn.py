@@ -107,7 +107,9 @@ class Turn:
 
     def _start_run(self, thought: bool) -> tuple[Channel, dict[str, Json]]:
         self.written.append(_text_part(thought, ""))
-        self._runs[thought] = self._guard.channel(reveal=not thought), self.written[-1]
+        # google-genai keeps each chunk as a turn of its own.
+        channel = self._guard.channel(reveal=not thought, replayed="in pieces")
+        self._runs[thought] = channel, self.written[-1]
         return self._runs[thought]
 
     def _pause(self, applies: Callable[[bool], bool] = lambda _: True) -> None:
