@@ -109,6 +109,8 @@ class Protocol:
     reply_shape: Shape
     official_url = "https://api.openai.com/v1"
     key_header = "authorization"
+    own_parameters: frozenset[str] = frozenset()
+    """Query parameters that the gateway acts on itself, and does not send."""
 
     def model_of(self, request: Request) -> str:
         return string_at(request.body, "model")
@@ -136,6 +138,14 @@ class Protocol:
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         return guard.scan(body, self.reply_shape)
+
+    def holds_no_text(self, raw: bytes) -> bool:
+        """Whether a successful reply may pass without being parsed."""
+        return False
+
+    def mended(self, scope: Scope, sent: dict[str, Json], error: bytes) -> Json:
+        """A body to send instead, if the provider's 400 is of the gateway's making; or None."""
+        return None
 
     def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
         """`sent`, with the reply's turn and a tool error for each of its calls; or None."""

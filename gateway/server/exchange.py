@@ -14,8 +14,10 @@ from gateway.guard.rules import Guard
 from gateway.guard.scope import Scope
 from gateway.observe.record import Record
 from gateway.protocols import base
+from gateway.server import approval
 from gateway.server.identity import Identity, identify
 from gateway.vault.vault import Vault
+from gateway.workflow.state import State
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,8 +38,9 @@ class Exchange:
     local: bool
     record: Record
 
-    def identify(self) -> Identity:
-        return identify(self.http, self.guard.policy, self.session_in_path, local=self.local)
+    def identify(self, node: str | None = None) -> Identity:
+        policy = self.guard.policy
+        return identify(self.http, policy, self.session_in_path, node, local=self.local)
 
     async def open_scope(self, identity: Identity) -> Scope:
         session = await self.vault.session(identity.caller, identity.session)
@@ -46,15 +49,20 @@ class Exchange:
         record.session = session.id[:6].hex()
         if identity.node in (self.guard.policy.nodes or ()):
             record.node = identity.node or ""
-        return self.guard.scope(session, record.tally, identity.node)
+        scope = self.guard.scope(session, record.tally, identity.node)
+        scope.read_state = State(scope.policy, scope.scanner, session, identity.node).fill
+        return scope
 
     async def work_on(
-        self, raw: bytes, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+        self, raw: bytes | None, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Run a step of the guard, off the event loop if it would keep other streams waiting."""
+        """Run a step of the guard, off the event loop if it would keep other streams waiting.
+
+        `raw` is what it works on, or None if there is no telling how much that is.
+        """
         started = time.perf_counter()
         try:
-            if len(raw) > _BYTES_ON_LOOP or self.guard.scanner.names or _PDF_IN_BASE64 in raw:
+            if raw is None or self.guard.scanner.names or _is_heavy(raw):
                 return await asyncio.to_thread(step, *args, **kwargs)
             return step(*args, **kwargs)
         finally:
@@ -67,7 +75,19 @@ class Exchange:
 
     async def settle(self, reply: ReplyGuard) -> None:
         """What must be done before anything that the reply guard let through is delivered."""
-        await self.commit(reply.scope)
+        scope, questions = reply.scope, []
+        for decision in reply.decisions:
+            if decision.approvals:
+                about = scope, self.guard.cache, self.identify(), decision
+                questions.append((decision, await self.work_on(None, approval.question, *about)))
+        await self.commit(scope)
+        if questions:
+            seconds = scope.policy.limits.approval_seconds
+            await approval.require(self.client, questions, reply.decisions, seconds)
+
+
+def _is_heavy(raw: bytes) -> bool:
+    return len(raw) > _BYTES_ON_LOOP or _PDF_IN_BASE64 in raw
 
 
 class Service(Protocol):

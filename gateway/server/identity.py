@@ -35,18 +35,14 @@ def without_session_prefix(path: str) -> tuple[str, str | None]:
 
 
 def identify(
-    request: web.BaseRequest, policy: Policy, session: str | None, *, local: bool
+    request: web.BaseRequest, policy: Policy, session: str | None, node: str | None, *, local: bool
 ) -> Identity:
-    """`session` is the one that the path names, and `local` whether we listen on loopback only."""
-    headers = request.headers
-    in_header = headers.get("x-gateway-session")
-    if session is not None and in_header not in (None, session):
-        raise Refusal("invalid_request", "The path and X-Gateway-Session name different sessions.")
-    session = in_header if session is None else session
+    """`session` and `node` are those that the URL names. `local`: we listen on loopback only."""
+    session = _named_once(request, "X-Gateway-Session", session)
     if session is not None and not 0 < len(session) <= _LONGEST_SESSION_ID:
         raise Refusal("invalid_request", f"A session id has 1 to {_LONGEST_SESSION_ID} characters.")
     session = None if session == DEFAULT_SESSION else session
-    node = headers.get("x-gateway-node")
+    node = _named_once(request, "X-Gateway-Node", node)
     keys = _keys(request)
     if policy.clients:
         return _as_client(policy, keys, session, node)
@@ -65,7 +61,7 @@ def refuse_web_pages(request: web.BaseRequest) -> None:
     if not _is_local_name(host):
         raise Refusal("forbidden", "This gateway listens on loopback. Call it as localhost.")
     is_foreign = origin is not None and origin.partition("://")[2] != host
-    if is_foreign or request.headers.get("sec-fetch-site") == "cross-site":
+    if is_foreign or request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise Refusal("forbidden", "A web page may not use a gateway that listens on loopback.")
 
 
@@ -77,6 +73,15 @@ def check_exposure(policy: Policy, host: str) -> None:
     if policy.single_user or holds_key:
         what = "`single_user`" if policy.single_user else "Holding a provider key without `clients`"
         raise SetupError(f"{what} works on loopback only. Add `clients`, or use --host 127.0.0.1.")
+
+
+def _named_once(request: web.BaseRequest, header: str, in_url: str | None) -> str | None:
+    name = in_url
+    for given in request.headers.getall(header, ()):
+        if name not in (None, given):
+            raise Refusal("invalid_request", f"{header} disagrees with the URL, or with itself.")
+        name = given
+    return name
 
 
 def _keys(request: web.BaseRequest) -> list[str]:
@@ -105,7 +110,9 @@ def _as_client(policy: Policy, keys: list[str], session: str | None, node: str |
     client = policy.clients[name]
     if client.node and node not in (None, client.node):
         raise Refusal("forbidden", f"This key is pinned to node {client.node}.")
-    return Identity(f"client:{name}", session, client.node or node, name, client)
+    return Identity(
+        f"client:{client.sessions_of or name}", session, client.node or node, name, client
+    )
 
 
 @lru_cache(maxsize=64)

@@ -7,15 +7,17 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from gateway.errors import Refusal
+from gateway.guard.binding import CallRefused
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import PLAIN
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request
 from gateway.server import upstream
+from gateway.server.ask_again import Question, forget_text
 from gateway.server.body import read_body, read_up_to
 from gateway.server.exchange import Exchange
 from gateway.server.outgoing import HOP_BY_HOP, protect_request
 from gateway.server.streaming import StreamRelay
-from gateway.text.exact_json import BadJson, Document, utf8
+from gateway.text.exact_json import BadJson, Document, Json, dump, parse, utf8
 
 # Besides those of one hop: what would lead the client past the gateway, or describes other bytes.
 _NOT_RELAYED = HOP_BY_HOP.union(
@@ -34,27 +36,19 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
         raw, protect_request, scope, guard.cache, protocol, http, exchange.path, raw
     )
     await exchange.commit(scope)
-    exchange.record.sent = outgoing.body
+    question = Question(exchange, protocol, outgoing)
     try:
         async with asyncio.timeout(guard.policy.limits.upstream_seconds) as deadline:
-            async with await upstream.send(
-                exchange.client, guard.policy, protocol, http, outgoing
-            ) as answer:
-                return await _deliver(
-                    exchange, protocol, outgoing.request, ReplyGuard(scope), answer, deadline
-                )
+            async with await question.ask() as answer:
+                return await _deliver(question, ReplyGuard(scope), answer, deadline)
     except (aiohttp.ClientError, TimeoutError) as error:
         raise upstream.failed(error) from None
 
 
 async def _deliver(
-    exchange: Exchange,
-    protocol: Protocol,
-    request: Request,
-    reply: ReplyGuard,
-    answer: aiohttp.ClientResponse,
-    deadline: asyncio.Timeout,
+    question: Question, reply: ReplyGuard, answer: aiohttp.ClientResponse, deadline: asyncio.Timeout
 ) -> web.StreamResponse:
+    exchange, protocol, request = question.exchange, question.protocol, question.outgoing.request
     if 300 <= answer.status < 400:
         # An SDK that followed it would send the raw request straight to the provider.
         raise Refusal(
@@ -71,21 +65,62 @@ async def _deliver(
         if stream := protocol.stream(reply, request, start[:1]):
             deadline.reschedule(None)
             response = web.StreamResponse(status=answer.status, headers=headers)
-            return await StreamRelay(exchange, stream, response).run(answer.content, start)
-    rest = await read_up_to(answer.content, exchange.guard.policy.limits.held_bytes)
-    if rest is None:
-        raise Refusal("upstream_failed", "The reply is too large to inspect (limits.held_bytes).")
+            return await StreamRelay(question, stream, response).run(answer.content, start)
+    raw = start + await _read_whole(exchange, answer)
+    if answer.status == 400 and (mended := question.mended(reply.scope, raw)):
+        await exchange.commit(reply.scope)
+        async with await mended.ask() as second:
+            return await _deliver(mended, reply, second, deadline)
     deadline.reschedule(None)
-    raw = start + rest
-    body = await exchange.work_on(raw, _scanned, protocol, request, reply, raw, answer.ok)
-    await exchange.settle(reply)
+    body = await _released(question, reply, raw, answer.ok)
     exchange.record.status = answer.status
     return web.Response(status=answer.status, headers=headers, body=body)
+
+
+async def _released(question: Question, reply: ReplyGuard, raw: bytes, ok: bool) -> bytes:
+    """An unstreamed reply as the client may have it."""
+    exchange, protocol, request = question.exchange, question.protocol, question.outgoing.request
+    try:
+        body = await exchange.work_on(raw, _scanned, protocol, request, reply, raw, ok)
+    except CallRefused as refused:
+        if not refused.ask_again:
+            raise
+        raw = await _with_second_try(question, refused, parse(raw))
+        reply = ReplyGuard(reply.scope)
+        body = await exchange.work_on(raw, _scanned, protocol, request, reply, raw, ok)
+    await exchange.settle(reply)
+    return body
+
+
+async def _read_whole(exchange: Exchange, answer: aiohttp.ClientResponse) -> bytes:
+    raw = await read_up_to(answer.content, exchange.guard.policy.limits.held_bytes)
+    if raw is None:
+        raise Refusal("upstream_failed", "The reply is too large to inspect (limits.held_bytes).")
+    return raw
+
+
+async def _with_second_try(question: Question, refused: CallRefused, first: Json) -> bytes:
+    """Both tries as one reply, not yet scanned."""
+    exchange = question.exchange
+    forget_text(exchange.record.tally)
+    async with asyncio.timeout(exchange.guard.policy.limits.upstream_seconds):
+        async with await question.ask_again(refused, first) as answer:
+            raw = await _read_whole(exchange, answer)
+    try:
+        return dump(question.protocol.joined(first, parse(raw)))
+    except BadJson as problem:
+        raise _uninspectable(problem) from None
+
+
+def _uninspectable(problem: BadJson) -> Refusal:
+    return Refusal("upstream_failed", f"The upstream's reply cannot be inspected: {problem}.")
 
 
 def _scanned(
     protocol: Protocol, request: Request, reply: ReplyGuard, raw: bytes, ok: bool
 ) -> bytes:
+    if ok and protocol.holds_no_text(raw):
+        return raw
     try:
         document = Document(raw)
         value = document.value
@@ -94,9 +129,7 @@ def _scanned(
         )
     except BadJson as problem:
         if ok and raw.strip():
-            raise Refusal(
-                "upstream_failed", f"The upstream's reply cannot be inspected: {problem}."
-            ) from None
+            raise _uninspectable(problem) from None
     text = raw.decode(errors="replace")
     scanned = reply.scan(text, PLAIN)
     return raw if scanned is text else utf8(scanned)

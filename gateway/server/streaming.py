@@ -2,16 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 
 import aiohttp
 from aiohttp import web
 
 from gateway.errors import Refusal
+from gateway.guard.binding import CallRefused
 from gateway.protocols.base import Stream
 from gateway.server import upstream
-from gateway.server.exchange import Exchange
+from gateway.server.ask_again import Question
 from gateway.server.failures import as_refusal
 from gateway.text.exact_json import BadJson
 
@@ -19,8 +20,9 @@ _LINGER_SECONDS = 0.5
 
 
 class StreamRelay:
-    def __init__(self, exchange: Exchange, stream: Stream, response: web.StreamResponse) -> None:
-        self._exchange = exchange
+    def __init__(self, question: Question, stream: Stream, response: web.StreamResponse) -> None:
+        self._question = question
+        self._exchange = exchange = question.exchange
         self._stream = stream
         self._response = response
         self._limits = exchange.guard.policy.limits
@@ -28,6 +30,7 @@ class StreamRelay:
         self._ready: list[bytes] = []
         self._decided = 0
         self._last_read = self._last_write = time.perf_counter()
+        self._reading: aiohttp.StreamReader | None = None
 
     async def run(self, content: aiohttp.StreamReader, start: bytes) -> web.StreamResponse:
         response, record = self._response, self._exchange.record
@@ -36,7 +39,7 @@ class StreamRelay:
         response.headers["x-accel-buffering"] = "no"
         with suppress(ConnectionResetError):  # the client has left
             await response.prepare(self._exchange.http)
-            watcher = asyncio.create_task(self._watch(content))
+            watcher = asyncio.create_task(self._watch())
             try:
                 ending = await self._relay(content, start)
             finally:
@@ -46,18 +49,16 @@ class StreamRelay:
                 await _linger(content)
         return response
 
-    async def _relay(self, content: aiohttp.StreamReader, chunk: bytes) -> bytes:
+    async def _relay(self, content: aiohttp.StreamReader, start: bytes) -> bytes:
         """Send all but the stream's last bytes, which are returned."""
         stream, record = self._stream, self._exchange.record
         try:
-            while not stream.done:
-                chunk = chunk or await self._read(content)
-                await self._take(stream.feed(chunk) if chunk else stream.end())
-                if stream.done or not chunk:
-                    break
-                chunk = b""
-                if self._ready and not self._buffers:
-                    await self._response.write(self._drain())
+            try:
+                await self._pump(content, start)
+            except CallRefused as refused:
+                if not refused.ask_again:
+                    raise
+                await self._second_try(refused)
             record.status = self._response.status
             return self._drain()
         except ConnectionResetError:
@@ -69,13 +70,37 @@ class StreamRelay:
             is_sendable = not self._buffers and not stream.guard.scope.session.unsaved
             return (self._drain() if is_sendable else b"") + stream.failure(refusal)
 
+    async def _pump(self, content: aiohttp.StreamReader, chunk: bytes) -> None:
+        stream = self._stream
+        while True:
+            chunk = chunk or await self._read(content)
+            await self._take(stream.feed(chunk) if chunk else stream.end())
+            if stream.done or not chunk:
+                return
+            chunk = b""
+            if self._ready and not self._buffers:
+                await self._response.write(self._drain())
+
+    async def _second_try(self, refused: CallRefused) -> None:
+        try:
+            async with asyncio.timeout(self._limits.upstream_seconds):
+                answer = await self._question.ask_again(refused, self._stream.written())
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise upstream.failed(error) from None
+        async with answer:
+            await self._take([self._stream.resume()])
+            await self._pump(answer.content, b"")
+
     async def _read(self, content: aiohttp.StreamReader) -> bytes:
+        self._reading = content
         try:
             return await content.readany()
         except (aiohttp.ClientError, OSError) as error:
             raise upstream.failed(error) from None
+        finally:
+            self._reading = None
 
-    async def _take(self, pieces: Iterator[bytes]) -> None:
+    async def _take(self, pieces: Iterable[bytes]) -> None:
         reply = self._stream.guard
         session = reply.scope.session
         self._last_read = started = time.perf_counter()
@@ -97,7 +122,7 @@ class StreamRelay:
         self._last_write = time.perf_counter()
         return ready
 
-    async def _watch(self, content: aiohttp.StreamReader) -> None:
+    async def _watch(self) -> None:
         """One timer for the whole stream: one for each event would cost as much as the scan."""
         interval, patience = self._limits.keep_alive_seconds, self._limits.upstream_seconds
         with suppress(ConnectionResetError):
@@ -106,8 +131,9 @@ class StreamRelay:
                 await asyncio.sleep(max(due - time.perf_counter(), 0.001))
                 now = time.perf_counter()
                 if now >= self._last_read + patience:
-                    content.set_exception(TimeoutError())
-                    return
+                    self._last_read = now
+                    if self._reading:  # waiting for an approval or for the client is no stall
+                        self._reading.set_exception(TimeoutError())
                 if now >= self._last_write + interval:
                     self._last_write = now
                     await self._response.write(self._stream.keep_alive())

@@ -5,8 +5,8 @@ from gateway.guard.request import NOTICE, Layout
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, list_at, string_at
 from gateway.guard.tree import edited
-from gateway.protocols.base import Protocol, Request, Stream, appended_notice, route
-from gateway.protocols.chat import shapes
+from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, appended_notice, route
+from gateway.protocols.chat import second_try, shapes
 from gateway.protocols.chat.stream import ChatStream
 from gateway.protocols.citations import with_offsets_moved
 from gateway.text.exact_json import Json
@@ -51,6 +51,12 @@ class Chat(Protocol):
             and (edits := guard.edits_to(string_at(choice, "message", "content")))
         ]
         return guard.scan(edited(body, moves), self.reply_shape)
+
+    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
+        return second_try.request(sent, reply, error_for)
+
+    def joined(self, first: Json, second: Json) -> Json:
+        return second_try.joined(first, second)
 
 
 ROUTES = [route("POST", "/chat/completions", Chat())]

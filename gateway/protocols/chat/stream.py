@@ -8,8 +8,9 @@ from gateway.errors import Refusal
 from gateway.guard.channel import Channel
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import DATA, ECHO, OPAQUE, UNREAD, at, list_at
-from gateway.protocols.base import Protocol, Stream, cut_short, event_object
+from gateway.protocols.base import BETWEEN_TRIES, Protocol, Stream, added, cut_short, event_object
 from gateway.protocols.chat import deltas, shapes
+from gateway.protocols.chat.second_try import behind_first_try
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.sse import Event, frame
 from gateway.text.exact_json import Json, dump
@@ -35,6 +36,15 @@ class _Choice:
     message: Json = None
     """A few servers repeat the whole message so far in every chunk."""
     finished: bool = False
+    released_thoughts: dict[str, list[Json]] = field(default_factory=dict)
+    first_annotations: list[Json] = field(default_factory=list)
+    said_before: dict[str, int] = field(default_factory=dict)
+    """In the model's second try, the length of each text that the client has from the first."""
+
+    def moved_annotations(self) -> list[Json]:
+        edits = self.channels["content"].edits if "content" in self.channels else []
+        own = with_offsets_moved(self.annotations, edits)
+        return self.first_annotations + behind_first_try(own, self.said_before.get("content", 0))
 
 
 class ChatStream(Stream):
@@ -44,6 +54,11 @@ class ChatStream(Stream):
         self._last_chunk: dict[str, Json] = {}
         self._closing: list[dict[str, Json]] = []
         """Finish reasons and the usage that follows them."""
+        self._usage: Json = None
+        self._first_usage: Json = None
+        self._is_second_try = False
+        self._rest = b""
+        """The end of the texts, which goes out ahead of the calls or of a second try."""
 
     def on_event(self, event: Event, data: bytes) -> bytes:
         if data.startswith(_DONE):
@@ -55,6 +70,9 @@ class ChatStream(Stream):
         if not chunk.keys() <= _UNSCANNED:
             chunk = self.guard.scan(chunk, shapes.REPLY | {"choices": UNREAD})
         choices = chunk.get("choices")
+        if self._is_second_try:
+            self._continue_first_try(chunk)
+        self._usage = chunk.get("usage") or self._usage
         if not choices:
             if not self._closing:
                 return frame(dump(chunk), event.name)
@@ -80,6 +98,35 @@ class ChatStream(Stream):
         if not self._choices or not all(choice.finished for choice in self._choices.values()):
             raise cut_short()
         return self._conclude()
+
+    def written(self) -> Json:
+        choices = []
+        for state in self._choices.values():
+            calls = [{k: v for k, v in c.items() if k != "index"} for c in state.calls.whole()]
+            message = state.released_thoughts | {
+                "tool_calls": calls,
+                "function_call": deltas.finished(state.legacy_call),
+            }
+            texts = {key: channel.written for key, channel in state.channels.items()}
+            choices.append({"message": message | texts})
+        return {"choices": choices}
+
+    def resume(self) -> bytes:
+        for index, state in self._choices.items():
+            said = {key: len(channel.delivered) for key, channel in state.channels.items()}
+            annotations = state.moved_annotations()
+            self._choices[index] = _Choice(said_before=said, first_annotations=annotations)
+        self._closing, self._first_usage, self._is_second_try = [], self._usage, True
+        return super().resume() + self._rest
+
+    def _continue_first_try(self, chunk: dict[str, Json]) -> None:
+        """Accumulators join what is repeated, and some take a new id for a new message."""
+        chunk |= {key: value for key, value in self._envelope().items() if key in chunk}
+        if chunk.get("usage"):
+            chunk["usage"] = added(self._first_usage, chunk["usage"])
+        for choice in list_at(chunk, "choices"):
+            if isinstance(delta := at(choice, "delta"), dict):
+                delta.pop("role", None)
 
     def _take_choice(
         self, choice: Json, ahead: list[bytes], endings: list[Json], size: int
@@ -167,12 +214,15 @@ class ChatStream(Stream):
         channel = state.channels.get(key)
         if channel is None:
             channel = state.channels[key] = self.guard.channel(reveal=key in _SAID)
+            if state.said_before.get(key):
+                return BETWEEN_TRIES + channel.feed(text)
         return channel.feed(text)
 
     def _release_thoughts(self, index: int, state: _Choice) -> Iterator[bytes]:
         """A signature comes last, so no piece can go before its block is whole."""
         for key, pieces in state.thoughts.items():
             blocks = deltas.joined_thoughts(pieces)
+            state.released_thoughts.setdefault(key, []).extend(blocks)
             scanned = self.guard.scan(blocks, shapes.thought)
             for piece in pieces if scanned is blocks else scanned:
                 yield self._chunk(index, {key: [piece]})
@@ -192,7 +242,10 @@ class ChatStream(Stream):
         self.done = True
         out: list[bytes] = []
         for index, state in self._choices.items():
-            out += self._rest_of_texts(index, state, Channel.abandon)
+            rest = list(self._rest_of_texts(index, state, Channel.abandon))
+            if state.channels and all(channel.is_empty for channel in state.channels.values()):
+                out += self._release_thoughts(index, state)
+            out += rest
         if not any(state.calls.whole() or state.legacy_call for state in self._choices.values()):
             out += (frame(dump(chunk)) for chunk in self._closing)
         return b"".join(out)
@@ -203,9 +256,8 @@ class ChatStream(Stream):
         for index, state in self._choices.items():
             out += self._release_thoughts(index, state)
             out += self._rest_of_texts(index, state, self.guard.close)
-            edits = state.channels["content"].edits if "content" in state.channels else []
             delta = {
-                "annotations": with_offsets_moved(state.annotations, edits),
+                "annotations": state.moved_annotations(),
                 "tool_calls": state.calls.whole(),
                 "function_call": deltas.finished(state.legacy_call),
             }
@@ -216,6 +268,7 @@ class ChatStream(Stream):
             held += (
                 [{"index": index, "delta": {}, "message": state.message}] if state.message else []
             )
+        self._rest = b"".join(out)
         for choice in self.guard.scan(held, shapes.CHOICE | {"delta": shapes.ASSISTANT}):
             out.append(
                 frame(dump(self._envelope() | {"choices": [choice | {"finish_reason": None}]}))

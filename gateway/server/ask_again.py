@@ -1,0 +1,89 @@
+"""Asking the provider, and asking once more: after a refused call, or with a mended request."""
+
+from collections import Counter
+from typing import NamedTuple, Self
+
+import aiohttp
+
+from gateway.errors import Refusal
+from gateway.guard.binding import CallRefused
+from gateway.guard.scope import Scope
+from gateway.guard.tally import Tally
+from gateway.protocols.base import ErrorFor, Protocol
+from gateway.server import upstream
+from gateway.server.exchange import Exchange
+from gateway.server.outgoing import Outgoing
+from gateway.text.exact_json import Json, dump
+
+# The client's message says how to change the policy, which is no advice to give a model.
+_MISTAKEN = (
+    "The call was not run: {where} holds a token that is unknown or damaged. Call again with the"
+    " token copied exactly from the conversation. If there is none, say so; never make one up."
+)
+_FORBIDDEN = (
+    "The call was not run: this tool may not be given the value in {where}. Do not send it another"
+    " way. Go on with the user's task without it."
+)
+_WITHHELD = (
+    "The call was not run, because another call of the same turn was refused. Make it again if it"
+    " is still needed."
+)
+
+
+class Question(NamedTuple):
+    """A protected request to the provider."""
+
+    exchange: Exchange
+    protocol: Protocol
+    outgoing: Outgoing
+    is_repeat: bool = False
+
+    async def ask(self) -> aiohttp.ClientResponse:
+        exchange = self.exchange
+        exchange.record.sent = self.outgoing.body
+        return await upstream.send(
+            exchange.client, exchange.guard.policy, self.protocol, exchange.http, self.outgoing
+        )
+
+    async def ask_again(self, refused: CallRefused, reply: Json) -> aiohttp.ClientResponse:
+        """The provider's good answer to being told of the refusal. Otherwise the refusal stands."""
+        error_for = _errors(refused, self.exchange.record.tally)
+        sent = reply and self.protocol.asking_again(self.outgoing.sent, reply, error_for)
+        if not sent:
+            raise refused
+        answer = await self._repeated_as(sent).ask()
+        if 200 <= answer.status < 300:
+            return answer
+        answer.close()
+        if answer.status == 429 or answer.status >= 500:
+            message = f"Asked again after a refused call, the upstream answered {answer.status}."
+            raise Refusal("upstream_failed", f"{message} Try again.")
+        raise refused
+
+    def mended(self, scope: Scope, error: bytes) -> Self | None:
+        sent = not self.is_repeat and self.protocol.mended(scope, self.outgoing.sent, error)
+        return self._repeated_as(sent) if sent else None
+
+    def _repeated_as(self, sent: dict[str, Json]) -> Self:
+        outgoing = self.outgoing._replace(body=dump(sent), sent=sent)
+        return self._replace(outgoing=outgoing, is_repeat=True)
+
+
+def forget_text(tally: Tally) -> None:
+    """The first try's text is scanned again as part of the joined reply, and must count once."""
+    tally.revealed.clear()
+    tally.stopped = Counter(
+        {
+            stopped: count
+            for stopped, count in tally.stopped.items()
+            if stopped.direction == "request" or stopped.action == "refused"
+        }
+    )
+
+
+def _errors(refused: CallRefused, tally: Tally) -> ErrorFor:
+    record = tally.calls[-1]
+    advice = _MISTAKEN if record.reason in ("unknown_token", "damaged_token") else _FORBIDDEN
+    error = advice.format(where=f"argument `{record.flows[0].path}`")
+    culprit = refused.call.tool, refused.call.call_id
+    return lambda tool, call_id: error if (tool, call_id) == culprit else _WITHHELD

@@ -1,0 +1,46 @@
+"""Data on its way to someone other than the provider: an app, a UI or an approver."""
+
+from dataclasses import dataclass, replace
+
+from gateway.finding.scanner import Hit, Reading
+from gateway.guard.cache import PartCache
+from gateway.guard.channel import Channel
+from gateway.guard.request import Layout, protect
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import DATA
+from gateway.guard.tally import Tally
+from gateway.text.exact_json import Json
+
+_ITEMS = Layout("data", {"items": DATA}, history="items")
+
+
+def visible(scope: Scope, cache: PartCache, items: list[Json]) -> list[Json]:
+    """Each item as a model would see it in a request. The session must then be committed."""
+    shown: list[Json] = protect(scope, cache, _ITEMS, {"items": items})[0]["items"]
+    return shown
+
+
+def uncounted(scope: Scope) -> Scope:
+    """For a view that leaves no mark on the exchange's counts, or on how its reply is judged."""
+    return replace(scope, tally=Tally(), lossy_stand_ins=set())
+
+
+def revealed(scope: Scope, text: str, classes: tuple[str, ...]) -> str:
+    """With these classes' tokens restored as in a reply: escaped in JSON, and never in a link."""
+    reader = _Reader(scope.policy, scope.scanner, scope.session, scope.tally)
+    reader.classes = frozenset(classes)
+    return Channel(reader, reveal=True).close(text)
+
+
+@dataclass(slots=True)
+class _Reader(Scope):
+    """The text is the client's own, so there is nothing in it to keep from the client."""
+
+    classes: frozenset[str] = frozenset()
+
+    @property
+    def reveals(self) -> frozenset[str]:
+        return self.classes
+
+    def hits(self, reading: Reading) -> list[Hit]:
+        return []
