@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gateway.cli import check, demo, drafting, keys, preview, serve
+from gateway.cli import check, demo, drafting, keys, preview, serve, vault
 from gateway.errors import SetupError
 
 
@@ -23,6 +23,7 @@ for command in (
     drafting.suggest,
     serve.serve,
     keys.keygen,
+    vault.vault,
 ):
     gateway.add_command(command)
 

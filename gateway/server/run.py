@@ -49,15 +49,9 @@ def configure(settings: Settings, policy: Policy | None = None) -> Configuration
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise SetupError(f"Cannot make the data folder {folder}: {error.strerror}.") from None
-    if not (settings.master_key or settings.key_file):
-        has_vault = os.path.exists(stores.file_of(settings.vault, folder))
-        if not os.path.exists(keys.file):
-            if has_vault:
-                raise SetupError(
-                    f"The vault needs its master key, and there is no {keys.file}. Set GATEWAY_KEY"
-                    " to the key that the vault was made with, or start with an empty vault."
-                )
-            create_key_file(keys.file)
+    is_given = settings.master_key or settings.key_file or os.path.exists(keys.file)
+    if not is_given and not os.path.exists(stores.file_of(settings.vault, folder)):
+        create_key_file(keys.file)
     return Configuration(settings, policy)
 
 

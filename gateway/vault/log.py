@@ -28,10 +28,16 @@ class Log:
         self.reads_begun = self.last_read_ended = 0
         self._own: dict[int, int] = {}
         """The size of each batch that this copy wrote, and has yet to see in the store."""
+        self._records_applied = 0
         self._overtaken = False
         self._begun_at = 0
         self._survivor: Log | None = None
         """An earlier copy, which holds what the store may have lost."""
+
+    @property
+    def has_superseded(self) -> bool:
+        """Whether the batches that were read hold records that later ones replaced."""
+        return self._records_applied > len(self.session)
 
     async def catch_up(self, store: SealedStore) -> int:
         """Read what is new. The answer is how many lost records were queued to be stored again."""
@@ -105,6 +111,7 @@ class Log:
         return True
 
     def _apply(self, records: list[Record]) -> None:
+        self._records_applied += len(records)
         # What is unsaved will be later in the log, so it must be later here too.
         for record in records + self.session.unsaved:
             self.session.apply(record)
@@ -113,6 +120,7 @@ class Log:
         if self.read_up_to or self._own or len(self.session):
             self.session = self.session.emptied()
         self.read_up_to = self.size = self.weighed_at = self._begun_at = 0
+        self._records_applied = 0
         self._own.clear()
 
     def _set_aside(self) -> None:

@@ -25,10 +25,15 @@ class MasterKeySource:
 
     def __call__(self) -> list[str]:
         """The current key, then the next one if there is any."""
-        upcoming = self.upcoming()  # first, because a rotation ends by moving it to `file`
+        upcoming = self._upcoming()  # first, because a rotation ends by moving it to `file`
+        if not (self.key or os.path.exists(self.file)):
+            raise SetupError(
+                f"There is no key file {self.file}. Give the vault's master key in GATEWAY_KEY or"
+                " --key-file."
+            )
         return [self.key or read_secret(self.file), *filter(None, [upcoming])]
 
-    def upcoming(self) -> str | None:
+    def _upcoming(self) -> str | None:
         if self.next_key or self.next_file:
             return read_secret(self.next_file) if self.next_file else self.next_key
         return read_secret(self.pending_file) if os.path.exists(self.pending_file) else None

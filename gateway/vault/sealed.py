@@ -14,6 +14,10 @@ MasterKeys = Callable[[], list[str]]
 """The keys to try, the current one first. It is asked again when the ring changes."""
 
 
+class DamagedRecord(StoreError):
+    pass
+
+
 class SealedStore:
     def __init__(self, store: Store, master_keys: MasterKeys, ring: bytes) -> None:
         self.store = store
@@ -46,7 +50,7 @@ class SealedStore:
         try:
             return self.keys.unseal(session_id, sealed)
         except BrokenSeal:
-            raise StoreError("a record of this session is damaged") from None
+            raise DamagedRecord("a record of this session is damaged") from None
 
     async def append(self, session_id: bytes, records: list[Record]) -> tuple[int, int]:
         """The new batch's number and size."""

@@ -108,9 +108,9 @@ class Session:
     def emptied(self) -> "Session":
         return Session(self.id, self._key, self.lifetime, named=self.named)
 
-    def records(self) -> Iterator[Record]:
+    def records(self, *, with_expired: bool = False) -> Iterator[Record]:
         """The fewest records that give all that is live. Requests may add to it meanwhile."""
-        now = time.time()
+        now = 0 if with_expired else time.time()
         for token_id in list(self._values):
             if (value := self._values[token_id]).expires > now:
                 yield ["value", token_id, value.expires, value.cls, value.text, int(value.reach),
