@@ -6,14 +6,17 @@ reply is complete. The client's side builds turns, and `ask` fills in an `Answer
 
 import json
 from dataclasses import dataclass, field
+from itertools import count
 
 import anthropic
 import openai
 from google.genai import errors as genai_errors
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
-from tests.support import chat, gemini, messages
+from tests.support import chat, gemini, messages, responses
 from tests.support.harness import API_KEY
+
+_NUMBERS = count(1)
 
 
 @dataclass
@@ -67,6 +70,49 @@ class Chat:
         answer.text = message.content or ""
         answer.arguments = [json.loads(c.function.arguments) for c in message.tool_calls or ()]
         answer.turns = [message.to_dict(exclude_none=True)]
+
+
+class Responses:
+    error = openai.APIError
+    closing = 1
+
+    def whole(self, text, calls):
+        said = [responses.message(text)] if text else []
+        items = [*said, *(responses.call(*call) for call in calls)]
+        return responses.response(items, f"resp_{next(_NUMBERS)}")
+
+    def events(self, text, calls, size):
+        return responses.frames(responses.events_of(self.whole(text, calls), size))
+
+    def user(self, text):
+        return responses.user(text)
+
+    def result(self, data):
+        return responses.tool_result(data)
+
+    def tool(self, name, schema):
+        return {"type": "function", "name": name, "parameters": schema, "strict": True}
+
+    def schema_in(self, body):
+        return body["tools"][0]["parameters"]
+
+    def arguments_in(self, body):
+        return [json.loads(item["arguments"]) for item in body["input"] if "arguments" in item]
+
+    async def ask(self, url, turns, tools, stream, answer):
+        request = {"model": "m", "input": turns, "tools": tools}
+        async with openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=API_KEY) as sdk:
+            if stream:
+                async with sdk.responses.stream(**request) as helper:
+                    async for event in helper:
+                        answer.received += repr(event)
+                    reply = await helper.get_final_response()
+            else:
+                reply = await sdk.responses.create(**request)
+        calls = [item for item in reply.output if item.type == "function_call"]
+        answer.text = reply.output_text
+        answer.arguments = [json.loads(call.arguments) for call in calls]
+        answer.turns = responses.replayed(reply)
 
 
 class Messages:
@@ -159,4 +205,4 @@ class Gemini:
         answer.turns.append(content)
 
 
-ADAPTERS = {"chat": Chat(), "messages": Messages(), "gemini": Gemini()}
+ADAPTERS = {"chat": Chat(), "responses": Responses(), "messages": Messages(), "gemini": Gemini()}

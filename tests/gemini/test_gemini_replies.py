@@ -230,9 +230,12 @@ async def test_a_cut_stream_ends_in_an_error(start, provider, path, mode, ending
     assert [list(each) for each in gemini.chunks_in(got.body)] == [["error"]]
 
 
-async def test_the_upstreams_own_error_is_scanned_and_raised(gateway, provider):
+@pytest.mark.parametrize("bare", [False, True])
+async def test_the_upstreams_own_error_is_scanned_and_raised(gateway, provider, bare):
     error = {"error": {"code": 429, "message": f"no {SECRET}", "status": "RESOURCE_EXHAUSTED"}}
     provider.answer = gemini.streamed(SSE, [chunk(call("f", {})), {"responseId": "r"} | error])
+    if bare:
+        provider.answer.body[-1] = json.dumps(error, indent=2).encode() + b"\n"
     async with gemini.client(gateway.url) as sdk:
         with pytest.raises(errors.ClientError) as raised:
             await anext(await sdk.models.generate_content_stream(model="m", contents=SECRET))
@@ -266,3 +269,16 @@ async def test_a_chat_survives_keep_alives_and_replays_no_revealed_value(gateway
     assert "".join(texts) == "Hello Lí, and welcome."
     replayed = [part["text"] for turn in provider.last.json["contents"] for part in turn["parts"]]
     assert "".join(replayed) == f"hiHello {gateway.name}, and welcome.more"
+
+
+@every_form
+async def test_sources_of_a_second_try_count_the_first(gateway, provider, path):
+    first = gemini.answering(model("Déjà vu.", call("crm_lookup", {"token": gateway.secret[:-3]})))
+    segment = {"endIndex": len(gateway.name), "text": gateway.name}
+    sources = {"groundingSupports": [{"segment": segment}]}
+    second = gemini.answering(model(f"{gateway.name} it is."), groundingMetadata=sources)
+    provider.answer = lambda seen: (second if len(seen.json["contents"]) > 2 else first)(seen)
+    got = await gateway.post(ASK, path)
+    assert parts_in(got.body) == [{"text": "Déjà vu.\n\nLí it is."}]
+    (support,) = gemini.candidates_in(got.body)[-1]["groundingMetadata"]["groundingSupports"]
+    assert support["segment"] == {"startIndex": 12, "endIndex": 15, "text": "Lí"}

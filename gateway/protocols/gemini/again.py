@@ -2,7 +2,7 @@
 
 from gateway.protocols.base import BETWEEN_TRIES, ErrorFor, added
 from gateway.protocols.gemini.calls import is_call
-from gateway.protocols.gemini.grounding import answer_in
+from gateway.protocols.gemini.grounding import answer_in, behind
 from gateway.protocols.gemini.shapes import call_of
 from gateway.protocols.gemini.spelling import get, items, key_in
 from gateway.text.exact_json import Json
@@ -27,14 +27,14 @@ def joined(first: Json, second: Json) -> Json:
     if not isinstance(second, dict) or not candidates or not isinstance(candidates[0], dict):
         return second
     parts = [part for part in _parts(first) if not is_call(part)]
-    lead = BETWEEN_TRIES if any(map(answer_in, parts)) else ""
+    earlier = "".join(map(answer_in, parts))
+    lead = BETWEEN_TRIES if earlier else ""
+    candidate = behind(earlier + lead, candidates[0])
     for part in _parts(second):
         if lead and (text := answer_in(part)):
             part, lead = part | {"text": lead + text}, ""
         parts.append(part)
-    whole = second | {
-        "candidates": [candidates[0] | {"content": {"parts": parts, "role": "model"}}]
-    }
+    whole = second | {"candidates": [candidate | {"content": {"parts": parts, "role": "model"}}]}
     if usage := added(get(first, "usageMetadata"), get(second, "usageMetadata")):
         whole[key_in(second, "usageMetadata")] = usage
     return whole

@@ -43,6 +43,24 @@ def with_sources_moved(guard: ReplyGuard, candidate: Json, parts: list[Json]) ->
     return edited(candidate, [*_citations(candidate, whole), *_segments(candidate, texts, whole)])
 
 
+def behind(earlier: str, candidate: Json) -> Json:
+    """The candidate, with its offsets counted from the start of a text that precedes its own."""
+    sizes = {"segment": len(utf8(earlier)), "citations": len(earlier)}
+    sizes |= dict.fromkeys(spellings("citationSources"), sizes["segment"])
+
+    def shifted(value: Json, key: str) -> Json:
+        if isinstance(value, list):
+            return [shifted(item, key) for item in value]
+        if not isinstance(value, dict) or key == "content":
+            return value
+        if key not in sizes:
+            return {name: shifted(member, name) for name, member in value.items()}
+        ends = ("startIndex", "endIndex")
+        return value | {key_in(value, end): _number(value, end) + sizes[key] for end in ends}
+
+    return shifted(candidate, "") if earlier else candidate
+
+
 def _citations(candidate: Json, whole: _Said) -> Iterator[tuple[Place, Json]]:
     key = key_in(candidate, "citationMetadata")
     for name, said in (("citationSources", whole.as_bytes()), ("citations", whole)):

@@ -12,7 +12,7 @@ from gateway.protocols.base import Protocol, Stream, added, cut_short, event_obj
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.array import ArrayReader
 from gateway.protocols.gemini.calls import is_call, malformed
-from gateway.protocols.gemini.grounding import with_sources_moved
+from gateway.protocols.gemini.grounding import behind, with_sources_moved
 from gateway.protocols.gemini.spelling import get, key_in, spellings
 from gateway.protocols.gemini.turn import Turn
 from gateway.protocols.sse import Event, frame
@@ -142,7 +142,7 @@ class GeminiStream(Stream):
 
     def _ending(self, state: _Candidate) -> Json:
         turn = state.turn
-        ending = with_sources_moved(self.guard, state.ending, turn.written)
+        ending = with_sources_moved(self.guard, behind(turn.earlier, state.ending), turn.written)
         parts = turn.ready + turn.held or [{"text": ""}]
         return (
             {"content": {"parts": parts, "role": "model"}} | ending if state.has_content else ending

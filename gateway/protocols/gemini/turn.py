@@ -26,6 +26,8 @@ class Turn:
         """The first call and all that follows it. Only the calls are not yet scanned."""
         self.written: list[Json] = []
         """Unscanned, with each run of text as one part. It is whole after `close`."""
+        self.earlier = ""
+        """In the model's second try, the text that precedes it."""
         self._guard = guard
         self._runs: dict[bool, tuple[Channel, dict[str, Json]]] = {}
         """By whether it is a thought: the open channel, and its part in `written`."""
@@ -59,7 +61,8 @@ class Turn:
         """The scanned parts that waited behind the calls."""
         rest, self.held = [part for part in self.held if not is_call(part)], []
         self.written = [part for part in self.written if not is_call(part)]
-        self._lead = BETWEEN_TRIES if any(map(answer_in, self.written)) else ""
+        if said := "".join(map(answer_in, self.written)):
+            self.earlier, self._lead = said + BETWEEN_TRIES, BETWEEN_TRIES
         return rest
 
     def _add_text(self, part: dict[str, Json], text: str, *, last: bool) -> None:
