@@ -6,12 +6,21 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from gateway.errors import Refusal
-from gateway.protocols import chat, completions, embeddings, gemini, messages, moderations
+from gateway.protocols import (
+    chat,
+    completions,
+    embeddings,
+    gemini,
+    messages,
+    moderations,
+    responses,
+)
 from gateway.protocols.base import MODELS, Protocol, Request, route
 from gateway.text.exact_json import Json
 
 _ROUTES = [
     *chat.ROUTES,
+    *responses.ROUTES,
     *messages.ROUTES,
     *gemini.ROUTES,
     *completions.ROUTES,
@@ -47,7 +56,9 @@ _OPENAI, _ANTHROPIC, _GOOGLE = map(_Models, (MODELS, messages.MESSAGES, gemini.G
 
 def protocol_for(method: str, path: str, headers: Mapping[str, str]) -> Protocol | None:
     protocol = _routed(method, path)
-    return dialect_for(path, headers) if protocol is MODELS else protocol
+    if protocol is MODELS:
+        return dialect_for(path, headers)
+    return responses.for_client(protocol, headers)
 
 
 def dialect_for(path: str, headers: Mapping[str, str]) -> Protocol:

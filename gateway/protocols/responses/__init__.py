@@ -1,0 +1,115 @@
+"""OpenAI's Responses, and the conversations and items that the provider stores for them."""
+
+from collections.abc import Mapping
+
+from gateway.errors import Refusal
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.request import NOTICE, Layout
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import at, list_at, string_at
+from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, appended_notice, route
+from gateway.protocols.responses import chain, shapes, turns
+from gateway.protocols.responses.chain import ID
+from gateway.protocols.responses.items import full_name
+from gateway.protocols.responses.reply import scanned_response
+from gateway.protocols.responses.stream import CURSOR, CodexStream, ResponsesStream, cursor_of
+from gateway.text.exact_json import Json
+
+
+class Responses(Protocol):
+    name = "responses"
+    layout = Layout(name, shapes.REQUEST, history="input")
+    reply_shape = shapes.RESPONSE
+    own_parameters = frozenset({CURSOR})
+    stream_class = ResponsesStream
+
+    def before(self, scope: Scope, request: Request) -> None:
+        cursor_of(request)
+        scope.forced_tool = _forced_tool(request.body)
+        chain.inherit(scope, request)
+
+    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+        history = self.layout.history
+        given, kept = list_at(request.body, history), list_at(protected, history)
+        if len(kept) < len(given):
+            protected = protected | {history: turns.without_ties_to_lost_reasoning(given, kept)}
+        scope.sent = super().after(scope, request, chain.redirected(scope, protected))
+        return scope.sent
+
+    def offers_tools(self, body: dict[str, Json]) -> bool:
+        return bool(body.get("tools")) or any(at(item, "tools") for item in list_at(body, "input"))
+
+    def with_notice(self, body: dict[str, Json]) -> dict[str, Json]:
+        """In `instructions`, which no chain stores, unless that would displace a prompt's."""
+        if body.get("prompt") and not body.get("instructions"):
+            notice = {"role": "developer", "content": NOTICE}
+            return body | {"input": [notice, *turns.as_items(body.get("input"))]}
+        if not body or isinstance(body.get("instructions"), list):
+            return body
+        return body | {"instructions": appended_notice(body.get("instructions"), {})}
+
+    def asks_for_stream(self, request: Request) -> bool:
+        return super().asks_for_stream(request) or ("stream", "true") in request.query
+
+    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
+        return None if first_byte in (b"{", b"[") else self.stream_class(self, guard, request)
+
+    def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
+        scanned = scanned_response(guard, body)
+        chain.bequeath(guard.scope, request, body)
+        return scanned
+
+    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
+        return turns.asking_again(sent, reply, error_for)
+
+    def joined(self, first: Json, second: Json) -> Json:
+        return turns.joined(first, second)
+
+
+class Codex(Responses):
+    stream_class = CodexStream
+
+    def error_status(self, refusal: Refusal) -> int:
+        """It ignores `x-should-retry`, and would pay for a refused call six times over."""
+        return 400 if refusal.status == 422 else refusal.status
+
+
+class Conversations(Responses):
+    layout = Layout("conversations", shapes.REQUEST, history="items")
+
+    def with_notice(self, body: dict[str, Json]) -> dict[str, Json]:
+        return body
+
+    def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
+        if at(body, "type"):
+            return guard.scan(body, shapes.PAST_ITEM)
+        return super().reply(guard, request, body)
+
+
+RESPONSES, _CODEX, _CONVERSATIONS = Responses(), Codex(), Conversations()
+
+ROUTES = [
+    route("POST", f"/responses(?:/compact|/input_tokens|/{ID}/cancel)?", RESPONSES),
+    route("GET", f"/responses/{ID}(?:/input_items)?", RESPONSES),
+    route("DELETE", f"/responses/{ID}", RESPONSES),
+    route("POST", f"/conversations(?:/{ID}(?:/items)?)?", _CONVERSATIONS),
+    route("GET", f"/conversations/{ID}(?:/items(?:/{ID})?)?", _CONVERSATIONS),
+    route("DELETE", f"/conversations/{ID}(?:/items/{ID})?", _CONVERSATIONS),
+]
+
+
+def for_client(protocol: Protocol | None, headers: Mapping[str, str]) -> Protocol | None:
+    if protocol is not RESPONSES:
+        return protocol
+    client = headers.get("originator", "") + headers.get("user-agent", "")
+    return _CODEX if "codex" in client.lower() else protocol
+
+
+def _forced_tool(body: dict[str, Json]) -> str:
+    choice, tools = body.get("tool_choice"), list_at(body, "tools")
+    if at(choice, "type") == "allowed_tools":
+        choice, tools = at(choice, "mode"), list_at(choice, "tools")
+    if choice == "required" and len(tools) == 1:
+        choice = tools[0]
+    is_named = at(choice, "type") in ("function", "custom")
+    return full_name(choice, string_at(choice, "namespace")) if is_named else ""

@@ -1,0 +1,108 @@
+"""What the provider stores: which ids a request uses, and what a later request must inherit.
+
+A request that continues a chain, or fetches a response, doesn't show what came before it. The
+session keeps that under the id, encrypted, wherever there is something to keep.
+"""
+
+import re
+from urllib.parse import unquote
+
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import at, list_at, string_at
+from gateway.guard.tools import UNLISTED, rule_of
+from gateway.protocols.base import Request
+from gateway.protocols.responses.items import is_reference
+from gateway.text.exact_json import Json, dump
+
+ID = r"[\w%:=+~-][\w%:=+~.-]*"
+_ID_IN_PATH = re.compile(rf"/(?:responses|conversations)/({ID})(?:/[a-z_]+(?:/{ID})?)?/?\Z")
+_NOT_IDS = ("compact", "input_tokens")
+
+
+def inherit(scope: Scope, request: Request) -> None:
+    fetched = id_in_path(request)
+    chains = {fetched, string_at(request.body, "previous_response_id"), _conversation(request)}
+    items = list_at(request.body, "input") + list_at(request.body, "items")
+    references = {item["id"] for item in items if is_reference(item)}
+    for stored_id in (chains | references) - {""}:
+        if stored_id in chains or scope.policy.clients:
+            scope.stored_ids_used.add(stored_id)
+        if memo := scope.session.recall(scope.session.memo_id("chain", stored_id)):
+            _take_over(scope, memo, is_fetch=stored_id == fetched)
+
+
+def bequeath(scope: Scope, request: Request, reply: Json) -> None:
+    """File the scope under what the reply shows to be stored. Doing it again changes nothing."""
+    items = list_at(reply, "output") + list_at(reply, "data")
+    is_stored = request.body.get("store") is not False or bool(request.body.get("background"))
+    item_ids = [string_at(item, "id") for item in items if is_stored or is_reference(item)]
+    if scope.policy.clients:
+        scope.stored_ids_made.update(filter(None, item_ids))
+    if request.method != "POST" or request.path.rstrip("/").endswith(("/cancel", *_NOT_IDS)):
+        return
+    made = string_at(reply, "id") if is_stored and not id_in_path(request) else ""
+    if made and made not in scope.stored_ids_used:
+        scope.stored_ids_used.add(made)
+        scope.stored_ids_made.add(made)
+    heirs = [made, id_in_path(request), _conversation(request)]
+    heirs += item_ids if scope.conversation else []
+    if any(heirs) and (memo := _memo(scope)):
+        for stored_id in filter(None, heirs):
+            scope.session.remember(scope.session.memo_id("chain", stored_id), memo)
+
+
+def redirect(scope: Scope, shown_id: str, real_id: str) -> None:
+    """A stream in which the model was asked again has its first try's id, but ends in another."""
+    scope.session.remember(scope.session.memo_id("continued", shown_id), real_id)
+
+
+def redirected(scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
+    previous = string_at(body, "previous_response_id")
+    real_id = previous and scope.session.recall(scope.session.memo_id("continued", previous))
+    return body | {"previous_response_id": real_id} if real_id else body
+
+
+def id_in_path(request: Request) -> str:
+    found = _ID_IN_PATH.search(request.path)
+    return unquote(found[1]) if found and found[1] not in _NOT_IDS else ""
+
+
+def _conversation(request: Request) -> str:
+    return string_at(request.body, "conversation") or string_at(request.body, "conversation", "id")
+
+
+def _memo(scope: Scope) -> dict[str, Json]:
+    memo = {
+        "conversation": sorted(scope.conversation),
+        "lossy": sorted(scope.lossy_stand_ins),
+        "stand_in": scope.holds_stand_in,
+        "forced": scope.forced_tool,
+        "schemas": _kept_schemas(scope),
+    }
+    return {key: value for key, value in memo.items() if value}
+
+
+def _kept_schemas(scope: Scope) -> str:
+    """Those that a value may have to fit. They seldom change, so they are kept once, by content."""
+    schemas = {
+        tool: schema
+        for tool, schema in scope.schemas.items()
+        if (rule_of(scope, tool)[0] != UNLISTED if tool else scope.reveals)
+    }
+    if not schemas:
+        return ""
+    written = dump(schemas).decode(errors="replace")
+    memo_id = scope.session.memo_id("schemas", written)
+    scope.session.remember(memo_id, schemas)
+    return memo_id
+
+
+def _take_over(scope: Scope, memo: Json, *, is_fetch: bool) -> None:
+    scope.conversation.update(list_at(memo, "conversation"))
+    scope.lossy_stand_ins.update(list_at(memo, "lossy"))
+    scope.holds_stand_in |= bool(at(memo, "stand_in"))
+    schemas = scope.session.recall(string_at(memo, "schemas")) or {}
+    # Tools that were loaded earlier in a chain stay on offer; the form of the answer does not.
+    scope.schemas |= {tool: schema for tool, schema in schemas.items() if tool or is_fetch}
+    if is_fetch:
+        scope.forced_tool = string_at(memo, "forced")

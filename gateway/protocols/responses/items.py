@@ -1,0 +1,57 @@
+"""Which items are calls that the client runs, and what a policy calls their tools."""
+
+from typing import NamedTuple
+
+from gateway.guard.shapes import string_at
+from gateway.text.exact_json import Json
+
+
+class CallKind(NamedTuple):
+    tool: str
+    """Empty where the item names its tool."""
+    members: tuple[str, ...]
+    """Those of the item that hold its arguments."""
+    raw: bool = False
+
+
+CALLS = {
+    "function_call": CallKind("", ("arguments",)),
+    "custom_tool_call": CallKind("", ("input",), raw=True),
+    "local_shell_call": CallKind("local_shell", ("action",)),
+    "shell_call": CallKind("shell", ("action",)),
+    "apply_patch_call": CallKind("apply_patch", ("operation",)),
+    "computer_call": CallKind("computer", ("action", "actions")),
+    "tool_search_call": CallKind("tool_search", ("arguments",)),
+    "video_read_call": CallKind("video_read", ("file_id", "video_id"), raw=True),
+}
+
+
+def is_client_call(item: Json) -> bool:
+    kind = string_at(item, "type")
+    if kind in ("tool_search_call", "video_read_call"):
+        return string_at(item, "execution") == "client"
+    if kind == "shell_call":
+        return not string_at(item, "environment", "type").startswith("container")
+    return kind in CALLS
+
+
+def tool_of(call: Json) -> str:
+    return CALLS[call["type"]].tool or full_name(call, string_at(call, "namespace"))
+
+
+def full_name(named: Json, namespace: str) -> str:
+    name = string_at(named, "name")
+    return f"{namespace}.{name}" if namespace else name
+
+
+def call_id_of(item: Json) -> str:
+    return string_at(item, "call_id") or string_at(item, "id")
+
+
+def is_reference(item: Json) -> bool:
+    """Whether the provider will look the item's content up by its id."""
+    if not string_at(item, "id"):
+        return False
+    if item.get("type") == "reasoning":
+        return not (item.get("encrypted_content") or item.get("content"))
+    return item.get("type") in ("item_reference", None) and "role" not in item

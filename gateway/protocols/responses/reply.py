@@ -1,0 +1,78 @@
+"""A response object on its way to the client, alone or inside an event."""
+
+from itertools import takewhile
+
+from gateway.guard.reply import ReplyGuard
+from gateway.guard.request import NOTICE
+from gateway.guard.shapes import UNREAD, Shape, at, list_at, string_at
+from gateway.protocols.citations import with_offsets_moved
+from gateway.protocols.responses import shapes
+from gateway.protocols.responses.items import is_client_call
+from gateway.text.exact_json import Json
+
+_UNFINISHED = ("queued", "in_progress", "failed", "cancelled")
+
+
+def scanned_response(guard: ReplyGuard, response: Json, *, finished: bool = True) -> Json:
+    if not isinstance(response, dict):
+        return guard.scan(response, shapes.RESPONSE)
+    sent = guard.scope.sent
+    shape = _past_echoes(response, sent, shapes.RESPONSE | {"tools": _echoed_tools(sent)})
+    if output := list_at(response, "output"):
+        is_whole = finished and response.get("status") not in _UNFINISHED
+        kept = output if is_whole else takewhile(_is_settled, output)
+        if (items := [prepared_item(guard, item) for item in kept]) != output:
+            response = response | {"output": items}
+        if not is_whole and response.get("output_text"):
+            response = response | {"output_text": ""}
+    if response.get("object") == "response.compaction":
+        shape["output"] = shapes.PAST_ITEM
+    return _without_notice(guard.scan(response, shape))
+
+
+def prepared_item(guard: ReplyGuard, item: Json) -> Json:
+    """The item with what depends on its text made to fit the text as it will be scanned."""
+    if at(item, "signature") and guard.scan(item, shapes.PAST_ITEM) is not item:
+        return {key: value for key, value in item.items() if key != "signature"}
+    parts = list_at(item, "content")
+    if not any(at(part, "annotations") for part in parts):
+        return item
+    return item | {"content": [prepared_part(guard, part) for part in parts]}
+
+
+def prepared_part(guard: ReplyGuard, part: Json) -> Json:
+    if not (annotations := at(part, "annotations")):
+        return part
+    edits = guard.edits_to(string_at(part, "text"))
+    return part | {"annotations": with_offsets_moved(annotations, edits)}
+
+
+def _is_settled(item: Json) -> bool:
+    """In a response that hasn't ended, a call is undecided and a text may stop inside a value."""
+    return not is_client_call(item) and at(item, "status") not in ("in_progress", "incomplete")
+
+
+def _past_echoes(echo: dict[str, Json], sent: Json, shape: shapes.Members) -> shapes.Members:
+    """What comes back exactly as it was sent has been scanned already."""
+    return shape | {key: UNREAD for key in echo.keys() & sent.keys() if echo[key] == sent[key]}
+
+
+def _echoed_tools(holder: Json) -> Shape:
+    """Tool by tool, because the provider adds its defaults to each."""
+    by_name = {string_at(t, "name"): t for t in list_at(holder, "tools") if isinstance(t, dict)}
+
+    def shape(tool: Json) -> Shape:
+        sent = by_name.get(string_at(tool, "name"))
+        if sent is None or not isinstance(tool, dict):
+            return shapes.tool(tool)
+        return _past_echoes(tool, sent, shapes.tool(tool) | {"tools": _echoed_tools(sent)})
+
+    return shape
+
+
+def _without_notice(response: dict[str, Json]) -> dict[str, Json]:
+    instructions = string_at(response, "instructions")
+    if not instructions.endswith(NOTICE):
+        return response
+    own = instructions.removesuffix(NOTICE).removesuffix("\n\n")
+    return response | {"instructions": own or None}
