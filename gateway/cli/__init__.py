@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gateway.cli import check, demo, drafting, keys, preview, serve, vault
+from gateway.cli import check, demo, drafting, keys, preview, run, serve, vault
 from gateway.errors import SetupError
 
 
@@ -22,6 +22,7 @@ for command in (
     check.schema,
     drafting.suggest,
     serve.serve,
+    run.run,
     keys.keygen,
     vault.vault,
 ):
