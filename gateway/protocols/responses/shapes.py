@@ -191,9 +191,7 @@ def _variables(variables: Json) -> Shape:
     }
 
 
-_CHOSEN_FILTER: Members = {"type": OPAQUE, **each("key allowed_domains", NAME), "value": DATA}
-_FILTER["filters"] = _FILTER
-_TOOL: Members = {str: OPAQUE, **opaque("type name namespace mode server_label")}
+_CHOSEN_TOOL: Members = {str: OPAQUE, **opaque("type name namespace mode server_label")}
 _CHOSEN_TOOL["tools"] = _CHOSEN_TOOL
 _FORMAT: Members = {**opaque("type name strict"), "description": PLAIN, "schema": Schema()}
 
