@@ -63,7 +63,7 @@ class _Address:
         content = None if body is None else json.dumps(body, allow_nan=False).encode()
         status, raw = self._send(method, path, content)
         try:
-            answer = json.loads(raw) if status != 204 else None
+            answer: Any = json.loads(raw) if status != 204 else None
             if status < 300:
                 return answer
             code, message = answer["error"]["code"], answer["error"]["message"]

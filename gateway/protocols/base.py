@@ -41,9 +41,11 @@ class Stream:
         self.guard = guard
         self.done = False
         """The reply has had its last event."""
+        self.held = 0
+        """Bytes that are kept until the reply ends."""
         limits = guard.scope.policy.limits
         self._reader = EventReader(limits.event_bytes)
-        self._room = limits.held_bytes
+        self._most_held = limits.held_bytes
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         for event in self._reader.feed(chunk):
@@ -86,9 +88,8 @@ class Stream:
         return b": keep-alive\n\n"
 
     def hold(self, size: int) -> None:
-        """Count bytes that are kept until the reply ends."""
-        self._room -= size
-        if self._room < 0:
+        self.held += size
+        if self.held > self._most_held:
             raise Refusal("upstream_failed", "The reply is too large to hold (limits.held_bytes).")
 
     def _take(self, event: Event) -> bytes:

@@ -12,8 +12,10 @@ from gateway.guard.scope import Scope
 from gateway.guard.shapes import at
 from gateway.guard.tools import rule_of
 from gateway.guard.tree import REMOVE, edited
+from gateway.policy.model import Policy
 from gateway.server.body import read_up_to
 from gateway.server.identity import Identity
+from gateway.server.upstream import trust
 from gateway.text.exact_json import BadJson, Json, dump, parse
 from gateway.workflow.views import uncounted, visible
 
@@ -48,15 +50,15 @@ def question(scope: Scope, cache: PartCache, identity: Identity, decision: Decis
 
 async def require(
     client: aiohttp.ClientSession,
+    policy: Policy,
     questions: list[tuple[Decision, bytes]],
     decisions: list[Decision],
-    seconds: float,
 ) -> None:
     """Return once every endpoint has said yes. The first that doesn't stops all the `decisions`."""
-    deadline = asyncio.get_running_loop().time() + seconds
+    deadline = asyncio.get_running_loop().time() + policy.limits.approval_seconds
     for decision, body in questions:
         for url in sorted(decision.approvals):
-            if reason := await _objection(client, url, body, deadline):
+            if reason := await _objection(client, policy, url, body, deadline):
                 raise _refusal(decision, decisions, reason)
         decision.approvals.clear()
         decision.record.reason = "approved"
@@ -75,14 +77,16 @@ def _arguments(scope: Scope, decision: Decision) -> Json:
 
 
 async def _objection(
-    client: aiohttp.ClientSession, url: str, body: bytes, deadline: float
+    client: aiohttp.ClientSession, policy: Policy, url: str, body: bytes, deadline: float
 ) -> str | None:
     headers = {"content-type": "application/json"}
     try:
         with suppress(aiohttp.ClientError, BadJson):
             async with (
                 asyncio.timeout_at(deadline),
-                client.post(url, data=body, headers=headers, allow_redirects=False) as answer,
+                client.post(
+                    url, data=body, headers=headers, allow_redirects=False, ssl=trust(policy)
+                ) as answer,
             ):
                 raw = await read_up_to(answer.content, _LONGEST_ANSWER)
             approved = at(parse(raw), "approved") if raw and answer.status == 200 else None

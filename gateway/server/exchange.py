@@ -14,7 +14,7 @@ from gateway.guard.rules import Guard
 from gateway.guard.scope import Scope
 from gateway.observe.record import Record
 from gateway.protocols import base
-from gateway.server import approval
+from gateway.server import approval, owners
 from gateway.server.identity import Identity, identify
 from gateway.vault.vault import Vault
 from gateway.workflow.state import State
@@ -81,9 +81,9 @@ class Exchange:
                 about = scope, self.guard.cache, self.identify(), decision
                 questions.append((decision, await self.work_on(None, approval.question, *about)))
         await self.commit(scope)
+        await owners.claim(self.vault, scope, self.record.caller)
         if questions:
-            seconds = scope.policy.limits.approval_seconds
-            await approval.require(self.client, questions, reply.decisions, seconds)
+            await approval.require(self.client, scope.policy, questions, reply.decisions)
 
 
 def _is_heavy(raw: bytes) -> bool:

@@ -11,7 +11,7 @@ from gateway.guard.binding import CallRefused
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import PLAIN
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request
-from gateway.server import upstream
+from gateway.server import owners, upstream
 from gateway.server.ask_again import Question, forget_text
 from gateway.server.body import read_body, read_up_to
 from gateway.server.exchange import Exchange
@@ -35,6 +35,7 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     outgoing = await exchange.work_on(
         raw, protect_request, scope, guard.cache, protocol, http, exchange.path, raw
     )
+    await owners.check(exchange.vault, scope, exchange.record.caller)
     await exchange.commit(scope)
     question = Question(exchange, protocol, outgoing)
     try:

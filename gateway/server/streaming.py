@@ -14,9 +14,11 @@ from gateway.protocols.base import Stream
 from gateway.server import upstream
 from gateway.server.ask_again import Question
 from gateway.server.failures import as_refusal
+from gateway.server.limits import buffering
 from gateway.text.exact_json import BadJson
 
 _LINGER_SECONDS = 0.5
+_COUNTED_IN_STEPS_OF = 1024
 
 
 class StreamRelay:
@@ -28,7 +30,7 @@ class StreamRelay:
         self._limits = exchange.guard.policy.limits
         self._buffers = exchange.guard.policy.streaming == "buffer"
         self._ready: list[bytes] = []
-        self._decided = 0
+        self._decided = self._counted = 0
         self._last_read = self._last_write = time.perf_counter()
         self._reading: aiohttp.StreamReader | None = None
 
@@ -101,11 +103,15 @@ class StreamRelay:
             self._reading = None
 
     async def _take(self, pieces: Iterable[bytes]) -> None:
-        reply = self._stream.guard
-        session = reply.scope.session
+        stream, reply = self._stream, self._stream.guard
+        scope = reply.scope
         self._last_read = started = time.perf_counter()
         for piece in pieces:
-            if session.unsaved or len(reply.decisions) > self._decided:
+            if (
+                scope.session.unsaved
+                or scope.stored_ids_made
+                or len(reply.decisions) > self._decided
+            ):
                 self._decided = len(reply.decisions)
                 self._exchange.record.overhead += time.perf_counter() - started
                 await self._exchange.settle(reply)
@@ -113,7 +119,10 @@ class StreamRelay:
             if piece:
                 self._ready.append(piece)
                 if self._buffers:
-                    self._stream.hold(len(piece))
+                    stream.hold(len(piece))
+        if stream.held - self._counted > _COUNTED_IN_STEPS_OF:
+            buffering(stream.held - self._counted)
+            self._counted = stream.held
         self._exchange.record.overhead += time.perf_counter() - started
 
     def _drain(self) -> bytes:
