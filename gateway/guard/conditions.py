@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from gateway.guard.shapes import DATA
 from gateway.guard.tree import leaves_of, text_of
-from gateway.policy.model import Binding, Condition, path_matches
+from gateway.policy.model import Binding, Condition, loose_key, path_matches
 from gateway.text.exact_json import Json
 
 # URL parsers disagree on user names, backslashes and control characters, so none is accepted.
@@ -21,14 +21,20 @@ def unmet(binding: Binding, arguments: Json) -> str | None:
         return None
     leaves = [leaf for leaf in leaves_of(arguments, DATA) if not leaf.is_key]
     for path, condition in binding.when.items():
-        values = [leaf.value for leaf in leaves if path_matches(path, leaf.keys)]
-        if not values or not all(_meets(value, condition) for value in values):
+        # Some decoders take `URL` for `url`, so every leaf that could be the argument counts.
+        pattern = ".".join(map(loose_key, path.split("."))) + ".**"
+        near = [leaf for leaf in leaves if path_matches(pattern, tuple(map(loose_key, leaf.keys)))]
+        if not near or not all(
+            path_matches(path, leaf.keys) and _meets(leaf.value, condition) for leaf in near
+        ):
             return path
     return None
 
 
 def _meets(value: Json, condition: Condition) -> bool:
-    if condition.equals is not None and text_of(value) != text_of(condition.equals):
+    equals = condition.equals
+    accepted = equals if isinstance(equals, list | tuple) else [equals]
+    if equals is not None and text_of(value) not in map(text_of, accepted):
         return False
     if not condition.host:
         return True

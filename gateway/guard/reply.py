@@ -32,6 +32,7 @@ class ReplyGuard:
         self.scope = scope
         self.decisions: list[Decision] = []
         """The calls that were accepted."""
+        self._accepted: dict[tuple[Arguments, bytes], Decision] = {}
         self._channels: list[Channel] = []
         self._masked_elsewhere = False
         self._scanned: dict[tuple[str, bool], tuple[str, list[Edit]]] = {}
@@ -126,25 +127,21 @@ class ReplyGuard:
         session, records = self.scope.session, self.scope.tally.calls
         first = len(records)
         decided: list[tuple[Leaf, Decision]] = []
-        new: list[Decision] = []
+        new: dict[tuple[Arguments, bytes], Decision] = {}
         try:
             for leaf in calls:
                 assert isinstance(leaf.role, Arguments)
                 # Some protocols repeat a call. It is decided once, and every copy is the same.
-                copies = (
-                    d
-                    for d in self.decisions + new
-                    if (d.call, d.written) == (leaf.role, leaf.value)
-                )
-                decision = next(copies, None)
+                key = leaf.role, dump(leaf.value)
+                decision = self._accepted.get(key) or new.get(key)
                 if decision is None:
-                    new.append(decision := Binder(self.scope, leaf.role, leaf.value).decide())
+                    decision = new[key] = Binder(self.scope, leaf.role, leaf.value).decide()
                 decided.append((leaf, decision))
         except CallRefused:
             for record in records[first:-1]:
                 record.decision, record.flows = "withheld", []
             raise
-        for decision in new:
+        for decision in new.values():
             call = decision.call
             if call.call_id and rule_of(self.scope, call.tool)[1].result:
                 session.remember(session.memo_id("call", call.call_id), call.tool)
@@ -152,5 +149,6 @@ class ReplyGuard:
                 if session.recall(memo_id) is None:  # changing one would change an earlier turn
                     session.remember(memo_id, memo)
             self._masked_elsewhere |= decision.masked
-        self.decisions += new
+        self.decisions += new.values()
+        self._accepted |= new
         return [(leaf.place, d.delivered) for leaf, d in decided if d.delivered is not d.written]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
+FlowOutcome = Literal["restored", "filled", "kept", "refused"]
 
 
 class Stopped(NamedTuple):
@@ -19,7 +20,7 @@ class Flow(NamedTuple):
 
     path: str
     cls: str
-    outcome: Literal["restored", "filled", "kept", "refused"]
+    outcome: FlowOutcome
 
 
 @dataclass(slots=True)

@@ -68,6 +68,8 @@ def frame(data: bytes, name: bytes = b"") -> bytes:
 
 
 def _parse(block: bytes) -> Event:
+    if block.lstrip().startswith(b"{"):
+        return Event(block)  # Gemini sends its errors bare
     fields: dict[bytes, bytes] = {}
     data = []
     for line in filter(None, block.removeprefix(_BOM).split(b"\n")):

@@ -1,11 +1,13 @@
 """All of a request that the provider will get (body, query and headers), protected together."""
 
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlencode
 
 from aiohttp import web
 
 from gateway.errors import Refusal
+from gateway.finding.values import looks_common
 from gateway.guard.cache import PartCache
 from gateway.guard.request import protect
 from gateway.guard.scope import Scope
@@ -64,7 +66,7 @@ def protect_request(
             if lowered not in _OPAQUE_HEADERS:
                 scanned += (str(name), value)
     envelope: Json = {
-        "path": unquote(path).split("/"),
+        "path": _scanned_steps(path),
         "headers": scanned,
         "query": [{name: value} for name, value in parameters if name not in _OPAQUE_PARAMETERS],
     }
@@ -84,6 +86,12 @@ def protect_request(
         return Outgoing(request, query, headers, raw, {})
     sent = protocol.after(scope, request, protected)
     return Outgoing(request, query, headers, document.write(sent), sent)
+
+
+@lru_cache(maxsize=256)
+def _scanned_steps(path: str) -> list[str]:
+    """A customer called Chat must not make the route unusable."""
+    return [step for step in unquote(path).split("/") if not looks_common(step)]
 
 
 def _with_headers_replaced(
