@@ -1,7 +1,6 @@
 """Running the `tests:` of a policy. A failure says which entry failed, never what it holds."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from gateway.authoring.sandbox import Sandbox
@@ -12,12 +11,13 @@ from gateway.guard.binding import CallRefused
 from gateway.guard.replace import stand_in
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.rules import Guard
-from gateway.guard.scope import NoState, Scope
-from gateway.guard.shapes import DATA, Arguments, at
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import DATA, Arguments
 from gateway.guard.tree import edited, leaves_of
 from gateway.policy.checks import PLACEHOLDER
 from gateway.policy.model import Case
 from gateway.text.exact_json import Json
+from gateway.workflow.state import State
 
 
 class Result(NamedTuple):
@@ -53,7 +53,10 @@ def _call_failures(scope: Scope, case: Case, shown: str) -> Iterator[str]:
         return
     server = case.call.partition("/")[0]
     scope.mcp_server = server if server in scope.policy.mcp_servers and "/" in case.call else None
-    scope.read_state = partial(_read_state, scope, case.state)
+    state = State(scope.policy, scope.scanner, scope.session, scope.node)
+    for namespace, stored in case.state.items():
+        state.write(namespace, stored)
+    scope.read_state = state.fill
     call = Arguments(case.call, raw=isinstance(case.arguments, str))
     why = ""
     try:
@@ -81,9 +84,3 @@ def _as_the_model_writes(scope: Scope, arguments: Json, shown: str) -> Json:
         if isinstance(leaf.value, str) and PLACEHOLDER.search(leaf.value)
     ]
     return edited(arguments, edits)
-
-
-def _read_state(scope: Scope, state: dict[str, Json], path: str) -> Json:
-    if (value := at(state, *path.split("."))) is None:
-        raise NoState("the test's `state` has nothing there")
-    return value

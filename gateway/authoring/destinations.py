@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 
-from gateway.authoring.risks import all_tools, finders
-from gateway.policy.model import Binding, Policy
+from gateway.authoring.risks import finders
+from gateway.policy.classes import all_tools
+from gateway.policy.model import STATE_CLASS, Binding, Policy
 
 
 def destination_rows(policy: Policy) -> Iterator[tuple[str, str, list[str], list[str]]]:
     """Class, mode, how it is found, and where it may go. Classes of the policy's own come first."""
     for name, rule in sorted(policy.classes.items(), key=lambda item: item[1].built_in):
-        yield name, rule.mode, finders(rule), list(_destinations(policy, name))
+        if name != STATE_CLASS or finders(rule):
+            yield name, rule.mode, finders(rule), list(_destinations(policy, name))
     for tool, tool_rule in all_tools(policy):
         for path, binding in tool_rule.bindings.items():
             if binding.state:
-                yield "(state)", "", [binding.state], [_described(tool, path, binding)]
+                mode = policy.classes[STATE_CLASS].mode
+                yield STATE_CLASS, mode, [binding.state], [_described(tool, path, binding)]
 
 
 def _destinations(policy: Policy, name: str) -> Iterator[str]:

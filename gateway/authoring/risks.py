@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from gateway.policy.model import BUILT_IN, Binding, DataClass, Policy, ToolRule
+from gateway.policy.classes import all_tools
+from gateway.policy.model import BUILT_IN, STATE_CLASS, Binding, DataClass, Policy
 from gateway.server.settings import is_loopback
 
 _SHELL = set(
@@ -33,12 +34,6 @@ def reach_warning(tool: str, path: str) -> str:
     return ""
 
 
-def all_tools(policy: Policy) -> Iterator[tuple[str, ToolRule]]:
-    yield from policy.tools.items()
-    for server, served in policy.mcp_servers.items():
-        yield from ((f"{server}/{tool}", rule) for tool, rule in served.tools.items())
-
-
 def risks(policy: Policy) -> Iterator[str]:
     for name in BUILT_IN:
         if name not in policy.classes:
@@ -61,7 +56,7 @@ def risks(policy: Policy) -> Iterator[str]:
 
 def _class_risks(name: str, rule: DataClass, policy: Policy) -> Iterator[str]:
     in_results = any(t.result and name in t.result.fields.values() for _, t in all_tools(policy))
-    if not (finders(rule) or in_results):
+    if not (finders(rule) or in_results or name == STATE_CLASS):
         yield f"{name} has no fields, values or pattern: only the session API can give it values."
     if any(not allowed.strip("*?@.") for allowed in rule.allow):
         yield f"An `allow` entry of {name} matches every value, so the class protects nothing."

@@ -17,7 +17,7 @@ _ALONE = Layout("sandbox", {"text": TEXT, "data": DATA})
 
 class Sandbox:
     def __init__(self, guard: Guard, node: str | None = None) -> None:
-        session = Session(b"", secrets.token_bytes(32), _LIFETIME_SECONDS, named=False)
+        session = Session(b"", secrets.token_bytes(32), _LIFETIME_SECONDS, named=True)
         self.scope = guard.scope(session, Tally(), node)
         self._cache = PartCache()
 

@@ -105,7 +105,9 @@ class References:
     def _state(self, path: str, place: Place) -> Iterator[Problem]:
         yield from path_problems(path, place)
         namespace = path.partition(".")[0]
-        if self._policy.nodes is not None and namespace not in self._namespaces:
+        if self._policy.nodes is None and namespace != "input":
+            yield Problem(place, f"without `nodes` there is only the input. Write `input.{path}`.")
+        elif namespace not in self._namespaces:
             yield Problem(
                 place,
                 f"the state path `{path}` must start with input, global or a node. "
@@ -167,6 +169,13 @@ class References:
                     yield Problem(place, "`credential` cannot be revealed. Remove it.")
                 else:
                     yield from self._class(revealed, place)
+            owners = [key for key, other in self._policy.clients.items() if not other.sessions_of]
+            if client.sessions_of is not None and client.sessions_of not in owners:
+                yield Problem(
+                    ("clients", name, "sessions_of"),
+                    "`sessions_of` must name another client, which has sessions of its own. "
+                    + suggest(client.sessions_of, owners),
+                )
             if client.node is not None and client.node not in nodes:
                 yield Problem(
                     ("clients", name, "node"),
@@ -179,6 +188,8 @@ class References:
             yield Problem(
                 (*place, "node"), f"there is no node `{case.node}`. {suggest(case.node, nodes)}"
             )
+        if any(name not in self._namespaces for name in case.state):
+            yield Problem((*place, "state"), "the keys of `state` are `input` and nodes' names.")
         for name in PLACEHOLDER.findall(str(case.arguments)):
             yield from self._class(name, (*place, "arguments"), needs_token=False)
 

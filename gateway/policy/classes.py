@@ -9,15 +9,23 @@ from typing import Any
 from gateway.finding.detectors import NAMES
 from gateway.finding.patterns import UserPattern
 from gateway.policy.document import Document, Place, Problem
-from gateway.policy.model import BUILT_IN, DataClass, Policy, loose_key
+from gateway.policy.model import BUILT_IN, STATE_CLASS, DataClass, Policy, ToolRule, loose_key
 from gateway.policy.values import BadValuesFile, read_values
 
 NER_ENTITIES = {"person": ("PERSON", "PER"), "place": ("GPE", "LOC", "FAC")}
 _CLASS_NAME = re.compile(r"[a-z0-9_]{1,64}")
 
 
+def all_tools(policy: Policy) -> Iterator[tuple[str, ToolRule]]:
+    yield from policy.tools.items()
+    for server, served in policy.mcp_servers.items():
+        yield from ((f"{server}/{tool}", rule) for tool, rule in served.tools.items())
+
+
 def classes_in_force(written: Policy) -> dict[str, DataClass]:
     names = [*BUILT_IN, *written.classes, *(NER_ENTITIES if written.ner else ())]
+    if any(b.state for _, tool in all_tools(written) for b in tool.bindings.values()):
+        names.append(STATE_CLASS)
     merged = {
         name: _with_defaults(name, written.classes.get(name, DataClass()), bool(written.ner))
         for name in names

@@ -186,8 +186,6 @@ class Case(Rules):
     """`<class>` in a text is that class's stand-in."""
     expect: Literal["allowed", "kept", "refused"] | None = None
     node: str | None = None
-    sessions_of: str | None = None
-    """The client whose sessions this key works in."""
     state: dict[str, Any] = Field(default={}, repr=False)
 
 
