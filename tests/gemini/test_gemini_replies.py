@@ -282,3 +282,14 @@ async def test_sources_of_a_second_try_count_the_first(gateway, provider, path):
     assert parts_in(got.body) == [{"text": "Déjà vu.\n\nLí it is."}]
     (support,) = gemini.candidates_in(got.body)[-1]["groundingMetadata"]["groundingSupports"]
     assert support["segment"] == {"startIndex": 12, "endIndex": 15, "text": "Lí"}
+
+
+async def test_the_sdk_does_not_resume_past_a_refused_call(gateway, provider):
+    refused = chunk("On it. ", call("send", {"to": gateway.secret}), continuationToken="c2ln")
+    provider.answer = gemini.streamed(SSE, [refused, gemini.whole(model(""))])
+    provider.seen.clear()
+    async with gemini.client(gateway.url) as sdk:
+        with pytest.raises(errors.ClientError, match="tool_call_refused"):
+            async for _ in await sdk.models.generate_content_stream(model="m", contents="hi"):
+                pass
+    assert len(provider.seen) == 1

@@ -9,7 +9,7 @@ from gateway.text.exact_json import Json
 
 
 def asking_again(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-    if len(items(reply, "candidates")) != 1:
+    if len(items(reply, "candidates")) != 1 or get(sent, "continuationToken"):
         return None
     parts = [part for part in _parts(reply) if part != {"text": ""}]
     errors = []

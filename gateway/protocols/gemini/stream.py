@@ -22,7 +22,10 @@ _ENVELOPE = shapes.REPLY | {"candidates": UNREAD}
 _UNSCANNED = {key for key, shape in _ENVELOPE.items() if shape in (OPAQUE, UNREAD)}
 _FLOWING = frozenset({"content", "index"})
 _FINISH = spellings("finishReason")
-_HELD = _FINISH | spellings("finishMessage groundingMetadata citationMetadata logprobsResult")
+# Given a `continuationToken` early, an SDK would resume after an error, past all that was held.
+_HELD = _FINISH | spellings(
+    "finishMessage groundingMetadata citationMetadata logprobsResult continuationToken"
+)
 
 
 def _unless_scanned(part: Json) -> Shape:
