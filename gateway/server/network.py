@@ -11,6 +11,7 @@ import aiohttp
 from yarl import URL
 
 from gateway.errors import SetupError
+from gateway.server.settings import is_loopback
 
 _CONNECT_SECONDS = 30
 _SCHEMES: tuple[str, ...] = ("http", "https")
@@ -41,6 +42,8 @@ def proxies() -> Callable[[URL], URL | None] | None:
     @lru_cache(maxsize=256)
     def proxy_for(origin: URL) -> URL | None:
         host = origin.host or ""
+        if origin.scheme == "http" and is_loopback(host):
+            return None  # a local tool gets real values, which a proxy would see in the clear
         is_direct = proxy_bypass_environment(f"{host}:{origin.port}", named) or any(
             _is_within(host, entry) for entry in named.get("no", "").split(",")
         )

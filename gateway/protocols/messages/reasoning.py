@@ -17,11 +17,13 @@ from gateway.vault.session import Session
 
 _THINKING = ("thinking", "redacted_thinking", "connector_text")
 _SIGNED = (*_THINKING, "compaction")
+_CONTENT = ("text", "input", "content")
 _LEFT_OUT = "left out"
 _NO_HISTORY: list[str] = []
 _MOST_HISTORIES = 16
 """Compatible servers repeat signatures, so one block may have been made under several."""
 _ENDING = 128
+"""This much of a signature, and of its text, tells one block from another."""
 
 
 def is_thinking(block: Json) -> bool:
@@ -37,20 +39,22 @@ class _Digest:
 
     def __init__(self) -> None:
         self._edits = sha256()
-        self._turn: list[Json] = []
+        self._turn = sha256()
+        self._unhashed: list[Json] = []
 
     def hex(self) -> str:
-        whole = self._edits.copy()
-        for block in self._turn:
-            whole.update(dump(_settled([at(block, key) for key in ("text", "input", "content")])))
-        return whole.hexdigest()[:24]
+        for block in self._unhashed:
+            self._turn.update(dump(_settled([at(block, key) for key in _CONTENT])))
+        self._unhashed.clear()
+        return self._edits.hexdigest()[:16] + self._turn.hexdigest()[:16]
 
     def add_to_turn(self, block: Json) -> None:
         """By content, since what was masked on its way to the client is no edit on its way back."""
-        self._turn.append(block)
+        self._unhashed.append(block)
 
     def end_turn(self) -> None:
-        self._turn.clear()
+        self._turn = sha256()
+        self._unhashed.clear()
 
     def add_edits(self, given: Json, sent: Json) -> None:
         if type(sent) is str:
@@ -165,8 +169,9 @@ class History:
                 _read_turn(digest, old, new, digests)
                 continue
             digest.end_turn()
-            while unread:
-                digest.add_edits(*unread.pop(0))
+            for pair in unread:
+                digest.add_edits(*pair)
+            unread.clear()
         return digest
 
     def _recall(self, block: Json) -> Json:
@@ -176,9 +181,12 @@ class History:
         self._session.remember(self._memo_id(block), memo)
 
     def _memo_id(self, block: Json) -> str:
-        seal = string_at(block, "signature") or string_at(block, "data")
-        words = string_at(block, "thinking")
-        return self._session.memo_id("thinking", seal[-_ENDING:], words[-_ENDING:])
+        return self._session.memo_id("thinking", _seal(block))
+
+
+def _seal(block: Json) -> str:
+    signature = string_at(block, "signature") or string_at(block, "data")
+    return signature[-_ENDING:] + string_at(block, "thinking")[-_ENDING:]
 
 
 def _read_turn(digest: _Digest, old: Json, new: Json, digests: dict[int, str]) -> None:
@@ -200,8 +208,8 @@ def _blocks_of_model(message: Json) -> list[Json]:
 def _without(messages: list[Json], oldest: list[tuple[int, Json]]) -> list[Json]:
     last = oldest[-1][0]
     shorter = [*map(_without_thinking, messages[:last]), *messages[last:]]
-    gone = [block for index, block in oldest if index == last]
-    content = [block for block in messages[last]["content"] if block not in gone]
+    gone = {_seal(block) for index, block in oldest if index == last}
+    content = [b for b in messages[last]["content"] if not (is_thinking(b) and _seal(b) in gone)]
     shorter[last] = messages[last] | {"content": content}
     return shorter
 

@@ -65,7 +65,7 @@ class MessagesStream(Stream):
         return framed(scanned) if _EVENT_NAME.fullmatch(scanned["type"]) else b""
 
     def failure(self, refusal: Refusal) -> bytes:
-        return self._owed + framed(self.protocol.error_body(refusal))
+        return framed(self.protocol.error_body(refusal))
 
     def keep_alive(self) -> bytes:
         return framed({"type": "ping"})

@@ -1,6 +1,5 @@
 """What one exchange carries from its request to its reply, and a thread from reply to request."""
 
-from gateway.errors import Refusal
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, string_at
 from gateway.protocols.messages.citations import Documents
@@ -56,6 +55,7 @@ class Turn:
                 "notice": self._notice,
                 "system": bool(self._given.get("system") or at(self._thread, "system")),
             }
+            scope.stored_ids_made.add(reply_id)
             scope.session.remember(scope.session.memo_id("thread", reply_id), thread)
 
 
@@ -64,14 +64,9 @@ def _continued_thread(scope: Scope, given: dict[str, Json]) -> Json:
     previous = string_at(given, "thread", "previous_message_id")
     if not previous:
         return None
+    scope.stored_ids_used.add(previous)
     thread = scope.session.recall(scope.session.memo_id("thread", previous))
     if thread:
         scope.conversation.update(thread["conversation"])
         scope.lossy_stand_ins.update(thread["lossy_stand_ins"])
-    elif scope.policy.clients:  # they share a provider key, so the provider cannot tell them apart
-        raise Refusal(
-            "not_found",
-            "`thread.previous_message_id` names no reply of this client and session. Send the whole"
-            " history with `thread: {type: create}`.",
-        )
     return thread
