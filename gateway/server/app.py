@@ -45,10 +45,17 @@ class Gateway:
         self.load = Load()
         self.is_draining = False
         self._local = is_loopback(settings.host)
+        self._inspector = None
+        if settings.inspector_key:
+            from gateway.server.inspector import Inspector
+
+            self._inspector = Inspector(settings.inspector_key, run_dir, vault, lambda: self.guard)
+            self.services.insert(0, self._inspector)
         vault.on_loss = self._note_loss
 
     async def start(self) -> None:
-        pass
+        if self._inspector:
+            await self._inspector.start()
 
     async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
         path, session = without_session_prefix(http.rel_url.raw_path)
@@ -71,11 +78,13 @@ class Gateway:
             answer = _refuse(exchange, protocol, as_refusal(error))
         except asyncio.CancelledError:  # the client has left
             self.audit.observe(record)
-            self._observe(record)
+            self._observe(exchange)
             raise
+        if service and service is self._inspector and record.status < 400:  # its page polls
+            return answer
         if not self.audit.observe(record) and not answer.prepared:
             answer = _refuse(exchange, protocol, _unaudited())
-        self._observe(record)
+        self._observe(exchange)
         if self.is_draining:
             answer.force_close()
         return answer
@@ -112,8 +121,10 @@ class Gateway:
                 raise _unsupported()
             return await proxy(exchange, protocol)
 
-    def _observe(self, record: Record) -> None:
-        self.metrics.observe(record)
+    def _observe(self, exchange: Exchange) -> None:
+        self.metrics.observe(exchange.record)
+        if self._inspector:
+            self._inspector.observe(exchange)
 
     def _note_loss(self, records: int) -> None:
         log.warning("The vault's store had lost %d records. They are stored again.", records)

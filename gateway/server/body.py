@@ -14,6 +14,7 @@ from aiohttp.http import HttpProcessingError
 from gateway.errors import Refusal
 from gateway.guard.request import too_deep
 from gateway.policy.model import Limits
+from gateway.server.limits import buffering
 from gateway.text.exact_json import BadJson, Document, TooDeep
 
 if sys.version_info >= (3, 14):
@@ -49,6 +50,8 @@ async def read_body(request: web.BaseRequest, limits: Limits) -> bytes:
         raw = await asyncio.to_thread(_decompress, raw, encoding, limits.body_bytes + 1)
     if raw is None or len(raw) > limits.body_bytes:
         raise _too_large(limits)
+    if encoding in _DECODERS:
+        buffering(len(raw))
     return raw
 
 
@@ -60,6 +63,7 @@ async def read_up_to(content: StreamReader, most: int) -> bytes | None:
         size += len(chunk)
         if size > most:
             return None
+        buffering(len(chunk))
     return b"".join(chunks)
 
 

@@ -56,7 +56,7 @@ class Configuration:
         if settings.policy:
             policy = checked(load_policy(settings.policy), settings)
             own_file = files_of(settings.policy, policy)[0]
-            if not own_file.stat().st_size:
+            if not own_file.stat().st_size and policy != self.guard.policy:
                 raise SetupError(f"{own_file}: is empty, as if writing it had failed.")
         guard = self._guard(policy)
         if _tls(settings):  # tried on a spare context, since a failed load spoils the one in use

@@ -38,7 +38,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     configuration = run.configure(settings)
     sockets = listener.bind(settings)
     url = listener.url_of(settings, sockets)
-    _allow_many_connections()
+    allow_many_connections()
     gc.freeze()  # what is loaded by now is never garbage, and workers can go on sharing its pages
     if settings.workers == 1:
         uvloop.run(run.serve(configuration, sockets, lambda: announce(url)))
@@ -144,7 +144,7 @@ async def _try_opening(configuration: Configuration) -> None:
         run.open_audit(configuration.settings).close()
 
 
-def _allow_many_connections() -> None:
+def allow_many_connections() -> None:
     """A stream takes two descriptors, and the usual soft limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     most = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
