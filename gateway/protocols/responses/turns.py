@@ -27,12 +27,12 @@ def without_ties_to_lost_reasoning(given: list[Json], kept: list[Json]) -> list[
             items += [] if is_orphan else [remaining.pop()]
             continue
         item = remaining.pop()
-        kind = string_at(item, "type")
-        if at(item, "role") == "assistant" or is_client_call(item):
-            items.append({k: v for k, v in item.items() if k != "id"} if is_orphan else item)
-        elif not (is_orphan and kind.endswith("_call") and "call_id" not in item):
-            items.append(item)  # what the provider ran is nothing without its id, and goes too
-            is_orphan = False
+        is_orphan = is_orphan and at(item, "role") != "user"
+        is_call = string_at(item, "type").endswith("_call")
+        if not is_orphan or not (is_call or at(item, "role") == "assistant"):
+            items.append(item)
+        elif not is_call or "call_id" in item:  # any other call is nothing without its id
+            items.append({key: value for key, value in item.items() if key != "id"})
     return items
 
 
