@@ -17,15 +17,16 @@ def printable(text: str) -> str:
 
 
 def yaml_text(text: str) -> str:
-    """One line that a policy reads back as this text."""
+    """One line that a policy reads back as this key."""
     if _PLAIN.fullmatch(text) and text.lower() not in _YAML_WORDS:
         return text
-    quoted = json.dumps(text, ensure_ascii=not text.isprintable())
-    return re.sub(r"\$\{[^{}]*\}", r"$\g<0>", quoted)
+    return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def yaml_list(texts: Iterable[str]) -> str:
-    return f"[{', '.join(map(yaml_text, texts))}]"
+    """In a value, unlike in a key, `${NAME}` would read the environment."""
+    items = ", ".join(map(yaml_text, texts))
+    return "[" + re.sub(r"\$\{[^{}]*\}", r"$\g<0>", items) + "]"
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from itertools import islice
 
 from gateway.authoring.bodies import as_request, read_leaves
 from gateway.authoring.files import json_documents
-from gateway.authoring.vocabulary import PEOPLE, class_named_by
+from gateway.authoring.vocabulary import PEOPLE, class_named_by, unusual_words
 from gateway.errors import SetupError
 from gateway.finding.fields import FieldFinder
 from gateway.finding.scanner import Scanner
@@ -50,7 +50,7 @@ class Samples:
         elif text.lstrip().startswith(("{", "[{", "[\n", "[\r")):
             raise SetupError("is neither JSON nor JSON Lines. Is it cut short, or a key repeated?")
         elif rows := _table(text):
-            self._add_data(rows, "")
+            self._add_data(rows if _has_plain_column(rows[0]) else _as_one_record(rows), "")
         else:
             self._add_text(text, "")
 
@@ -157,6 +157,15 @@ def _table(text: str) -> list[dict[str, str]]:
         ]
     except csv.Error:
         raise SetupError("has a cell that never ends. Look for an unclosed double quote.") from None
+
+
+def _has_plain_column(row: dict[str, str]) -> bool:
+    return any(key[:1].isalpha() and not unusual_words(key) for key in row)
+
+
+def _as_one_record(rows: list[dict[str, str]]) -> dict[str, list[str]]:
+    """What was taken for a header may be a first row, so its cells must not count as recurring."""
+    return {key: [row.get(key, "") for row in rows] for key in rows[0]}
 
 
 def _cells(line: str, separator: str) -> list[str]:

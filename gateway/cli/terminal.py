@@ -38,7 +38,7 @@ def print_json(value: object) -> None:
 
 def print_marked(text: str, policy: Policy) -> None:
     text = printable(text)
-    if sys.stdout.isatty() and "NO_COLOR" not in os.environ:
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         colours: dict[str, str] = {}
         pieces = []
         for piece, cls in Marks(policy).pieces(text):

@@ -45,8 +45,8 @@ class History:
 
     def add(self, record: Record, body: Body | None) -> None:
         entry_id = f"{os.getpid()}-{next(self._numbers)}"
-        summary = audit.summary(record) | {"id": entry_id, "time": record.started}
-        summary["calls"] = _foremost(summary["calls"])
+        summary = audit.summary(record)
+        summary.update(id=entry_id, time=record.started, calls=_foremost(summary["calls"]))
         why_no_body = "No body went to a model."
         if body and len(body.sent) > LARGEST_BODY:
             body, why_no_body = None, f"A body of over {LARGEST_BODY >> 20} MiB is not kept."

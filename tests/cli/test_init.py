@@ -1,0 +1,113 @@
+import json
+import re
+
+import pytest
+
+from gateway.authoring.quoting import yaml_list, yaml_text
+from gateway.policy.load import parse_policy
+from tests.support import chat
+
+ROWS = [
+    {"Name": "Ann Lee", "Salary": "91000", "birth_date": "1980-01-02", "contact": "a@b.io", "dept": "ops"},
+    {"Name": "Bo Ek", "Salary": "81000", "birth_date": "1981-03-04", "contact": "c@d.io", "dept": "it"},
+]  # fmt: skip
+FIELDS = {
+    "person_name": ("Name",),
+    "pay": ("Salary",),
+    "birth_date": ("birth_date",),
+    "email": ("contact",),
+}
+
+
+def table(separator):
+    return "\r\n".join(map(separator.join, [ROWS[0], *(row.values() for row in ROWS)]))
+
+
+def draft(run, sample):
+    text = sample if isinstance(sample, str) else json.dumps(sample)
+    result = run("init", "--from", "sample", files={"sample": text})
+    assert result.exit_code == 0, result.exception
+    return result.stdout
+
+
+def fields_of(text):
+    return {name: rule.fields for name, rule in parse_policy(text).classes.items() if rule.fields}
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        json.dumps(ROWS),
+        "\ufeff" + json.dumps({"data": ROWS}, indent=2).replace("\n", "\r\n"),
+        "\r\n\r\n".join(map(json.dumps, ROWS)),
+        json.dumps({"messages": [chat.tool_result(ROWS)]}),
+        table(","),
+        table("\t"),
+        "\ufeffStaff, all;;;;\r\n;;;;\r\n" + table(";") + "\r\n;;;;\r\n",
+    ],
+)
+def test_every_form_of_a_sample_gives_the_same_fields(run, sample):
+    text = draft(run, sample)
+    assert fields_of(text) == FIELDS
+    assert not re.search("Ann|Lee|91000|1980|@", text)
+    shown = run("preview", "--policy", "p.yaml", "sample", files={"p.yaml": text}).stdout
+    assert "ops" in shown and not re.search("Ann|Lee|91000|1980|@", shown)
+
+
+def test_fields_are_found_in_prose_and_across_files(run):
+    files = {"a.txt": "The record was {'salary': 91000}, and it failed.", "b.json": '{"dob": "x"}'}
+    text = run("init", "--from", "a.txt", "b.json", files=files).stdout
+    assert fields_of(text) == {"pay": ("salary",), "birth_date": ("dob",)}
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        {"Zelda Quux": "z@b.io", "zelda": "y@b.io"},
+        [{"zelda": "z@b.io"}, {"zelda": "y@b.io"}],
+        {"zelda@quux.email": {"salary": 1}, "zelda.quux@b.mail": "x"},
+        {"salaries": {"Zelda Quux": 1}, "Zelda Quux": {"name": "x", "dob": "y"}},
+        {"Zelda salary": 1, "zelda_quux_salary": 2, "4155551234_phone": "x"},
+        [{"firstName": "Zelda", "zeldaPassword": "x"}] * 2,
+        {"salary\n  zelda: {}\n# salary": 1, "\x1b[2J zelda token": 2, "${ZELDA}_token": 3},
+        "Zelda Quux,z@b.io,12 Quux Street\nBo Ek,b@b.io,3 Elm Street\n",
+        "Zelda Quux,Quux Street,ops\nBo Ek,Elm Street,it\nCy Oz,Oak Street,it\n",
+        {"messages": [chat.user("hi")], "tools": [chat.tool("zelda@b.io", email={})]},
+    ],
+)
+def test_keys_that_are_data_are_not_printed(run, sample):
+    text = draft(run, sample)
+    assert not re.search("zelda|quux|41555|\x1b", text, re.IGNORECASE)
+    parse_policy(text)
+
+
+def test_ordinary_fields_are_left_alone(run):
+    sample = {"name": "Lamp", "max_tokens": 5, "nextPageToken": "x", "email_verified": True}
+    assert fields_of(draft(run, sample | {"shipping": "fast", "hasPassword": False})) == {}
+
+
+def test_proposed_bindings_are_commented_out_and_load_once_they_are_not(run):
+    nested = {"type": "object", "properties": {"salary": {"type": "integer"}}}
+    tools = [chat.tool("set_pay", job=nested, note={}), chat.tool("web_fetch", email={})]
+    text = draft(run, {"messages": [chat.tool_result(ROWS)], "tools": tools})
+    assert parse_policy(text).tools == {} and "WARNING" in text
+    head, proposed = text.split("# tools:")
+    policy = parse_policy(f"{head}tools:{proposed.replace(chr(10) + '# ', chr(10))}")
+    assert {tool: list(rule.bindings) for tool, rule in policy.tools.items()} == {
+        "set_pay": ["job.salary"],
+        "web_fetch": ["email"],
+    }
+
+
+def test_broken_json_is_named(run):
+    result = run("init", "--from", "s.json", files={"s.json": '{"salary": 91'})
+    assert str(result.exception).startswith("s.json: is neither JSON")
+
+
+@pytest.mark.parametrize(
+    "text", ["null", "No", "a: b", "#x", "${HOME}", "a\nb", "\x1b", "姓名", "1"]
+)
+def test_any_text_is_read_back_from_yaml_as_itself(text):
+    assert list(parse_policy(f"tools: {{{yaml_text(text)}: }}").tools) == [text]
+    policy = parse_policy(f"classes: {{a: {{fields: {yaml_list([text])}}}}}")
+    assert policy.classes["a"].fields == (text,)

@@ -1,0 +1,70 @@
+import json
+import re
+
+from gateway.policy.load import parse_policy
+from tests.support import chat
+from tests.support.harness import error_of
+from tests.support.values import EMAIL
+
+ASK = {"model": "m", "messages": [chat.user(f"Find {EMAIL}")]}
+
+
+def calling(tool, key):
+    return chat.answering(lambda seen: chat.assistant(None, (tool, {key: seen.token("email")})))
+
+
+def refusal(tool, path, cls="email", reason="unbound", **more):
+    call = {"tool": tool, "decision": "refused", "reason": reason}
+    return json.dumps({"calls": [call | {"arguments": [{"path": path, "class": cls}]}], **more})
+
+
+async def test_a_refused_call_is_fixed_by_its_message_and_by_suggest(run, start, provider):
+    gateway = await start()
+    provider.answer = calling("crm.find", "e-mail address")
+    message = error_of(await gateway.post(ASK))["message"]
+    await gateway.post(ASK)
+    suggested = run("suggest", "--data-dir", str(gateway.data_dir)).stdout
+    assert "# 2 refused calls" in suggested and EMAIL not in suggested
+    for policy in (suggested, re.search("`(tools: .*?)`", message)[1]):
+        fixed = await start(policy)
+        assert EMAIL.encode() in (await fixed.post(ASK)).body
+        assert 'decision="restored"' in await fixed.metrics()
+
+
+def test_rotated_logs_count_and_risky_tools_are_flagged(run):
+    files = {
+        "audit.jsonl": f'{refusal("Bash", "command")}\n{{"cut short\n',
+        "audit.jsonl.1": f"{refusal('Bash', 'command')}\n{refusal('find', 'who')}\n",
+    }
+    text = run("suggest", "--data-dir", ".", files=files).stdout
+    assert re.search(r"WARNING: .*commands.*\n +command: \[email\]  # 2 refused calls", text)
+    assert text.count("WARNING") == 1 and "Skipped: 1 line" in text
+    assert list(parse_policy(text).tools) == ["Bash", "find"]
+
+
+def test_nothing_is_proposed_that_would_not_load_or_would_be_a_wildcard(run):
+    lines = [
+        refusal("*", "to"),
+        refusal("find", "people.*"),
+        refusal("find", "pay", "pay", stopped=[{"class": "pay", "action": "hidden"}]),
+        refusal("x\ntools: {a: }\x1b[2J", "to", reason="damaged_token"),
+    ]
+    text = run("suggest", "--data-dir", ".", files={"audit.jsonl": "\n".join(lines)}).stdout
+    assert parse_policy(text).tools == {} and "\x1b" not in text
+    assert "pay is not a token class" in text and "damaged_token" in text
+
+
+def test_with_the_policy_it_keeps_what_is_bound_and_drops_what_is_fixed(run):
+    lines = [refusal("find", "a"), refusal("find", "b"), refusal("crm/get", "id", protocol="mcp")]
+    policy = "tools: {find: {bindings: {a: email, b: phone}}}"
+    files = {"audit.jsonl": "\n".join(lines), "p.yaml": policy}
+    text = run("suggest", "--data-dir", ".", "--policy", "p.yaml", files=files).stdout
+    merged = parse_policy(text.replace("  crm:\n", "  crm:\n    url: http://127.0.0.1:9\n"))
+    assert {k: b.classes for k, b in merged.tools["find"].bindings.items()} == {
+        "b": ("phone", "email")
+    }
+    assert merged.mcp_servers["crm"].tools["get"].bindings["id"].classes == ("email",)
+
+
+def test_a_folder_without_a_log_is_named(run):
+    assert "has no audit log" in str(run("suggest", "--data-dir", ".").exception)
