@@ -146,3 +146,18 @@ async def test_an_expired_token_in_a_chain_is_refused(start, provider):
     provider.answer = r.answering([r.call("crm_lookup", {"token": "[[p:secret:aaaaaaaaaaaa]]"})])
     with pytest.raises(openai.UnprocessableEntityError, match="unknown in this session"):
         await r.create(gateway, "again", previous_response_id="resp_0")
+
+
+async def test_a_stream_that_took_two_tries_can_be_continued(start, provider):
+    gateway = await start(POLICY)
+    bad = r.call("crm_lookup", {"token": "[[p:secret:aaaaaaaaaaaa]]"})
+    thought = r.reasoning("Hm.", encrypted_content="gAAAA")
+    tries = iter([[thought, bad, r.message("Wait.")], [r.message("Sorry.")], [], []])
+    provider.answer = r.answering(lambda _: next(tries))
+    events = chat.events((await gateway.post({"input": "hi", "stream": True}, r.PATH)).body)
+    done = [event for event in events if event["type"] == "response.output_item.done"]
+    assert [event["output_index"] for event in done] == [0, 1, 2]
+    await r.create(gateway, "more", previous_response_id=events[-1]["response"]["id"])
+    assert provider.last.json["previous_response_id"] == "resp_2"
+    await r.create(gateway, [event["item"] for event in done])
+    assert provider.last.json["input"] == events[-1]["response"]["output"]

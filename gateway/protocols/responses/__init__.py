@@ -33,7 +33,7 @@ class Responses(Protocol):
         given, kept = list_at(request.body, history), list_at(protected, history)
         if len(kept) < len(given):
             protected = protected | {history: turns.without_ties_to_lost_reasoning(given, kept)}
-        scope.sent = super().after(scope, request, chain.redirected(scope, protected))
+        scope.sent = super().after(scope, request, chain.past_first_tries(scope, protected))
         return scope.sent
 
     def offers_tools(self, body: dict[str, Json]) -> bool:

@@ -51,14 +51,28 @@ def bequeath(scope: Scope, request: Request, reply: Json) -> None:
             scope.session.remember(scope.session.memo_id("chain", stored_id), memo)
 
 
-def redirect(scope: Scope, shown_id: str, real_id: str) -> None:
-    """A stream in which the model was asked again has its first try's id, but ends in another."""
-    scope.session.remember(scope.session.memo_id("continued", shown_id), real_id)
+def note_second_try(scope: Scope, first: Json, joined: Json) -> None:
+    """The client of a stream has had the first try's id, and the reasoning behind its calls."""
+    session = scope.session
+    session.remember(session.memo_id("continued", string_at(first, "id")), string_at(joined, "id"))
+    kept = {"", *(string_at(item, "id") for item in list_at(joined, "output"))}
+    for item in list_at(first, "output"):
+        if at(item, "type") == "reasoning" and string_at(item, "id") not in kept:
+            session.remember(session.memo_id("withdrawn", item["id"]), True)
 
 
-def redirected(scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
+def past_first_tries(scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
+    """The request without what `note_second_try` was told of, which the provider would reject."""
+    session = scope.session
+
+    def is_withdrawn(item: Json) -> bool:
+        may_be = at(item, "type") in ("reasoning", "item_reference")
+        return may_be and bool(session.recall(session.memo_id("withdrawn", string_at(item, "id"))))
+
+    if any(map(is_withdrawn, list_at(body, "input"))):
+        body = body | {"input": [item for item in body["input"] if not is_withdrawn(item)]}
     previous = string_at(body, "previous_response_id")
-    real_id = previous and scope.session.recall(scope.session.memo_id("continued", previous))
+    real_id = previous and session.recall(session.memo_id("continued", previous))
     return body | {"previous_response_id": real_id} if real_id else body
 
 

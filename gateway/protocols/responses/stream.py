@@ -135,8 +135,8 @@ class ResponsesStream(Stream):
         events += self._texts.close()
         chain.bequeath(self.guard.scope, self._request, response)
         if self._first_try:
-            chain.redirect(self.guard.scope, self._id, string_at(response, "id"))
             response = turns.joined(self._first_try, self.written())
+            chain.note_second_try(self.guard.scope, self._first_try, response)
         self.done = True
         return [*events, self._with_response(event, response, finished=True)]
 
