@@ -13,6 +13,8 @@ tools:
     bindings:
       email: [customer_email, email]
       token: crm_token
+  # Pydantic AI returns a structured answer as a call to this tool.
+  final_result*: {unbound: reveal}
 
 # `gateway check refund` runs these.
 tests:
