@@ -72,15 +72,17 @@ class Gateway:
             response = _refuse(exchange, protocol, _unaudited())
             self.metrics.observe(record)
             return response
+        is_inspecting = service is not None and service is self._inspector
         try:
             answer = await self._answer(exchange, service, protocol)
         except Exception as error:
             answer = _refuse(exchange, protocol, as_refusal(error))
         except asyncio.CancelledError:  # the client has left
-            self.audit.observe(record)
-            self._observe(exchange)
+            if not is_inspecting:
+                self.audit.observe(record)
+                self._observe(exchange)
             raise
-        if service and service is self._inspector and record.status < 400:  # its page polls
+        if is_inspecting and record.status < 400:  # its page polls, which would fill the log
             return answer
         if not self.audit.observe(record) and not answer.prepared:
             answer = _refuse(exchange, protocol, _unaudited())

@@ -8,6 +8,7 @@ import resource
 import shutil
 import signal
 import socket
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -39,6 +40,8 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     sockets = listener.bind(settings)
     url = listener.url_of(settings, sockets)
     allow_many_connections()
+    # While a thread inspects a large body, the loop waits this long after each system call.
+    sys.setswitchinterval(0.0005)
     gc.freeze()  # what is loaded by now is never garbage, and workers can go on sharing its pages
     if settings.workers == 1:
         uvloop.run(run.serve(configuration, sockets, lambda: announce(url)))
