@@ -65,9 +65,14 @@ def _protocol_name(body: Json) -> str | None:
     if any(at(message, "role") for message in list_at(body, "messages")):
         return "messages" if _is_anthropic(body) else "chat"
     if model and at(body, "input") is not None:
-        special = {"embed": "embeddings", "moderation": "moderations"}
-        return next((name for word, name in special.items() if word in model), "responses")
+        return "moderations" if "moderation" in model else _embeddings_or_responses(body, model)
     return "completions" if model and at(body, "prompt") is not None else None
+
+
+def _embeddings_or_responses(body: dict[str, Json], model: str) -> str:
+    has_texts = any(isinstance(item, str) for item in list_at(body, "input"))
+    has_options = bool({"encoding_format", "dimensions"} & body.keys())
+    return "embeddings" if "embed" in model or has_texts or has_options else "responses"
 
 
 def _is_anthropic(body: dict[str, Json]) -> bool:

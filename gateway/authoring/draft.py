@@ -92,7 +92,7 @@ class Draft:
 
         def class_of(path: Path) -> str:
             names = (by_key.get(loose_key(key)) or class_named_by(key) for key in reversed(path))
-            return next(filter(None, names), "")
+            return next(filter(None, names), self._samples.inner_keys.get(path[-1], ""))
 
         return {
             ".".join(path): class_of(path)
@@ -110,6 +110,8 @@ class Draft:
             yield "  # account: {fields: [accountNumber], mode: token}"
         for cls, keys in sorted(self._fields.items()):
             yield f"  {cls}:"
+            if "name" in map(loose_key, keys):
+                yield "    # `name` matches a product's too. A parent narrows it: customer.name"
             yield f"    fields: {yaml_list(keys)}"
             if cls not in BUILT_IN:
                 hidden = cls in NEVER_PASSED_ON and cls not in bound

@@ -43,7 +43,7 @@ def risks(policy: Policy) -> Iterator[str]:
     for tool, rule in all_tools(policy):
         for path, binding in rule.bindings.items():
             yield from _binding_risks(tool, path, binding)
-        if rule.unbound == "reveal" and ("*" in tool or reach_warning(tool, "")):
+        if rule.unbound == "reveal" and (tool.startswith("*") or reach_warning(tool, "")):
             yield f"{tool} has `unbound: reveal`, so it gets every revealed class anywhere."
         if rule.unbound == "keep" and tool == "*":
             yield "Every tool has `unbound: keep`, so a token may be saved in a value's place."

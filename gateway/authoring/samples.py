@@ -39,6 +39,8 @@ class Samples:
         self.by_name: dict[tuple[str, str], Field] = defaultdict(Field)
         """By class and key."""
         self.by_content: dict[tuple[str, str], Field] = defaultdict(Field)
+        self.inner_keys: dict[str, str] = {}
+        """The class of each key under a sensitive object, such as an address's `city`."""
         self.detected: Counter[str] = Counter()
         self.arguments: dict[str, dict[Path, None]] = defaultdict(dict)
         """By tool."""
@@ -82,7 +84,9 @@ class Samples:
                 name, cls = _field_of(key, parent, value)
                 if cls and not isinstance(member, bool):
                     leaves = leaves_of(member, DATA)
-                    _note(self.by_name[cls, name], *(text_of(leaf.value) for leaf in leaves))
+                    values = (text_of(leaf.value) for leaf in leaves if not leaf.is_key)
+                    _note(self.by_name[cls, name], *values)
+                    self.inner_keys |= {leaf.value: cls for leaf in leaves if leaf.is_key}
                 else:
                     self._add_data(member, key)
 
@@ -114,6 +118,8 @@ def _field_of(key: str, parent: str, record: dict[str, Json]) -> tuple[str, str]
     """A bare `name` is as often a product's, so it counts only in a person's record."""
     if loose_key(key) != "name":
         return key, class_named_by(key)
+    if isinstance(record[key], dict):  # its parts have names of their own
+        return key, ""
     if loose_key(parent) in PEOPLE:
         return f"{parent}.{key}", "person_name"
     return key, "person_name" if any(class_named_by(k) in _OF_A_PERSON for k in record) else ""

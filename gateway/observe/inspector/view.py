@@ -18,7 +18,7 @@ MOST_ROWS = 5000
 # The guard does not read ids, signatures or the provider's credentials. Only these are shown.
 _HARMLESS_KEYS = frozenset(
     "model role type id call_id tool_call_id tool_use_id status tool_choice format detail effort"
-    " reasoning_effort service_tier media_type mime_type mimeType".split()
+    " name namespace reasoning_effort service_tier media_type mime_type mimeType".split()
 )
 _LONGEST_HARMLESS = 100
 

@@ -1,13 +1,14 @@
 """Asking every worker a question, over sockets in their private folder. Nothing goes to disk."""
 
 import asyncio
+import json
 import os
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from gateway.text.exact_json import BadJson, Json, dump, parse_last_wins
+from gateway.text.exact_json import Json, dump
 
 _PATIENCE_SECONDS = 10
 
@@ -36,17 +37,17 @@ class Workers:
         return [answer for answer in answers if answer is not None]
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with closing(writer), suppress(OSError, BadJson):
-            writer.write(dump(await self._answer(parse_last_wins(await reader.read()))))
+        with closing(writer), suppress(OSError, ValueError):
+            writer.write(dump(await self._answer(json.loads(await reader.read()))))
             await writer.drain()
 
 
 async def _ask(socket: Path, question: Json) -> Json:
-    with suppress(OSError, BadJson):
+    with suppress(OSError, ValueError):
         async with asyncio.timeout(_PATIENCE_SECONDS):
             reader, writer = await asyncio.open_unix_connection(os.fspath(socket))
             with closing(writer):
                 writer.write(dump(question))
                 writer.write_eof()
-                return parse_last_wins(await reader.read())
+                return json.loads(await reader.read())
     return None

@@ -5,7 +5,7 @@ const HUES = [215, 160, 280, 35, 325, 190, 95, 250, 55, 135];
 const hues = new Map();
 
 const REASONS = {
-  unbound: "No binding allows this class in this argument. `gateway suggest` prints the one that would.",
+  unbound: "No binding allows this. `gateway suggest` prints the one that would.",
   key: "A token stood in a key, where nothing is restored.",
   condition: "The binding's `when` did not hold.",
   token_only: "The argument must be a token and nothing else.",
@@ -54,7 +54,8 @@ export function marked(pieces) {
 }
 
 export function listItem(request) {
-  const replaced = request.stopped.reduce((sum, { count }) => sum + count, 0);
+  const replaced = request.stopped.filter(({ action }) => action !== "refused")
+    .reduce((sum, { count }) => sum + count, 0);
   const button = el("button", "",
     el("span", "line",
       el("time", "", clock(request.time)),
@@ -99,16 +100,20 @@ function toolCall(call) {
   const reason = call.reason ? REASONS[call.reason] ?? call.reason : DECISIONS[call.decision] ?? "";
   const flows = call.arguments.map((argument) =>
     el("span", "flow", argument.class && chip(argument.class), argument.class && " → ",
-      el("code", "", argument.path), ` ${argument.outcome}`));
+      el("code", "", argument.path), argument.outcome !== call.decision && ` ${argument.outcome}`));
   return el("div", `call ${call.decision}`,
     el("p", "line", el("b", "", call.tool), badge(call.decision), ...flows),
     el("p", "quiet", ...withCode(reason)));
 }
 
+function pathLabel(path) {
+  return el("dt", "", ...path.split(/(?=\.)/).flatMap((step) => [el("wbr"), step]));
+}
+
 function section({ title, turn, rows }) {
   const said = rows.filter((row) => !(turn && row.path === "role"));
   const list = el("dl");
-  for (const row of said) list.append(el("dt", "", row.path), el("dd", "", marked(row.pieces)));
+  for (const row of said) list.append(pathLabel(row.path), el("dd", "", marked(row.pieces)));
   const details = el("details", "", el("summary", "", title), list);
   details.open = turn || rows.some((row) => row.pieces.some((piece) => piece.class));
   return details;
