@@ -82,7 +82,7 @@ def _register(call: _Call) -> Json:
 
 
 def _put_state(call: _Call) -> Json:
-    http, scope = call.exchange.http, call.scope
+    http, scope, cache = call.exchange.http, call.scope, call.exchange.guard.cache
     state = _state(call)
     if "node" in http.query or "x-gateway-node" in http.headers:
         namespace = _known_node(scope)
@@ -93,10 +93,14 @@ def _put_state(call: _Call) -> Json:
     if not isinstance(value, dict):
         raise Refusal("invalid_request", "State must be a JSON object.")
     # Declared and detected values are learned first, so that they keep their own classes.
-    views.visible(views.uncounted(scope), call.exchange.guard.cache, [value])
+    (view,) = views.visible(scope, cache, [value])
+    learned = scope.session.known.version
     state.write(namespace, value)
     state.hunt_bound_values(namespace)
-    return views.visible(scope, call.exchange.guard.cache, [value])[0]
+    if scope.session.known.version != learned:
+        scope.tally.stopped.clear()
+        (view,) = views.visible(scope, cache, [value])
+    return view
 
 
 def _get_state(call: _Call) -> Json:

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from tests.support import chat
+from tests.support.dialects import script
 from tests.support.provider import DROP, Provider, Reply
 from tests.support.values import EMAIL, KEY, SECRET
 from tests.support.workflow import call, converse, put, register
@@ -120,3 +121,20 @@ async def test_one_no_withholds_every_call(gateway, approver, provider, stream):
 async def test_nobody_is_asked_about_a_call_that_releases_nothing(gateway, approver):
     assert await call(gateway, "pay", {"to": "the shop"}) == {"to": "the shop"}
     assert not approver.seen
+
+
+async def test_every_protocol_asks_once_and_obeys(start, approver, provider, protocol, stream):
+    url = approver.url.replace("//", "//gateway:made-up@")
+    gateway = await start(f"""
+classes: {{secret: {{values: [{SECRET}], mode: token}}}}
+tools: {{pay: {{bindings: {{to: {{classes: [secret], approval: '{url}'}}}}}}}}
+""")
+    damaged, good = (("", [("pay", {"to": to})]) for to in ("[[p:secret:abc]]", "TOKEN"))
+    script(provider, protocol, damaged, good, good)
+    assert (await protocol.ask(gateway, stream)).calls == [{"to": SECRET}]
+    (asked,) = approver.seen
+    assert asked.json["arguments"] == {"to": provider.last.token("secret")}
+    assert asked.headers["authorization"].startswith("Basic ")
+    approver.answer = NO
+    with pytest.raises(Exception, match="said no"):
+        await protocol.ask(gateway, stream)
