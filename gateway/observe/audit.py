@@ -1,5 +1,6 @@
 """One JSON line for each request: which classes were stopped, and which went to which argument."""
 
+import errno
 import fcntl
 import logging
 import os
@@ -8,11 +9,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import orjson
-
 from gateway.errors import SetupError
 from gateway.observe.record import Record
-from gateway.text.exact_json import Json
+from gateway.text.exact_json import Json, dump
 
 FILE_NAME = "audit.jsonl"
 ROTATED_FILES = 9
@@ -24,7 +23,7 @@ log = logging.getLogger("gateway")
 def summary(record: Record) -> dict[str, Json]:
     tally = record.tally
     return {
-        "time": datetime.fromtimestamp(record.started, UTC),
+        "time": datetime.fromtimestamp(record.started, UTC).isoformat(),
         "protocol": record.protocol,
         "status": record.status,
         "code": record.code or None,
@@ -63,7 +62,7 @@ class AuditLog:
         self._most_bytes = most_bytes
         self.backlog: deque[Record] = deque()
         """What could not be written yet. No request is taken on while there is any."""
-        self._is_torn = False
+        self._is_torn = self._is_deleted = False
         try:
             self._file = _open(path) if path else os.dup(_STDOUT)
         except OSError as error:
@@ -84,6 +83,7 @@ class AuditLog:
         if self._path:
             with suppress(OSError):  # the open file serves until the next try
                 self._rotate(self._path)
+            self._is_deleted = not os.fstat(self._file).st_nlink
         if self.backlog:
             with suppress(OSError):
                 self._flush()
@@ -94,8 +94,10 @@ class AuditLog:
         os.close(self._file)
 
     def _flush(self) -> None:
+        if self._is_deleted:
+            raise OSError(errno.ENOENT, "it was deleted, and cannot be made again")
         while self.backlog:
-            line = orjson.dumps(summary(self.backlog[0]), option=orjson.OPT_APPEND_NEWLINE)
+            line = dump(summary(self.backlog[0])) + b"\n"
             if self._is_torn:
                 line = b"\n" + line
             while line:

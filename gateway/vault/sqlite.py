@@ -56,6 +56,7 @@ class SqliteStore:
             self._db = sqlite3.connect(path, isolation_level=None, timeout=LOCK_WAIT_SECONDS)
             self._db.executescript(_SCHEMA)
             self._db.execute("PRAGMA busy_timeout = 0")
+            self._path, self._opened = path, path.stat()
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
@@ -107,6 +108,8 @@ class SqliteStore:
         await self._patiently(self._empty_journal)
 
     async def check(self) -> None:
+        if not (os.path.exists(self._path) and os.path.samestat(self._opened, self._path.stat())):
+            raise StoreError("its file was deleted or replaced. Restart the gateway")
         await self._run("INSERT OR REPLACE INTO meta VALUES ('checked', ?)", time.time())
 
     async def close(self) -> None:

@@ -37,3 +37,15 @@ def test_a_file_that_another_program_moved_is_begun_again(tmp_path):
     write([log], [0, 1])
     log.close()
     assert json.loads((tmp_path / "audit.jsonl").read_text())["node"] == "1"
+
+
+def test_nothing_is_written_to_a_deleted_file(tmp_path):
+    path = tmp_path / "audit.jsonl"
+    log = AuditLog(path, 1 << 20)
+    path.unlink()
+    path.mkdir()
+    log.tend()
+    assert not log.observe(Record(node="1"))
+    path.rmdir()
+    log.close()
+    assert numbers_in(tmp_path) == [1]

@@ -210,3 +210,9 @@ async def test_kill_9_under_load(serve, provider):
     left_behind = [file.read_bytes() for file in gateway.data_dir.iterdir()]
     left_behind += [gateway.output.encode(), (await gateway.metrics()).encode()]
     assert not any(secret(0)[:11].encode() in content for content in left_behind)
+
+
+async def test_a_deleted_vault_file_is_not_ready(start):
+    gateway = await start()
+    (gateway.data_dir / "vault.db").unlink()
+    assert b"deleted" in (await gateway.request("GET", "/readyz")).body
