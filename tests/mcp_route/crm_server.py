@@ -20,11 +20,15 @@ class Customer(BaseModel):
     status: str
 
 
+class Consent(BaseModel):
+    agreed: bool
+
+
 def mirrored(name):
     return Field(json_schema_extra={"x-mcp-header": name})
 
 
-def crm(received):
+def crm():
     server = MCPServer("crm")
 
     @server.tool()
@@ -39,11 +43,20 @@ def crm(received):
         ctx: Context,
         note: str = "",
     ) -> str:
-        received.append((email, token, pin))
         print("looking up", email, token, file=sys.stderr, flush=True)
         await ctx.report_progress(1, 2, f"checking {pin} for {email}")
         is_real = (email, token, pin) == (EMAIL, CRM_TOKEN, PIN)
         return f"{email} with {token} and {pin} is {'known' if is_real else 'a stranger'}"
+
+    @server.tool()
+    async def confirm(ctx: Context) -> str:
+        answer = await ctx.elicit(f"Write to {EMAIL}?", Consent)
+        return answer.action
+
+    @server.tool()
+    async def announce(ctx: Context) -> str:
+        await ctx.notify_resource_updated("crm://owner")
+        return "sent"
 
     @server.tool()
     def process() -> dict[str, object]:
@@ -71,4 +84,4 @@ def crm(received):
 
 if __name__ == "__main__":
     print(f"a banner for {EMAIL}", flush=True)
-    crm([]).run()
+    crm().run()

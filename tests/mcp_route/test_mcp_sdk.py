@@ -14,6 +14,7 @@ import pytest
 import uvicorn
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import ElicitResult
 
 from gateway.server.mcp import stdio
 from tests.mcp_route import crm_server
@@ -43,7 +44,7 @@ async def reached(request):
     if request.param == "stdio":
         yield OVER_STDIO
         return
-    app = crm_server.crm([]).streamable_http_app(json_response=request.param == "json")
+    app = crm_server.crm().streamable_http_app(json_response=request.param == "json")
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         serving = asyncio.create_task(server._serve([listener]))
@@ -77,13 +78,13 @@ class Recording(httpx2.AsyncHTTPTransport):
 
 
 @asynccontextmanager
-async def connected(gateway, mode="auto", key=API_KEY, wire=None):
+async def connected(gateway, mode="auto", key=API_KEY, wire=None, **options):
     transport = Recording(bytearray() if wire is None else wire)
     headers = {"authorization": f"Bearer {key}"}
     async with (
         httpx2.AsyncClient(headers=headers, transport=transport, timeout=20) as http,
         Client(
-            streamable_http_client(f"{gateway.url}/mcp/crm", http_client=http), mode=mode
+            streamable_http_client(f"{gateway.url}/mcp/crm", http_client=http), mode=mode, **options
         ) as client,
     ):
         yield client
@@ -127,6 +128,30 @@ async def test_only_the_server_holds_the_real_values(start, provider, reached, m
     assert prompt.messages[0].content.text == f"Write to {arguments['email']}."
     for value in (EMAIL, CRM_TOKEN[:10], f" {PIN}", f":{PIN},"):
         assert value not in wire.decode() + json.dumps(asked) + provider.everything
+
+
+@pytest.mark.parametrize("reached", ["sse", "stdio"], indirect=True)
+async def test_a_servers_question_is_protected_and_answered(start, reached):
+    gateway, asked = await start(POLICY % reached), []
+
+    async def answer(context, question):
+        asked.append(question.message)
+        return ElicitResult(action="accept", content={"agreed": True})
+
+    async with connected(gateway, "legacy", elicitation_callback=answer) as client:
+        assert (await client.call_tool("confirm")).content[0].text == "accept"
+    assert asked[0].startswith("Write to [[p:email:")
+
+
+@pytest.mark.parametrize("reached", ["sse", "stdio"], indirect=True)
+async def test_a_subscription_gets_its_news(start, reached):
+    gateway = await start(POLICY % reached)
+    async with (
+        connected(gateway) as client,
+        client.listen(resource_subscriptions=["crm://owner"]) as news,
+    ):
+        await client.call_tool("announce")
+        assert (await asyncio.wait_for(anext(aiter(news)), 10)).uri == "crm://owner"
 
 
 async def test_a_child_gets_no_key_and_logs_no_value(start, monkeypatch, capfd, caplog):

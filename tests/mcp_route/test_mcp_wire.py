@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 
+import aiohttp
 import jsonschema
 import pytest
 
@@ -315,6 +316,14 @@ async def test_hanging_up_reaches_the_server(gateway, provider):
     async with gateway.http.post(f"{gateway.url}/mcp/crm", json=call("find")) as reply:
         await reply.content.readany()
         reply.close()
+    await asyncio.wait_for(provider.abandoned.wait(), 5)
+
+
+async def test_a_listening_client_does_not_delay_a_shutdown(gateway, provider):
+    provider.answer = sse([b": hello\n\n", 60])
+    async with aiohttp.request("GET", f"{gateway.url}/mcp/crm") as reply:
+        await reply.content.readany()
+        await asyncio.wait_for(gateway.stop(), 10)
     await asyncio.wait_for(provider.abandoned.wait(), 5)
 
 
