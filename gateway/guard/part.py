@@ -59,6 +59,7 @@ class PartReader:
         self._scanner = scope.scanner
         self._place = place
         self._tools = tools
+        self._readings: dict[tuple[str, bool], Reading] = {}
         self._part = Part(value, len(place))
 
     def read(self, shape: Shape) -> Part:
@@ -109,14 +110,21 @@ class PartReader:
         if cls is None and isinstance(leaf.value, bool):
             return
         with_names = self._scanner.names and role.fields and not leaf.is_key and not is_number
-        reading = self._scanner.read(text, names=bool(with_names))
+        reading = self._reading_of(text, bool(with_names))
         found: list[FieldValue] = []
         if cls:
             found.append(FieldValue(0, len(text), cls, text, is_number, ""))
-        elif more or reading.may_have_fields:
+        elif (more or reading.may_have_fields) and not (leaf.is_key and text.isidentifier()):
             found += (value for finder in finders for value in finder.find(text, leaf.keys))
         declared = self._declared(reading, found) if found else []
         self._part.slots.append(Slot(leaf.place, reading, role, declared, use, is_number, {}))
+
+    def _reading_of(self, text: str, names: bool) -> Reading:
+        """In a list of records, the keys and many values come again and again."""
+        reading = self._readings.get((text, names))
+        if reading is None:
+            reading = self._readings[text, names] = self._scanner.read(text, names=names)
+        return reading
 
     def _declared(self, reading: Reading, found: list[FieldValue]) -> list[Hit]:
         hits = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gateway.finding.fingerprint import Fingerprint
 from gateway.finding.known import keys_of
-from gateway.finding.scanner import OWN_SECRET, Hit
+from gateway.finding.scanner import OWN_SECRET, Hit, Reading
 from gateway.finding.stand_ins import HIDDEN
 from gateway.finding.values import Reach, Value, looks_common
 from gateway.guard.part import Part, Slot, unscannable
@@ -106,8 +106,14 @@ class ProtectedPart:
         if part.hidden_leaves:
             outcome.stopped[Stopped("request", TOOL_RESULT, "hidden")] = part.hidden_leaves
             outcome.lossy_stand_ins.add(HIDDEN)
+        clean: set[tuple[Reading, bool]] = set()
         for slot in part.slots:
-            if slot.use == "learn" or not (hits := _hits(scope, slot, outcome)):
+            text = slot.reading, slot.role.common
+            if slot.use == "learn" or (text in clean and not slot.declared):
+                continue
+            if not (hits := _hits(scope, slot, outcome)):
+                if slot.use == "replace":
+                    clean.add(text)
                 continue
             if slot.use == "replace":
                 edits.append((slot.place, _replaced(scope, slot, hits, outcome)))

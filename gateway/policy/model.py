@@ -83,7 +83,7 @@ class Condition(Rules):
 class Binding(Rules):
     """What one argument may be given."""
 
-    blank_means: ClassVar = {"when": {}}
+    blank_means: ClassVar = {"when": {}, "approval": ""}
 
     classes: Names = ()
     state: str | None = None

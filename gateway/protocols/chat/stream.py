@@ -54,6 +54,8 @@ class ChatStream(Stream):
         self._last_chunk: dict[str, Json] = {}
         self._closing: list[dict[str, Json]] = []
         """Finish reasons and the usage that follows them."""
+        self._text: Channel | None = None
+        """The first choice's text, while a chunk that only adds to it needs nothing else done."""
         self._usage: Json = None
         self._first_usage: Json = None
         self._is_second_try = False
@@ -64,6 +66,17 @@ class ChatStream(Stream):
         if data.startswith(_DONE):
             return self._conclude() + frame(_DONE)
         chunk = event_object(data)
+        if self._text and (delta := _only_more_text(chunk)):
+            self.hold(len(delta["content"]))
+            delta["content"] = text = self._text.feed(delta["content"])
+            return frame(dump(chunk), event.name) if text else b""
+        sent = self._on_chunk(event, chunk, len(data))
+        first = self._choices.get(0)
+        is_plain = first and not (first.thoughts or self._is_second_try)
+        self._text = first.channels.get("content") if first and is_plain else None
+        return sent
+
+    def _on_chunk(self, event: Event, chunk: dict[str, Json], size: int) -> bytes:
         if chunk.get("error") or event.name == b"error":
             error = self.guard.scan(chunk, shapes.REPLY | {"choices": DATA})
             return self._abandon() + frame(dump(error), event.name)
@@ -76,13 +89,13 @@ class ChatStream(Stream):
         if not choices:
             if not self._closing:
                 return frame(dump(chunk), event.name)
-            self.hold(len(data))
+            self.hold(size)
             self._closing.append(chunk)
             return b""
         self._last_chunk = chunk
         ahead: list[bytes] = []
         endings: list[Json] = []
-        flowing = [c for c in _objects(choices) if self._take_choice(c, ahead, endings, len(data))]
+        flowing = [c for c in _objects(choices) if self._take_choice(c, ahead, endings, size)]
         if endings:
             self._closing.append(chunk | {"choices": endings})
             chunk = self._envelope()
@@ -116,6 +129,7 @@ class ChatStream(Stream):
             said = {key: len(channel.delivered) for key, channel in state.channels.items()}
             annotations = state.moved_annotations()
             self._choices[index] = _Choice(said_before=said, first_annotations=annotations)
+        self._text = None
         self._closing, self._first_usage, self._is_second_try = [], self._usage, True
         return super().resume() + self._rest
 
@@ -283,6 +297,20 @@ class ChatStream(Stream):
     def _chunk(self, index: int, delta: Json) -> bytes:
         choice = {"index": index, "delta": delta, "finish_reason": None}
         return frame(dump(self._envelope() | {"choices": [choice]}))
+
+
+def _only_more_text(chunk: dict[str, Json]) -> Json:
+    """The delta of a chunk that is like nearly all others: a piece of text and nothing else."""
+    try:
+        [choice] = chunk["choices"]
+        delta = choice["delta"]
+        text = delta["content"]
+    except (KeyError, TypeError, ValueError):
+        return None
+    bare = {"index": 0, "delta": {"content": text}, "finish_reason": None}
+    is_bare = choice == bare or choice == bare | {"logprobs": None}
+    is_plain = is_bare and chunk.keys() <= _UNSCANNED and not chunk.get("usage")
+    return delta if is_plain and text and type(text) is str else None
 
 
 def _ends_thinking(delta: Json) -> bool:
