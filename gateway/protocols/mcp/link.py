@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gateway.errors import Refusal
 from gateway.finding.known import KnownValues
+from gateway.finding.scanner import Reading
 from gateway.finding.stand_ins import HIDDEN, hint_text, masked
 from gateway.finding.values import Reach, Value, learned_reach
 from gateway.guard.cache import PartCache
@@ -186,7 +187,7 @@ def _lossy_stand_ins(scope: Scope, arguments: Json) -> set[str]:
 def _echoes(scope: Scope, tool: str, written: Json, delivered: Json) -> list[Json]:
     given: list[tuple[str | None, str, bool]] = []
     for leaf in leaves_of(written, DATA):
-        for token in scope.scanner.read(text_of(leaf.value)).tokens:
+        for token in Reading(text_of(leaf.value)).tokens:
             if value := scope.session.value_of(token.cls, token.id):
                 given.append((value.cls, value.text, value.literal))
     for path, binding in rule_of(scope, tool)[1].bindings.items():
