@@ -6,7 +6,10 @@ from datetime import date
 
 import pytest
 from jsonschema import Draft202012Validator
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+
+from tests.support import chat
+from tests.support.harness import arguments_of
 
 EMAIL = "alice@example.com"
 CUSTOMER_ID = 48151623
@@ -140,3 +143,38 @@ async def test_an_answer_without_tokens_keeps_its_limits(run, provider, broken):
     sent = Draft202012Validator(provider.last.json["text"]["format"]["schema"])
     assert sent.is_valid(DECISION)
     assert not sent.is_valid(DECISION | broken)
+
+
+class Row(BaseModel):
+    """An account does not fit this."""
+
+    internal_score: int
+    customer: dict[str, bool]
+
+
+@pytest.mark.parametrize("stream", [False], ids=["whole"])
+@pytest.mark.parametrize("written", [str, ValidationError.json], ids=["text", "json"])
+async def test_fields_are_found_in_a_validation_error(run, written, provider, shop, monkeypatch):
+    with pytest.raises(ValidationError) as raised:
+        Row(**asdict(shop.find_account(CUSTOMER_ID, EMAIL, shop.CRM_TOKEN)))
+    monkeypatch.setattr(shop, "find_account", lambda *_: f"Failed: {written(raised.value)}")
+
+    await run("with_agents_sdk.py")
+
+    assert "valid integer" in provider.everything
+    assert [value for value in KEPT_FROM_THE_MODEL if value in provider.everything] == []
+
+
+@pytest.mark.parametrize("form", ["tool", "text"])
+async def test_an_address_that_is_not_revealed_need_not_be_invented(start, model, shop, form):
+    """A token there fails the client's validation. A made-up address would pass it."""
+    gateway = await start("classes: {customer_email: {fields: [customerEmail], mode: token}}")
+    schema = shop.Decision.model_json_schema()
+    answer = {"type": "json_schema", "json_schema": {"name": "decision", "schema": schema}}
+    tools = [chat.tool("final_result", **schema["properties"])]
+    asked = {"tools": tools} if form == "tool" else {"response_format": answer}
+
+    reply = await gateway.chat(chat.user(shop.REQUEST), **asked)
+
+    written = arguments_of(reply) if form == "tool" else json.loads(reply["content"])
+    assert written["customer_email"] == gateway.provider.last.token("customer_email")
