@@ -35,6 +35,7 @@ class Session:
         self.known = KnownValues()
         self.unsaved: list[Record] = []
         self._key = key
+        self._expiry = 0
         self._values: dict[str, Value] = {}
         self._memos: dict[str, Memo] = {}
 
@@ -48,7 +49,10 @@ class Session:
 
     def expiry(self) -> int:
         """When a record that is written now ends."""
-        return int(time.time() + self.lifetime + 2 * self.grace) + 1
+        expiry = int(time.time() + self.lifetime + 2 * self.grace) + 1
+        if expiry != self._expiry:  # so that the values of one second share one object
+            self._expiry = expiry
+        return self._expiry
 
     def is_due(self, expires: float) -> bool:
         return expires < time.time() + self.lifetime + self.grace
