@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from gateway.finding.scanner import Hit, Reading
 from gateway.finding.stand_ins import Token
 from gateway.finding.values import Reach, looks_common
-from gateway.guard import conditions, restore, round_trip, schemas
+from gateway.guard import conditions, patches, restore, round_trip, schemas
 from gateway.guard.channel import Channel
 from gateway.guard.damage import has_damaged_token, has_lossy_stand_in
 from gateway.guard.part import json_in_string
@@ -85,6 +85,7 @@ class Binder:
         path, text = leaf.keys, text_of(leaf.value)
         reading = self._scope.scanner.read(text)
         self._refuse_unusable(reading, path)
+        self._trust_made_up(reading)
         bound = None if leaf.is_key or self._node_problem else binding_for(self._verdict.rule, path)
         binding = bound[1] if bound else None
         whole = len(reading.tokens) == 1 and reading.tokens[0][:2] == (0, len(text))
@@ -92,6 +93,8 @@ class Binder:
             raise self._verdict.refusal(
                 path, "", "token_only", "it must be a token and nothing else"
             )
+        if binding and binding.within == "patch_script":
+            self._refuse_unless_only_patches(reading, path)
         if binding is None and self._verdict.unbound == "reveal" and not leaf.is_key:
             return self._as_reply_text(leaf, reading, whole=whole)
         edits = [e for hit in self._raw_values(reading) if (e := self._judge(leaf, hit, binding))]
@@ -119,8 +122,27 @@ class Binder:
         try:
             return restore.as_edit(value, leaf.value, token, binding.within)
         except restore.UnsafeValue:
-            reason = "the value has characters that no quoting makes safe in a shell command"
+            place = "a shell command" if binding.within == "shell" else "`String.raw`"
+            reason = f"the value has characters that no quoting makes safe in {place}"
             raise self._verdict.refusal(leaf.keys, token.cls, "unsafe_in_shell", reason) from None
+
+    def _refuse_unless_only_patches(self, reading: Reading, path: Path) -> None:
+        if (reading.tokens or self._raw_values(reading)) and not patches.literals_of(reading.text):
+            reason = (
+                "a script may hold a token only if it does nothing but apply a patch, as in"
+                ' `text(await tools.apply_patch("..."))`. Run commands in a call of their own,'
+                " and let them read values from files or the environment"
+            )
+            raise self._verdict.refusal(path, "", "not_a_patch", reason)
+
+    def _trust_made_up(self, reading: Reading) -> None:
+        """A value that the session knows is found as such, and is still judged."""
+        detected, reading.detected = reading.detected, []
+        for hit in detected:
+            if memo_id := self._scope.authorship_id(reading.text, hit):
+                self._decision.memos[memo_id] = True
+            else:
+                reading.detected.append(hit)
 
     def _raw_values(self, reading: Reading) -> list[Hit]:
         """What the model should never have seen. It is judged as its token would be."""

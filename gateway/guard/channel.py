@@ -164,7 +164,7 @@ class Channel:
             return False
         if hit.cls in self._scope.reveals:
             return not any(map(is_secret, same_span))
-        allowed = self._scope.policy.classes[hit.cls].in_replies == "allow"
+        allowed = self._scope.policy.classes[hit.cls].in_replies != "mask"
         return allowed and not any(each.known for each in same_span)
 
     def _advance(self, text: str) -> None:

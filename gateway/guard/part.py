@@ -124,6 +124,8 @@ class PartReader:
         reading = self._readings.get((text, names))
         if reading is None:
             reading = self._readings[text, names] = self._scanner.read(text, names=names)
+            if reading.detected:
+                reading.detected = [h for h in reading.detected if not self._is_made_up(text, h)]
         return reading
 
     def _declared(self, reading: Reading, found: list[FieldValue]) -> list[Hit]:
@@ -133,6 +135,13 @@ class PartReader:
             if self._is_sensitive(value)
         ]
         return self._scanner.outside_stand_ins(reading, hits)
+
+    def _is_made_up(self, text: str, hit: Hit) -> bool:
+        memo_id = self._scope.authorship_id(text, hit)
+        if memo_id and not self._scope.session.recall(memo_id):
+            self._part.missed_memos.append(memo_id)
+            return False
+        return bool(memo_id)
 
     def _is_sensitive(self, found: FieldValue) -> bool:
         if found.value.isspace() or self._scanner.allows(found.cls, found.value):

@@ -12,6 +12,7 @@ from gateway.policy.model import Mode
 from gateway.text.views import inside_literal, unescape_string
 
 _NUMERIC = re.compile(r"[0-9.eE+-]+")
+_LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
 _AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
 
 
@@ -27,6 +28,9 @@ def value_at(text: str, hit: Hit, *, bare: bool = False) -> Value:
             meant = unescape_string(written, known.text if known else "")
         elif known and known.literal and written == known.text:
             literal = not text.endswith(('"', "'"), 0, hit.start)
+        if "\n" in meant and len(_LINE_NUMBER.findall(meant)) == meant.count("\n"):
+            # A file viewer numbered the lines. Written back, the numbers would ruin a private key.
+            meant = written = _LINE_NUMBER.sub("", meant)
     reach = Reach.NOWHERE if known else learned_reach(meant)
     return Value(hit.cls, meant, reach, literal, "" if meant == written else written)
 

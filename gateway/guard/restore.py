@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from gateway.finding.stand_ins import Token
 from gateway.finding.values import Value
+from gateway.guard import patches
 from gateway.guard.scope import Scope
 from gateway.text.exact_json import Json, parse, utf8
 from gateway.text.spans import Edit
@@ -14,6 +15,7 @@ from gateway.text.views import inside_literal
 
 _SAFE_IN_SHELL = re.compile(r"[A-Za-z0-9_@.+][A-Za-z0-9_@.+-]*")
 _UNSAFE_IN_JS = re.compile("[\\\\\"'`$<\x00-\x1f\u2028\u2029]")
+_UNSAFE_IN_RAW_JS = re.compile(r"[`\r]|\$\{|\A\{|[$\\]\Z")
 _BEFORE_BARE_VALUE = re.compile(r"""[:,=\[(]\s*(\\*["'])\Z""")
 
 
@@ -57,6 +59,8 @@ def as_argument(value: Value) -> Json:
 def as_edit(value: Value, text: str, token: Token, within: str | None = None) -> Edit:
     """For a token in a longer text: what stood there, so that a file is written as it was read."""
     start, end = token.start, token.end
+    if within in ("patch", "patch_script"):
+        return start, end, _for_patch(value, text, start, in_script=within == "patch_script")
     if within:
         return start, end, _escaped(value.text, within)
     if value.literal:
@@ -65,6 +69,14 @@ def as_edit(value: Value, text: str, token: Token, within: str | None = None) ->
             return start - len(opening[1]), end + len(opening[1]), value.spelling or value.text
     spelled = value.spelling and inside_literal(text, start)
     return start, end, value.spelling if spelled else value.text
+
+
+def _for_patch(value: Value, text: str, start: int, *, in_script: bool) -> str:
+    escaped = in_script and not patches.is_raw_at(text, start)
+    spelled = patches.in_patch(value, text, start, escaped=escaped)
+    if in_script and not escaped and _UNSAFE_IN_RAW_JS.search(spelled):
+        raise UnsafeValue
+    return _escaped(spelled, "js") if escaped else spelled
 
 
 def _escaped(text: str, within: str) -> str:

@@ -10,14 +10,15 @@ from gateway.guard.tree import text_of
 from gateway.policy.model import Path
 from gateway.text.exact_json import BadJson, Json, Number, parse
 
-Treatment = Literal["leave", "enter", "relax", "remove"]
+Treatment = Literal["leave", "enter", "relax", "widen", "remove"]
 Plan = Callable[[Path, Json], Treatment]
-"""What to do with the schema of the argument at a path."""
+"""What to do with the schema at a path: `relax` where a token belongs, `widen` where one may."""
 
 _UNIONS = ("anyOf", "oneOf", "allOf", "any_of")
 _STRING_LIMITS = ("format", "pattern", "minLength", "maxLength", "min_length", "max_length")
 _SCALAR_LIMITS = ("enum", "const", "minLength", "maxLength", "minimum", "maximum",
                   "exclusiveMinimum", "exclusiveMaximum", "format")  # fmt: skip
+_HOLDS_TOKEN = r".*\[\[p:.*"  # some decoders match a pattern against the whole string
 _MOST_NODES = 20_000
 _PATTERN_SECONDS = 0.1
 
@@ -43,7 +44,7 @@ class _Relaxer:
             visited = self.visit(target, path, (*references, reference))
             return schema if visited == target else visited
         new = schema | self._inner(schema, path, references)
-        return _admitting_token(new) if treatment == "relax" else new
+        return new if treatment == "enter" else _admitting_token(new, treatment)
 
     def _inner(self, schema: Json, path: Path, references: tuple[str, ...]) -> Json:
         inner: Json = {}
@@ -131,17 +132,18 @@ def _resolved(root: Json, schema: Json) -> Json:
     return target | beside if isinstance(target, dict) else beside
 
 
-def _admitting_token(schema: Json) -> Json:
+def _admitting_token(schema: Json, treatment: Treatment) -> Json:
     types = types_of(schema)
     fixed = "enum" in schema or "const" in schema
     if not fixed and ("string" in types or not types):
-        return {key: member for key, member in schema.items() if key not in _STRING_LIMITS}
-    if not fixed and not {"integer", "number", "boolean"}.intersection(types):
+        if treatment == "relax":
+            return {key: member for key, member in schema.items() if key not in _STRING_LIMITS}
+    elif not fixed and not {"integer", "number", "boolean"}.intersection(types):
         return schema
     wording = {key: schema[key] for key in ("title", "description") if key in schema}
     limits = {key: member for key, member in schema.items() if key not in wording}
     string = "STRING" if string_at(schema, "type").isupper() else "string"
-    return wording | {"anyOf": [limits, {"type": string}]}
+    return wording | {"anyOf": [limits, {"type": string, "pattern": _HOLDS_TOKEN}]}
 
 
 def _retyped(value: Json) -> list[Json]:

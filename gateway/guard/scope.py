@@ -78,6 +78,12 @@ class Scope:
         """All that is known or detected in a text, not yet merged."""
         return self.scanner.known(reading, self.session.known, self.applies) + reading.detected
 
+    def authorship_id(self, text: str, hit: Hit) -> str | None:
+        """Of the memo that says that the model made a value up, if its class trusts that."""
+        if self.policy.classes[hit.cls].in_replies != "trust":
+            return None
+        return self.session.memo_id("made up", hit.cls, text[hit.start : hit.end])
+
     def safe_name(self, name: str) -> str:
         """A tool's or key's name from traffic, as it may appear in an error or a record."""
         return (

@@ -11,7 +11,7 @@ from gateway.text.exact_json import Json
 
 UNLISTED = "unlisted"
 _TALKS_TO_A_MODEL = ("transfer_to_*", "final_result*")
-_CLASS_BY_FORMAT = {"email": "email", "ipv4": "ip_address", "ipv6": "ip_address"}
+_FORMATS_OF_CLASSES = ("email", "ipv4", "ipv6")
 _MCP_PREFIXES = "mcp__{}__. mcp__{}__ mcp__{}. mcp_{}__ mcp_{}_ {}__ {}_ {}- {}. {}/".split()
 _NO_RULE = ToolRule()
 
@@ -22,7 +22,10 @@ def rule_of(scope: Scope, tool: str) -> tuple[str, ToolRule]:
     if slash and scope.mcp_server == server:
         listed = rule_for(scope.policy.mcp_servers[server].tools, name)
         return (f"{server}/{listed[0]}", listed[1]) if listed else (UNLISTED, _NO_RULE)
-    return rule_for(scope.policy.tools, tool) or (UNLISTED, _NO_RULE)
+    listed = rule_for(scope.policy.tools, tool)
+    if listed is None or (listed[0] == "*" and _mcp_rules(scope, tool)):
+        return UNLISTED, _NO_RULE
+    return listed
 
 
 def unbound_of(scope: Scope, tool: str, rule: ToolRule) -> str:
@@ -62,7 +65,7 @@ def schema_to_send(scope: Scope, tool: str, schema: Json) -> Json:
             if bound := binding_for(each, path):
                 return "remove" if bound[1].state else "relax"
         if reveals:
-            return "relax" if _may_hold_revealed(scope, path, inner) else "enter"
+            return _in_an_answer(scope, path, inner)
         return "enter" if any(_leads_to(path, steps) for steps in patterns) else "leave"
 
     return relaxed(schema, plan)
@@ -74,12 +77,12 @@ def _leads_to(path: Path, steps: list[str]) -> bool:
     )
 
 
-def _may_hold_revealed(scope: Scope, path: Path, schema: Json) -> bool:
-    if scope.scanner.fields.class_of(path) in scope.reveals:
-        return True
-    if named := string_at(schema, "format"):
-        return named in _CLASS_BY_FORMAT
-    return at(schema, "pattern") is not None or at(schema, "maxLength") is not None
+def _in_an_answer(scope: Scope, path: Path, schema: Json) -> Treatment:
+    named = string_at(schema, "format")
+    if scope.scanner.fields.class_of(path) in scope.reveals or named in _FORMATS_OF_CLASSES:
+        return "relax"
+    is_limited = at(schema, "pattern") is not None or at(schema, "maxLength") is not None
+    return "widen" if is_limited and not named else "enter"
 
 
 def _mcp_rules(scope: Scope, tool: str) -> list[ToolRule]:

@@ -10,7 +10,15 @@ from gateway.policy.model import Path
 
 _MOST_FLOWS = 100
 _MISCOPIED = ("damaged_token", "unknown_token")
-_MISDIRECTED = ("unbound", "key", "node", "condition", "lossy_stand_in")
+_MISDIRECTED = (
+    "not_a_patch",
+    "unsafe_in_shell",
+    "unbound",
+    "key",
+    "node",
+    "condition",
+    "lossy_stand_in",
+)
 
 
 class CallRefused(Refusal):

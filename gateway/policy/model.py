@@ -68,7 +68,7 @@ class DataClass(Rules):
     """Labels of the `ner` model that belong to this class."""
     allow: Names = ()
     reveal: bool = False
-    in_replies: Literal["mask", "allow"] = "mask"
+    in_replies: Literal["mask", "allow", "trust"] = "mask"
     in_prompt: Literal["refuse", "tokenize"] = "tokenize"
     enabled: bool = True
     built_in: bool = False
@@ -88,7 +88,7 @@ class Binding(Rules):
     classes: Names = ()
     state: str | None = None
     token_only: bool = False
-    within: Literal["url", "js", "shell"] | None = None
+    within: Literal["url", "js", "shell", "patch", "patch_script"] | None = None
     when: dict[str, Condition] = {}
     approval: str | None = None
 
