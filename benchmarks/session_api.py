@@ -1,6 +1,7 @@
 """The session API's CPU time on bodies from 1 KB to 1 MB: `python -m benchmarks.session_api`.
 
-Every request has values and a session of its own, so nothing that the gateway remembers helps it.
+Every round has values and a session of its own, and the view that it reads is not the one that it
+wrote, so the gateway's cache of scanned parts never helps.
 """
 
 import asyncio
@@ -27,7 +28,8 @@ classes:
   rating: {{fields: [internalScore]}}
   document: {{mode: token}}
 nodes:
-  agent: {{reads: [input]}}
+  writer: {{publish: [orders]}}
+  reader: {{}}
 """
 ROUNDS_BY_SIZE = {1_000: 100, 100_000: 7, 1_000_000: 3}
 NOTE = "The parcel came two days late, and one of the four cups in it was chipped at the rim."
@@ -38,7 +40,7 @@ def state_of(size: int, run: str) -> dict[str, Any]:
         email = f"buyer.{run}.{number}@example.test"
         return {"order": number, "customerEmail": email, "internalScore": 82, "note": NOTE}
 
-    return {"orders": [order(n) for n in range(size // len(json.dumps(order(0))))]}
+    return {"run": run, "orders": [order(n) for n in range(size // len(json.dumps(order(0))))]}
 
 
 def one_round(gateway: Running, size: int, run: str, spent: dict[str, list[float]]) -> None:
@@ -49,14 +51,15 @@ def one_round(gateway: Running, size: int, run: str, spent: dict[str, list[float
         return answer
 
     session, state = Session(run, url=gateway.url, api_key=KEY), state_of(size, run)
-    view = timed("PUT /state", session.put_state, state)
-    read = timed("GET /state", session.state, "agent")
+    view = timed("PUT /state", session.put_state, state, "writer")
+    read = timed("GET /state", session.state, "reader")
     revealed = timed("POST /reveal", session.reveal, json.dumps(view))
     document = (f"{run} {NOTE} " * (size // len(NOTE)))[:size]
     timed("POST /values", session.sensitive, document, "document")
     timed("DELETE", session.erase)
     addresses = revealed.count("@example.test")
-    if "@" in json.dumps(view) or read["input"] != view or addresses != len(state["orders"]):
+    is_published = read == {"global": {"orders": view["orders"]}}
+    if "@" in json.dumps(view) or not is_published or addresses != len(state["orders"]):
         raise BenchmarkError("the gateway gave a wrong answer.")
 
 

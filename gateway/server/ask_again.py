@@ -24,6 +24,12 @@ _FORBIDDEN = (
     "The call was not run: this tool may not be given the value in {where}. Do not send it another"
     " way. Go on with the user's task without it."
 )
+_NOT_A_PATCH = (
+    "The call was not run: a script may hold a token only if it does nothing but apply a patch, as"
+    ' in `text(await tools.apply_patch("..."))`. Make the edit in a call of its own, and never put'
+    " a token in a command."
+)
+_ADVICE = {"unknown_token": _MISTAKEN, "damaged_token": _MISTAKEN, "not_a_patch": _NOT_A_PATCH}
 _WITHHELD = (
     "The call was not run, because another call of the same turn was refused. Make it again if it"
     " is still needed."
@@ -83,7 +89,7 @@ def forget_text(tally: Tally) -> None:
 
 def _errors(refused: CallRefused, tally: Tally) -> ErrorFor:
     record = tally.calls[-1]
-    advice = _MISTAKEN if record.reason in ("unknown_token", "damaged_token") else _FORBIDDEN
+    advice = _ADVICE.get(record.reason, _FORBIDDEN)
     error = advice.format(where=f"argument `{record.flows[0].path}`")
     culprit = refused.call.tool, refused.call.call_id
     return lambda tool, call_id: error if (tool, call_id) == culprit else _WITHHELD
