@@ -5,6 +5,7 @@ from dataclasses import asdict
 from datetime import date
 
 import pytest
+import yaml
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel, ValidationError
 
@@ -166,9 +167,13 @@ async def test_fields_are_found_in_a_validation_error(run, written, provider, sh
 
 
 @pytest.mark.parametrize("form", ["tool", "text"])
-async def test_an_address_that_is_not_revealed_need_not_be_invented(start, model, shop, form):
+async def test_an_address_that_is_not_revealed_need_not_be_invented(
+    start, policy, model, shop, form
+):
     """A token there fails the client's validation. A made-up address would pass it."""
-    gateway = await start("classes: {customer_email: {fields: [customerEmail], mode: token}}")
+    policy["classes"]["customer_email"]["reveal"] = False
+    del policy["tools"]["final_result*"]
+    gateway = await start(yaml.safe_dump(policy))
     schema = shop.Decision.model_json_schema()
     answer = {"type": "json_schema", "json_schema": {"name": "decision", "schema": schema}}
     tools = [chat.tool("final_result", **schema["properties"])]
