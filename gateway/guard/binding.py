@@ -226,6 +226,8 @@ class Binder:
         self._used.setdefault(id(binding), (path, cls, binding))
 
     def _remember(self, tool: str, path: Path, delivered: Json, memo: Json) -> None:
+        if self._scope.mcp_server:
+            return  # no client ever holds these arguments
         memo_id = round_trip.argument_id(self._scope.session, tool, path, delivered)
         self._decision.memos[memo_id] = memo
 

@@ -39,6 +39,7 @@ class Part:
 
     value: Json
     depth: int
+    forced_tool: str
     read_at: float = field(default_factory=time.time)
     slots: list[Slot] = field(default_factory=list)
     edits: list[tuple[Place, Json]] = field(default_factory=list)
@@ -60,7 +61,7 @@ class PartReader:
         self._place = place
         self._tools = tools
         self._readings: dict[tuple[str, bool], Reading] = {}
-        self._part = Part(value, len(place))
+        self._part = Part(value, len(place), scope.forced_tool)
 
     def read(self, shape: Shape) -> Part:
         self._read(self._part.value, shape, self._place)

@@ -116,6 +116,8 @@ def _parts(
 
 
 def _is_current(scope: Scope, part: Part, tools: dict[str, str]) -> bool:
+    if part.schemas and part.forced_tool != scope.forced_tool:
+        return False
     if part.missed_memos and scope.session.recalls_any(part.missed_memos):
         return False
     for call_id, tool in part.answers.items():

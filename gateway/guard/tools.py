@@ -11,7 +11,7 @@ from gateway.text.exact_json import Json
 
 UNLISTED = "unlisted"
 _TALKS_TO_A_MODEL = ("transfer_to_*", "final_result*")
-_FORMATS_OF_CLASSES = ("email", "ipv4", "ipv6")
+_CLASS_BY_FORMAT = {"email": "email", "ipv4": "ip_address", "ipv6": "ip_address"}
 _MCP_PREFIXES = "mcp__{}__. mcp__{}__ mcp__{}. mcp_{}__ mcp_{}_ {}__ {}_ {}- {}. {}/".split()
 _NO_RULE = ToolRule()
 
@@ -55,17 +55,18 @@ def schema_to_send(scope: Scope, tool: str, schema: Json) -> Json:
     """With room for a token wherever one must go, and without the arguments that state fills."""
     rule = rule_of(scope, tool)[1] if tool else _NO_RULE
     rules = [rule, *_mcp_rules(scope, tool)] if rule is _NO_RULE and tool else [rule]
-    reveals = scope.reveals and (not tool or rule.unbound == "reveal")
+    unbound = unbound_of(scope, tool, rule) if tool else "reveal"
+    is_answer = unbound in ("keep", "reveal")
     patterns = [pattern.split(".") for each in rules for pattern in each.bindings]
-    if not (reveals or patterns):
+    if not (is_answer or patterns):
         return schema
 
     def plan(path: Path, inner: Json) -> Treatment:
         for each in rules:
             if bound := binding_for(each, path):
                 return "remove" if bound[1].state else "relax"
-        if reveals:
-            return _in_an_answer(scope, path, inner)
+        if is_answer:
+            return _in_an_answer(scope, path, inner, reveals=unbound == "reveal")
         return "enter" if any(_leads_to(path, steps) for steps in patterns) else "leave"
 
     return relaxed(schema, plan)
@@ -77,12 +78,14 @@ def _leads_to(path: Path, steps: list[str]) -> bool:
     )
 
 
-def _in_an_answer(scope: Scope, path: Path, schema: Json) -> Treatment:
+def _in_an_answer(scope: Scope, path: Path, schema: Json, *, reveals: bool) -> Treatment:
+    """A token that fails the client's validation is better than an invented value that passes."""
     named = string_at(schema, "format")
-    if scope.scanner.fields.class_of(path) in scope.reveals or named in _FORMATS_OF_CLASSES:
+    cls = scope.scanner.fields.class_of(path) or _CLASS_BY_FORMAT.get(named)
+    if cls in scope.policy.classes and scope.policy.classes[cls].mode == "token":
         return "relax"
     is_limited = at(schema, "pattern") is not None or at(schema, "maxLength") is not None
-    return "widen" if is_limited and not named else "enter"
+    return "widen" if reveals and scope.reveals and is_limited and not named else "enter"
 
 
 def _mcp_rules(scope: Scope, tool: str) -> list[ToolRule]:

@@ -68,6 +68,8 @@ class Verdict:
             reason = f"{what} stands in a key, where nothing is restored. {self._how_to_keep()}"
             return self.refusal(path, cls, "key", reason)
         advice = f"{self._how_to_bind(path, cls)}. {self._how_to_keep()}"
+        if cls in self._scope.reveals:
+            advice += ", or `unbound: reveal` if this tool is a structured answer"
         return self.refusal(
             path, cls, "unbound", f"it holds {what}, and no binding allows that. {advice}"
         )
