@@ -34,6 +34,12 @@ def request(ticket: int, messages: list[Message], **options: Any) -> dict[str, A
     return {"messages": messages, "model": MODEL, "seed": ticket, **options}
 
 
+def call(call_id: str, tool: str, arguments: str) -> Message:
+    function = {"name": tool, "arguments": arguments}
+    calls = [{"id": call_id, "type": "function", "function": function}]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
 def completion(ticket: int, message: Message) -> bytes:
     finish = "tool_calls" if message.get("tool_calls") else "stop"
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": finish}

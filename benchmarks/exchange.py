@@ -45,6 +45,10 @@ class Exchange:
     """Values that the client must find in the reply."""
 
 
+def always(reply: bytes | Stream) -> Callable[[bytes], bytes | Stream]:
+    return lambda _: reply
+
+
 Conversation = list[Exchange]
 """Sent in order, each after the reply to the one before."""
 

@@ -17,8 +17,11 @@ def fault(protocol: Protocol, visit: Visit, receipt: Receipt) -> str | None:
     if not visit.seen:
         return "the request never reached the provider"
     if any(value.encode() not in body for value in visit.exchange.expected):
-        return "a tool call came without its real value"
-    if visit.events and _text(protocol, visit.events) != _text(protocol, receipt.pieces):
+        return "a reply came without its real value"
+    if visit.events and b'"error":{' in body:
+        return f"a stream ended in an error: {body[-300:].decode(errors='replace')}"
+    is_verbatim = visit.events and not visit.exchange.expected
+    if is_verbatim and _text(protocol, visit.events) != _text(protocol, receipt.pieces):
         return "a stream came with other text than was sent"
     return None
 

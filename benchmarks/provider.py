@@ -22,7 +22,7 @@ class Visit:
 
 class Provider:
     def __init__(self, protocol: Protocol) -> None:
-        self._protocol = protocol
+        self.protocol = protocol
         self.visits: dict[int, Visit] = {}
 
     def expect(self, exchanges: Iterable[Exchange]) -> None:
@@ -31,7 +31,7 @@ class Provider:
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
         app = web.Application(client_max_size=128 << 20)
-        app.router.add_post(self._protocol.path, self._answer)
+        app.router.add_post("/{path:.*}", self._answer)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
@@ -42,7 +42,7 @@ class Provider:
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         body = await request.read()
-        visit = self.visits[self._protocol.ticket_of(body)]
+        visit = self.visits[self.protocol.ticket_of(body)]
         visit.seen += body
         reply = visit.exchange.answer(body)
         if isinstance(reply, Stream):

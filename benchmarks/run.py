@@ -13,10 +13,8 @@ from benchmarks import report
 from benchmarks.exchange import ENCODINGS
 from benchmarks.measure import measure
 from benchmarks.processes import BenchmarkError
-from benchmarks.proxies import GATEWAY, PROXIES, RELAY, ROOT
-from benchmarks.workloads import WORKLOADS, Source, Workload
-
-RECORDINGS = ROOT.parent / "shared" / "data" / "agent-conversations.jsonl"
+from benchmarks.proxies import GATEWAY, PROXIES, RELAY
+from benchmarks.workloads import RECORDINGS, WORKLOADS, Source, Workload
 
 
 @click.command(context_settings={"show_default": True})

@@ -9,9 +9,11 @@ from random import Random
 import orjson
 
 from benchmarks import chat, recorded, samples
-from benchmarks.exchange import Conversation, Encode, Exchange, Protocol, Stream, tickets
+from benchmarks.exchange import Conversation, Encode, Exchange, Protocol, Stream, always, tickets
 
 POLICY = Path(__file__).with_name("policy.yaml")
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+RECORDINGS = SHARED / "data" / "agent-conversations.jsonl"
 _SYSTEM = {"role": "system", "content": "You are the support assistant of an online shop."}
 
 
@@ -36,7 +38,7 @@ class Workload:
 def small(source: Source) -> Iterator[Conversation]:
     """1 KB, with a new email address and phone number."""
     while True:
-        yield [_chat(source, *_short_messages(source.random))]
+        yield [_chat(source, *short_messages(source.random))]
 
 
 def agent(source: Source) -> Iterator[Conversation]:
@@ -62,13 +64,25 @@ def large(source: Source) -> Iterator[Conversation]:
 def stream(source: Source) -> Iterator[Conversation]:
     """A small request, answered with 100 words, one every 20 ms."""
     while True:
-        yield [_streamed(source, *_short_messages(source.random))]
+        yield [_streamed(source, *short_messages(source.random))]
 
 
-def _short_messages(random: Random) -> tuple[list[chat.Message], tuple[str, ...]]:
+def short_messages(random: Random) -> tuple[list[chat.Message], tuple[str, ...]]:
     email, phone = samples.email(random), samples.phone(random)
     text = _around(random, f"Write to {email} or call {phone} about it.", 800)
     return [_SYSTEM, {"role": "user", "content": text}], (email, phone)
+
+
+def tool_result(
+    text: str, planted: tuple[str, ...] = (), encode: Encode = orjson.dumps, **options: bool
+) -> Exchange:
+    """The call's id is new, so no proxy has seen the message, even if it has seen the text."""
+    ticket = next(tickets)
+    call_id = f"call_{ticket:x}"
+    result = {"role": "tool", "tool_call_id": call_id, "content": text}
+    body = encode(chat.request(ticket, [chat.call(call_id, "read", "{}"), result], **options))
+    reply = chat.completion(ticket, {"role": "assistant", "content": "Noted."})
+    return Exchange(ticket, body, always(reply), planted)
 
 
 def _around(random: Random, middle: str, size: int) -> str:
@@ -79,7 +93,7 @@ def _chat(source: Source, messages: list[chat.Message], planted: tuple[str, ...]
     ticket = next(tickets)
     text = samples.prose(source.random, 200)
     reply = chat.completion(ticket, {"role": "assistant", "content": text})
-    return Exchange(ticket, source.encode(chat.request(ticket, messages)), lambda _: reply, planted)
+    return Exchange(ticket, source.encode(chat.request(ticket, messages)), always(reply), planted)
 
 
 def _streamed(source: Source, messages: list[chat.Message], planted: tuple[str, ...]) -> Exchange:
@@ -87,7 +101,7 @@ def _streamed(source: Source, messages: list[chat.Message], planted: tuple[str, 
     first, *rest = samples.prose(source.random, 1000).split()[:100]
     reply = Stream(chat.events(ticket, [first, *(f" {word}" for word in rest)]), 0.02)
     body = source.encode(chat.request(ticket, messages, stream=True))
-    return Exchange(ticket, body, lambda _: reply, planted)
+    return Exchange(ticket, body, always(reply), planted)
 
 
 WORKLOADS = {

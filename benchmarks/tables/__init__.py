@@ -1,0 +1,1 @@
+"""The gateway against itself, one table at a time: python -m benchmarks.tables --help"""
