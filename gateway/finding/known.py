@@ -32,7 +32,8 @@ _REMEMBERED_NEEDLES = 128
 
 class KnownValues:
     def __init__(self, values: Iterable[Value] = ()) -> None:
-        self._by_key: dict[str, tuple[Value, ...]] = {}
+        self._by_key: dict[str, Value | tuple[Value, ...]] = {}
+        """Most keys have one value, and a million tuples of one add up."""
         self._words: dict[bytes, Places] = {}
         self._domains: dict[str, Places] = {}
         self._pairs: dict[int, Places] = {}
@@ -54,9 +55,9 @@ class KnownValues:
         with self._lock:
             for key in keys_of(value.text):
                 words = haystack.words_of(key)
-                twins = self._by_key.get(key, ())
+                twins = _all(self._by_key.get(key, ()))
                 if value not in twins:
-                    self._by_key[key] = (*twins, value)
+                    self._by_key[key] = (*twins, value) if twins else value
                 if not twins:
                     self._file(key, words)
                 first, needles = self._needles
@@ -76,7 +77,7 @@ class KnownValues:
     def filed_under(self, keys: list[str]) -> tuple[Value, ...]:
         for key in keys:
             if values := self._by_key.get(key):
-                return values
+                return _all(values)
         return ()
 
     def needles_since(self, version: int) -> list[Needle] | None:
@@ -177,7 +178,7 @@ class KnownValues:
                     and hay.stands_alone(start, end)
                     and not (text[start].isspace() or text[end - 1].isspace())
                 ):
-                    found.append((start, end, values))
+                    found.append((start, end, _all(values)))
 
     def _find_numbers(self, hay: Haystack) -> Iterator[Match]:
         text = hay.text
@@ -187,7 +188,7 @@ class KnownValues:
                 continue
             if text.endswith("(", 0, start) and written.count(")") > written.count("("):
                 start -= 1
-            yield start - text.endswith("+", 0, start), end, self._by_key[digits.decode()]
+            yield start - text.endswith("+", 0, start), end, _all(self._by_key[digits.decode()])
 
     def _find_shortened(self, hay: Haystack) -> Iterator[Match]:
         """The two ends of a value whose middle is left out, as validation errors print it."""
@@ -205,7 +206,7 @@ class KnownValues:
                 keys = self._sorted.starting_with(head, most=32)
                 tail, key = max((_overlap(key[len(head) :], after), key) for key in keys)
                 if len(key) > len(head) and len(head) + tail >= (8 if tail >= 3 else 12):
-                    yield word.start(), dots.end() + tail, self._by_key[key]
+                    yield word.start(), dots.end() + tail, _all(self._by_key[key])
                     break
             floor = dots.end()
 
@@ -233,6 +234,10 @@ def keys_of(text: str) -> list[str]:
         return [text if folded == text else folded] if text else []  # one string, if it can be
     forms = (text, plain, *(unicodedata.normalize(form, plain) for form in ("NFC", "NFD")))
     return [key for key in dict.fromkeys(map(fold, forms)) if key]
+
+
+def _all(filed: Value | tuple[Value, ...]) -> tuple[Value, ...]:
+    return filed if isinstance(filed, tuple) else (filed,)
 
 
 @lru_cache(maxsize=4096)

@@ -1,9 +1,10 @@
 """A sensitive value, and how far it is looked for."""
 
 import re
-from dataclasses import dataclass
 from enum import IntEnum
 from math import inf
+
+from msgspec import Struct
 
 from gateway.text.exact_json import utf8
 
@@ -26,8 +27,9 @@ class Reach(IntEnum):
     REGISTERED = 3
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Value:
+class Value(Struct, eq=False, gc=False):
+    """Hidden from the garbage collector, which would stall every stream to walk a million."""
+
     cls: str
     text: str
     reach: Reach
@@ -36,6 +38,9 @@ class Value:
     spelling: str = ""
     """How it stood inside a quoted string, where escapes made that differ from `text`."""
     expires: float = inf
+
+    def __repr__(self) -> str:
+        return f"<Value of {self.cls}>"
 
 
 def looks_common(text: str) -> bool:
