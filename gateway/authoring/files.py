@@ -1,5 +1,6 @@
 """Reading what a user hands to a command."""
 
+import re
 from typing import BinaryIO
 
 from gateway.errors import SetupError
@@ -23,7 +24,7 @@ def json_documents(text: str) -> list[Document]:
     """One for JSON, one a line for JSON Lines, and none for any other text."""
     if not text.lstrip().startswith(("{", "[")):
         return []
-    for pieces in ([text], filter(str.strip, text.split("\n"))):
+    for pieces in ([text], filter(str.strip, re.split(r"[\r\n]+", text))):
         try:
             return [Document(utf8(piece.strip())) for piece in pieces]
         except TooDeep as problem:

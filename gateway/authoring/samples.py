@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
 
 from gateway.authoring.bodies import as_request, read_leaves
 from gateway.authoring.files import json_documents
@@ -15,15 +14,17 @@ from gateway.authoring.vocabulary import PEOPLE, class_named_by, unusual_words
 from gateway.errors import SetupError
 from gateway.finding.fields import FieldFinder
 from gateway.finding.scanner import Scanner
-from gateway.guard.shapes import DATA, Schema, Shape, Text, at, list_at
+from gateway.guard.shapes import DATA, Schema, Shape, Text, at, list_at, string_at
 from gateway.guard.tree import leaves_of, text_of
 from gateway.policy.model import Path, loose_key
 from gateway.policy.values import HEADER_WITHIN_LINES, SEPARATORS
 from gateway.text.exact_json import Json
 
 _LABEL = re.compile(r"""(?<![\w@.-])([^\W\d][\w-]{1,40})\\?["']?[ ]?[:=>：]""")
+_COMMENT_OR_FENCE = re.compile(r"^(?:#|//|```).*", re.MULTILINE)
 _MOST_LABELS = 64
-_DEEPEST_SCHEMA = 8
+_MOST_SCHEMA_NODES = 2000
+_DEEPEST_ARGUMENT = 4
 _OF_A_PERSON = ("email", "phone", "birth_date", "pay", "health", "ssn", "identity_number")
 
 
@@ -46,14 +47,18 @@ class Samples:
         """By tool."""
 
     def add(self, text: str) -> None:
-        if documents := json_documents(text):
+        if not text.strip():
+            raise SetupError("is empty. Give a file with a record or a request in it.")
+        bare = _COMMENT_OR_FENCE.sub("", text)
+        if documents := json_documents(bare):
             for document in documents:
                 self._add_document(document.value)
-        elif text.lstrip().startswith(("{", "[{", "[\n", "[\r")):
+        elif bare.lstrip().startswith(("{", "[{", "[\n", "[\r")):
             raise SetupError("is neither JSON nor JSON Lines. Is it cut short, or a key repeated?")
-        elif rows := _table(text):
-            self._add_data(rows if _has_plain_column(rows[0]) else _as_one_record(rows), "")
+        elif (rows := _table(text)) and _has_plain_column(rows[0]):
+            self._add_data(rows, "")
         else:
+            self._add_data(_named_columns(rows), "")
             self._add_text(text, "")
 
     def _add_document(self, value: Json) -> None:
@@ -63,8 +68,7 @@ class Samples:
         shape: Shape = found[0].layout.shape
         for leaf in leaves_of(value, shape):
             if isinstance(leaf.role, Schema) and leaf.role.tool:
-                paths = _argument_paths(leaf.value, leaf.value, ())
-                self.arguments[leaf.role.tool] |= dict.fromkeys(islice(paths, 1000))
+                self.arguments[leaf.role.tool] |= dict.fromkeys(_argument_paths(leaf.value))
         for leaf in read_leaves(value, shape):
             if isinstance(leaf.role, Text) and leaf.role.fields and not leaf.is_key:
                 data = leaf.value
@@ -125,20 +129,25 @@ def _field_of(key: str, parent: str, record: dict[str, Json]) -> tuple[str, str]
     return key, "person_name" if any(class_named_by(k) in _OF_A_PERSON for k in record) else ""
 
 
-def _argument_paths(schema: Json, root: Json, path: Path, depth: int = 0) -> Iterator[Path]:
-    if depth > _DEEPEST_SCHEMA or not isinstance(schema, dict):
-        return
-    inner = [schema.get("items"), *list_at(schema, "anyOf"), *list_at(schema, "oneOf")]
-    if isinstance(reference := schema.get("$ref"), str):
-        inner.append(at(root, *reference.split("/")[1:]))
-    inner = [each for each in (*inner, *list_at(schema, "allOf")) if each]
-    for each in inner:
-        yield from _argument_paths(each, root, path, depth + 1)
-    if isinstance(properties := schema.get("properties"), dict):
-        for key, member in properties.items():
-            yield from _argument_paths(member, root, (*path, key), depth + 1)
-    elif path and not inner and schema.get("type") != "boolean":
-        yield path
+def _argument_paths(root: Json) -> Iterator[Path]:
+    """Breadth first and bounded, since a schema may refer to itself."""
+    queue: deque[tuple[Json, Path]] = deque([(root, ())])
+    for _ in range(_MOST_SCHEMA_NODES):
+        if not queue:
+            return
+        schema, path = queue.popleft()
+        inner = [each for key in ("anyOf", "oneOf", "allOf") for each in list_at(schema, key)]
+        if reference := string_at(schema, "$ref"):
+            inner.append(at(root, *reference.split("/")[1:]))
+        if items := at(schema, "items"):
+            inner.append(items)
+        children = [(each, path) for each in inner]
+        if isinstance(properties := at(schema, "properties"), dict):
+            children += ((member, (*path, key)) for key, member in properties.items())
+        if not children and path and at(schema, "type") != "boolean":
+            yield path
+        elif len(path) < _DEEPEST_ARGUMENT and len(queue) < _MOST_SCHEMA_NODES:
+            queue += children
 
 
 def _table(text: str) -> list[dict[str, str]]:
@@ -160,7 +169,7 @@ def _table(text: str) -> list[dict[str, str]]:
             dict(zip(header, row, strict=False))
             for row in rows
             if "".join(row).strip() and row != header
-        ]
+        ] or [dict.fromkeys(header, "")]
     except csv.Error:
         raise SetupError("has a cell that never ends. Look for an unclosed double quote.") from None
 
@@ -169,9 +178,10 @@ def _has_plain_column(row: dict[str, str]) -> bool:
     return any(key[:1].isalpha() and not unusual_words(key) for key in row)
 
 
-def _as_one_record(rows: list[dict[str, str]]) -> dict[str, list[str]]:
+def _named_columns(rows: list[dict[str, str]]) -> dict[str, list[str]]:
     """What was taken for a header may be a first row, so its cells must not count as recurring."""
-    return {key: [row.get(key, "") for row in rows] for key in rows[0]}
+    keys = filter(class_named_by, rows[0]) if rows else ()
+    return {key: [row.get(key, "") for row in rows] for key in keys}
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -181,7 +191,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _is_header(cells: list[str]) -> bool:
     named = [cell for cell in cells if cell]
-    if any(len(cell) > 60 or re.search(r"[@=]|: ", cell) for cell in named):
+    if any(len(cell) > 60 or re.search(r'[@={}"]|: ', cell) for cell in named):
         return False
     if len(named) == 1:
         return len(named[0].split()) <= 3 and bool(class_named_by(named[0]))

@@ -41,6 +41,7 @@ def fields_of(text):
         "\ufeff" + json.dumps({"data": ROWS}, indent=2).replace("\n", "\r\n"),
         "\r\n\r\n".join(map(json.dumps, ROWS)),
         json.dumps({"messages": [chat.tool_result(ROWS)]}),
+        "# exported\r\n```json\r\n" + "\r".join(map(json.dumps, ROWS)) + "\r\n```",
         table(","),
         table("\t"),
         "\ufeffStaff, all;;;;\r\n;;;;\r\n" + table(";") + "\r\n;;;;\r\n",
@@ -99,7 +100,17 @@ def test_proposed_bindings_are_commented_out_and_load_once_they_are_not(run):
     }
 
 
-def test_broken_json_is_named(run):
+def test_a_schema_that_refers_to_itself_ends(run):
+    tool = chat.tool("find", email={}, more={"anyOf": [{"$ref": "#"}] * 200})
+    assert "#       email: email" in draft(run, {"messages": [chat.user("x")], "tools": [tool]})
+
+
+def test_a_header_alone_is_enough(run):
+    assert fields_of(draft(run, "salary,dept\n")) == {"pay": ("salary",)}
+
+
+def test_an_empty_file_and_broken_json_are_named(run):
+    assert "e: is empty" in str(run("init", "--from", "e", files={"e": "\r\n"}).exception)
     result = run("init", "--from", "s.json", files={"s.json": '{"salary": 91'})
     assert str(result.exception).startswith("s.json: is neither JSON")
 

@@ -141,7 +141,7 @@ def test_paths_start_at_the_policys_folder(tmp_path):
 
 def test_the_refund_preset_binds_the_crm_tool_alone():
     policy = load_policy("refund")
-    assert list(policy.tools) == ["crm_lookup"]
+    assert [name for name, tool in policy.tools.items() if tool.bindings] == ["crm_lookup"]
     assert policy.tools["crm_lookup"].bindings["token"].classes == ("crm_token",)
 
 
@@ -171,3 +171,21 @@ def test_the_reference_has_every_top_level_key_and_examples_that_load(tmp_path):
     (tmp_path / "export.csv").write_text("Full name,Email\nPat Doe,pat@example.test\n")
     for example in re.findall(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL):
         assert parse_policy(example, folder=tmp_path) != load_policy(None)
+
+
+def test_a_state_binding_brings_a_hidden_class_for_what_it_fills():
+    policy = parse_policy("tools: {pay: {bindings: {key: {state: input.key}}}}")
+    assert policy.classes["state"].mode == "hidden"
+    assert "state" not in parse_policy("").classes
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("tools: {pay: {bindings: {key: {state: key}}}}", "Write `input.key`"),
+        ("upstream_key: k\nclients: {app: {key: long-enough, sessions_of: app}}", "another client"),
+    ],
+)
+def test_state_and_sessions_must_lead_somewhere(text, message):
+    with pytest.raises(SetupError, match=message):
+        parse_policy(text)
