@@ -139,6 +139,11 @@ async def test_a_page_of_error_text_is_protected_and_keeps_its_status(gateway, p
     assert len(TOKEN.findall(json.loads(reply.body)["error"]["message"])) == 3
 
 
+async def test_the_servers_own_key_is_not_echoed(gateway):
+    shown = await ask(gateway, call("find"), result(content=text("Bad: the-servers-own.")))
+    assert shown == result(content=text("Bad: [hidden]."))
+
+
 async def test_a_blob_that_cannot_be_read_is_a_tool_error(gateway):
     resource = {"uri": "a:b", "blob": encoded(f"PK\x03\x04{EMAIL}")}
     answer = result(content=[{"type": "resource", "resource": resource}])

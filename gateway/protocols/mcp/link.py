@@ -1,14 +1,15 @@
 """What passes between one caller and one MCP server: calls are bound, and the rest protected."""
 
 import hmac
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gateway.errors import Refusal
 from gateway.finding.known import KnownValues
-from gateway.finding.scanner import Reading
+from gateway.finding.scanner import OWN_SECRET, Reading
 from gateway.finding.stand_ins import HIDDEN, hint_text, masked
-from gateway.finding.values import Reach, Value, learned_reach
+from gateway.finding.values import Reach, Value, learned_reach, looks_common
 from gateway.guard.cache import PartCache
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import Layout, protect
@@ -16,6 +17,7 @@ from gateway.guard.scope import Scope
 from gateway.guard.shapes import DATA, Arguments, at, list_at, string_at
 from gateway.guard.tools import rule_of
 from gateway.guard.tree import Place, edited, leaves_of, text_of
+from gateway.policy.model import McpServer
 from gateway.protocols.mcp import id_of, is_response, method_of, with_params
 from gateway.protocols.mcp.schemas import admitting_stand_ins, without_mirrored_tokens
 from gateway.protocols.mcp.shapes import message_shape
@@ -25,6 +27,7 @@ from gateway.vault.session import Session
 _NO_CACHE = PartCache(0)
 _HANDLE = "gateway-held-"
 _RECENT_ECHOES = 32
+_NAMES_A_SECRET = re.compile(r"auth|key|token|secret|passw|cookie", re.IGNORECASE)
 
 
 class Call(NamedTuple):
@@ -88,6 +91,7 @@ class Link:
         call = call or NO_CALL
         echoes = call.echoes if is_response(message) else call.echoes + self._recent_echoes()
         values = [Value(cls, text, Reach.REGISTERED, literal) for cls, text, literal in echoes]
+        values += _keys_given_to(scope.policy.mcp_servers[self.server])
         scope.echoes = KnownValues(values) if values else None
         layout = Layout("mcp", {"reply": message_shape(self.server, call.tool)}, "reply")
         prepared = self._prepared(message, call)
@@ -171,6 +175,13 @@ def no_session() -> Refusal:
 def _task_of(message: Json) -> str:
     places = (("params",), ("result",), ("result", "task"))
     return next(filter(None, (string_at(message, *place, "taskId") for place in places)), "")
+
+
+def _keys_given_to(server: McpServer) -> list[Value]:
+    """A server may quote its key in an error. `Bearer` and the like are no part of the key."""
+    given = (server.headers | server.env).items()
+    keys = [value.rpartition(" ")[2] for name, value in given if _NAMES_A_SECRET.search(name)]
+    return [Value(OWN_SECRET, k, Reach.REGISTERED) for k in keys if k and not looks_common(k)]
 
 
 def _lossy_stand_ins(scope: Scope, arguments: Json) -> set[str]:
