@@ -3,12 +3,13 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from enum import IntEnum
 from fnmatch import translate
 from operator import itemgetter
 from typing import NamedTuple
 
-from gateway.finding import detectors, haystack
+from gateway.finding import detectors, haystack, headed
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.haystack import Haystack, fold
 from gateway.finding.known import KnownValues
@@ -26,7 +27,7 @@ OWN_SECRET = "gateway key"
 """The class of the gateway's own keys. No policy can name it, so nothing can restore one."""
 
 CONTEXT = detectors.CONTEXT
-_BASE64, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + place) for place in range(3))
+_BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) for n in range(4))
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
 _START = itemgetter(0)
 _RUN = "".join(map(chr, range(0x21, 0x7F)))
@@ -90,8 +91,9 @@ class Scanner:
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
         self.registered = KnownValues(_registered(policy, own_secrets))
         self.names = _names(policy)
-        signs = (*haystack.SIGNS, encoded.SIGN, self.fields.sign, self.registered.sign())
+        signs = (*haystack.SIGNS, encoded.SIGN, headed.SIGN, self.fields.sign, self.registered.sign())
         self._detectors = detectors.Detectors([n for n in detectors.NAMES if n in classes], signs)
+        self._headed = headed.Headed(self._detectors)
         self._patterns = [UserPattern(name, c.pattern) for name, c in classes.items() if c.pattern]
         self._allowed = {
             name: re.compile("|".join(map(translate, c.allow)), re.IGNORECASE).match
@@ -107,7 +109,7 @@ class Scanner:
         spans, reading.signs = self._detectors.survey(plain)
         for pattern in self._patterns:
             spans += pattern.find(plain)
-        if names and self.names:
+        if names and self.names and not plain.isdigit():
             spans += self.names.find(plain)
         hits = reading.detected
         for start, end, cls in spans:
@@ -120,6 +122,23 @@ class Scanner:
         if hits and "[" in plain:
             reading.detected = self.outside_stand_ins(reading, hits)
         return reading
+
+    def with_far_cues(self, reading: Reading, key: str) -> Reading:
+        """Also what only a column's heading, or the key above the text, shows to be sensitive.
+
+        Not for replies: a stream keeps too little of what came before.
+        """
+        text = reading.text
+        spans = self._headed.under_key(key, text) if key and len(text) > 3 else []
+        if reading.signs & _HEADING:
+            spans += self._headed.in_columns(text)
+        if not spans:
+            return reading
+        allows = self.allows
+        hits = [Hit(*s, Origin.DETECTED) for s in spans if not allows(s.cls, text[s.start : s.end])]
+        cued = copy(reading)
+        cued.detected = reading.detected + self.outside_stand_ins(reading, hits)
+        return cued
 
     def allows(self, cls: str, text: str) -> bool:
         allowed = self._allowed.get(cls)

@@ -60,7 +60,7 @@ class PartReader:
         self._scanner = scope.scanner
         self._place = place
         self._tools = tools
-        self._readings: dict[tuple[str, bool], Reading] = {}
+        self._readings: dict[tuple[str, str, bool], Reading] = {}
         self._part = Part(value, len(place), scope.forced_tool)
 
     def read(self, shape: Shape) -> Part:
@@ -110,8 +110,11 @@ class PartReader:
             cls = _class_of(finders, leaf.keys)
         if cls is None and isinstance(leaf.value, bool):
             return
-        with_names = self._scanner.names and role.fields and not leaf.is_key and not is_number
-        reading = self._reading_of(text, bool(with_names))
+        is_wording = role.fields and not leaf.is_key
+        key = leaf.keys[-1] if leaf.keys and is_wording and not cls else ""
+        reading = self._readings.get((text, key, is_wording)) or self._reading_of(
+            text, key, is_wording
+        )
         found: list[FieldValue] = []
         if cls:
             found.append(FieldValue(0, len(text), cls, text, is_number, ""))
@@ -120,13 +123,14 @@ class PartReader:
         declared = self._declared(reading, found) if found else []
         self._part.slots.append(Slot(leaf.place, reading, role, declared, use, is_number, {}))
 
-    def _reading_of(self, text: str, names: bool) -> Reading:
-        """In a list of records, the keys and many values come again and again."""
-        reading = self._readings.get((text, names))
-        if reading is None:
-            reading = self._readings[text, names] = self._scanner.read(text, names=names)
-            if reading.detected:
-                reading.detected = [h for h in reading.detected if not self._is_made_up(text, h)]
+    def _reading_of(self, text: str, key: str, is_wording: bool) -> Reading:
+        """Kept, because in a list of records the keys and many values come again and again."""
+        reading = self._scanner.read(text, names=is_wording)
+        if is_wording:
+            reading = self._scanner.with_far_cues(reading, key)
+        if reading.detected:
+            reading.detected = [h for h in reading.detected if not self._is_made_up(text, h)]
+        self._readings[text, key, is_wording] = reading
         return reading
 
     def _declared(self, reading: Reading, found: list[FieldValue]) -> list[Hit]:

@@ -322,3 +322,13 @@ async def test_earlier_turns_go_out_unchanged(start, provider, stream):
         second[2]["tool_calls"][0]["function"]["arguments"]
         == f'{{ "token":"{provider.last.token("secret")}", "n": 1.10}}'
     )
+
+
+async def test_a_key_or_a_heading_is_a_cue(start, provider):
+    gateway = await start("")
+    arguments = {"password": "Xk9mPq2vL", "phone": "020 7946 0958", "order": "020 7946 0111"}
+    table = "name,phone,password\nAnn,020 7946 0222,Yk8mPq2vZ\n"
+    await gateway.chat(assistant(None, ("save", arguments)), tool_result(table))
+    for value in ("Xk9mPq2vL", "0958", "0222", "Yk8mPq2vZ"):
+        assert value not in provider.everything
+    assert "020 7946 0111" in provider.everything
