@@ -74,15 +74,15 @@ class Messages(Protocol):
     def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
         content = list_at(reply, "content")
         calls = list(filter(_is_call, content))
-        # A thread would keep the refused turn, and a program would be the one to read the error.
-        if sent.get("thread") or any(at(call, "caller", "tool_id") for call in calls):
+        if any(at(call, "caller", "tool_id") for call in calls):  # a program would read the error
             return None
         if not all(isinstance(call.get("input"), dict) for call in calls):
             return None
-        turns = [
-            {"role": "assistant", "content": content},
-            {"role": "user", "content": [_failed(call, error_for) for call in calls]},
-        ]
+        errors = {"role": "user", "content": [_failed(call, error_for) for call in calls]}
+        if at(sent, "thread", "type") == "continue":  # a reply can be continued only once
+            thread = sent["thread"] | {"previous_message_id": string_at(reply, "id")}
+            return sent | {"thread": thread, "messages": [errors]}
+        turns = [{"role": "assistant", "content": content}, errors]
         return sent | {"messages": list_at(sent, "messages") + turns}
 
     def joined(self, first: Json, second: Json) -> Json:

@@ -32,6 +32,7 @@ class MessagesStream(Stream):
         self._sent: list[Json] = []
         """The blocks that are done with, as the provider wrote them."""
         self._next_index = 0
+        self._id = ""
         self._closing: list[dict[str, Json]] = []
         self._usage: Json = {}
         self._earlier_usage: Json = None
@@ -74,7 +75,11 @@ class MessagesStream(Stream):
         held = [block.whole() for block in self._waiting if not block.is_incomplete]
         parsed = [b | {"input": as_data(b["input"])} if "input" in b else b for b in held]
         ending = at(self._closing[-1], "delta") if self._closing else None
-        return {"content": self._sent + parsed, "container": at(ending, "container")}
+        return {
+            "id": self._id,
+            "content": self._sent + parsed,
+            "container": at(ending, "container"),
+        }
 
     def resume(self) -> bytes:
         self._waiting = deque(block for block in self._waiting if not block.is_call)
@@ -86,6 +91,7 @@ class MessagesStream(Stream):
         """Blocks that come with it, as a program's calls do, are streamed like any other."""
         message = _object_at(event, "message")
         self._count(message.get("usage"))
+        self._id = string_at(message, "id")
         self._turn.note_reply(message)
         for content in list_at(message, "content"):
             block = _block({"type": "content_block_start", "index": 0, "content_block": content})

@@ -2,11 +2,13 @@
 
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, string_at
+from gateway.protocols.inheritance import memo_of, take_over
 from gateway.protocols.messages.citations import Documents
 from gateway.protocols.messages.reasoning import History
 from gateway.text.exact_json import Json
 
 _NOTE = "messages"
+_PREVIOUS = "previous_message_id"
 
 
 class Turn:
@@ -15,6 +17,7 @@ class Turn:
         self._given = given
         self._thread = _continued_thread(scope, given)
         self._notice = False
+        self._first_reply_id = ""
         self._history: History | None = None
         self.documents = Documents(scope, {})
         scope.notes[_NOTE] = self
@@ -30,6 +33,9 @@ class Turn:
         if thread:
             # The provider holds the history, and its thinking, under the thread's first prompt.
             self._notice = thread["notice"]
+            protected = protected | {
+                "thread": protected["thread"] | {_PREVIOUS: thread["last_try"]}
+            }
             return protected, self._notice and bool(given.get("system") or not thread["system"])
         self._notice = notice
         self.documents = Documents(scope, given)
@@ -49,24 +55,24 @@ class Turn:
     def note_reply(self, reply: Json) -> None:
         scope = self._scope
         if self._given.get("thread") and (reply_id := string_at(reply, "id")):
-            thread = {
-                "conversation": sorted(scope.conversation),
-                "lossy_stand_ins": sorted(scope.lossy_stand_ins),
+            thread = memo_of(scope) | {
+                "last_try": reply_id,
                 "notice": self._notice,
                 "system": bool(self._given.get("system") or at(self._thread, "system")),
             }
             scope.stored_ids_made.add(reply_id)
-            scope.session.remember(scope.session.memo_id("thread", reply_id), thread)
+            # The client of a stream knows a second try by the id of the first.
+            self._first_reply_id = self._first_reply_id or reply_id
+            scope.session.remember(scope.session.memo_id("thread", self._first_reply_id), thread)
 
 
 def _continued_thread(scope: Scope, given: dict[str, Json]) -> Json:
     """The scope takes over what the earlier turns, which are not sent again, had brought."""
-    previous = string_at(given, "thread", "previous_message_id")
+    previous = string_at(given, "thread", _PREVIOUS)
     if not previous:
         return None
     scope.stored_ids_used.add(previous)
     thread = scope.session.recall(scope.session.memo_id("thread", previous))
     if thread:
-        scope.conversation.update(thread["conversation"])
-        scope.lossy_stand_ins.update(thread["lossy_stand_ins"])
+        take_over(scope, thread)
     return thread

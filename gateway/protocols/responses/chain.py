@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, list_at, string_at
-from gateway.guard.tools import UNLISTED, rule_of
 from gateway.protocols.base import Request
+from gateway.protocols.inheritance import memo_of, take_over
 from gateway.protocols.responses.items import is_reference
-from gateway.text.exact_json import Json, dump
+from gateway.text.exact_json import Json
 
 ID = r"[\w%:=+~-][\w%:=+~.-]*"
 _ID_IN_PATH = re.compile(rf"/(?:responses|conversations)/({ID})(?:/[a-z_]+(?:/{ID})?)?/?\Z")
@@ -28,7 +28,7 @@ def inherit(scope: Scope, request: Request) -> None:
         if stored_id in chains or scope.policy.clients:
             scope.stored_ids_used.add(stored_id)
         if memo := scope.session.recall(scope.session.memo_id("chain", stored_id)):
-            _take_over(scope, memo, is_fetch=stored_id == fetched)
+            take_over(scope, memo, is_fetch=stored_id == fetched)
 
 
 def bequeath(scope: Scope, request: Request, reply: Json) -> None:
@@ -46,7 +46,7 @@ def bequeath(scope: Scope, request: Request, reply: Json) -> None:
         scope.stored_ids_made.add(made)
     heirs = [made, id_in_path(request), _conversation(request)]
     heirs += item_ids if scope.conversation else []
-    if any(heirs) and (memo := _memo(scope)):
+    if any(heirs) and (memo := memo_of(scope)):
         for stored_id in filter(None, heirs):
             scope.session.remember(scope.session.memo_id("chain", stored_id), memo)
 
@@ -83,40 +83,3 @@ def id_in_path(request: Request) -> str:
 
 def _conversation(request: Request) -> str:
     return string_at(request.body, "conversation") or string_at(request.body, "conversation", "id")
-
-
-def _memo(scope: Scope) -> dict[str, Json]:
-    memo = {
-        "conversation": sorted(scope.conversation),
-        "lossy": sorted(scope.lossy_stand_ins),
-        "stand_in": scope.holds_stand_in,
-        "forced": scope.forced_tool,
-        "schemas": _kept_schemas(scope),
-    }
-    return {key: value for key, value in memo.items() if value}
-
-
-def _kept_schemas(scope: Scope) -> str:
-    """Those that a value may have to fit. They seldom change, so they are kept once, by content."""
-    schemas = {
-        tool: schema
-        for tool, schema in scope.schemas.items()
-        if (rule_of(scope, tool)[0] != UNLISTED if tool else scope.reveals)
-    }
-    if not schemas:
-        return ""
-    written = dump(schemas).decode(errors="replace")
-    memo_id = scope.session.memo_id("schemas", written)
-    scope.session.remember(memo_id, schemas)
-    return memo_id
-
-
-def _take_over(scope: Scope, memo: Json, *, is_fetch: bool) -> None:
-    scope.conversation.update(list_at(memo, "conversation"))
-    scope.lossy_stand_ins.update(list_at(memo, "lossy"))
-    scope.holds_stand_in |= bool(at(memo, "stand_in"))
-    schemas = scope.session.recall(string_at(memo, "schemas")) or {}
-    # Tools that were loaded earlier in a chain stay on offer; the form of the answer does not.
-    scope.schemas |= {tool: schema for tool, schema in schemas.items() if tool or is_fetch}
-    if is_fetch:
-        scope.forced_tool = string_at(memo, "forced")
