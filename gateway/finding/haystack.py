@@ -20,7 +20,10 @@ _NOT_ALNUM = bytes(code for code in range(256) if not bytes([code]).isalnum())
 _ONLY_WORDS = bytes.maketrans(_NOT_ALNUM, b" " * len(_NOT_ALNUM))
 _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _DOMAIN = re.compile("@[a-z0-9]+")
-_OTHER_SCRIPT = re.compile(r"[^\x00-\xbf\u2000-\u2bff\u3000-\u303f]{2,}")
+_NOT_LETTERS = r"\x00-\xbf\u2000-\u2bff\u3000-\u303f"
+"""ASCII, and the common punctuation outside it."""
+_OTHER_SCRIPT = re.compile(f"[^{_NOT_LETTERS}]{{2}}")
+_PASSAGE = re.compile(f"[^{_NOT_LETTERS}]{{2}}(?:[{_NOT_LETTERS}]{{0,64}}+[^{_NOT_LETTERS}]++)*+")
 _ONLY_DIGITS = bytes(code if bytes([code]).isdigit() else 32 for code in range(256))
 _GAP = "[ ()+./-]"
 # Seven digits or more, with at least one gap between them.
@@ -129,10 +132,11 @@ class Haystack:
         return [(at.start(), at[0]) for at in _DOMAIN.finditer(self.folded) if at[0] in anchors]
 
     def pairs(self, anchors: Collection[int]) -> Iterator[tuple[int, int]]:
-        for first in (0, 1):
-            pairs = _as_pairs(self.folded[first:])
-            for index in compress(count(), map(anchors.__contains__, pairs)):
-                yield first + 2 * index, pairs[index]
+        for passage in _PASSAGE.finditer(self.folded):
+            for shift in (0, 1):
+                pairs = _as_pairs(passage[0][shift:])
+                for index in compress(count(), map(anchors.__contains__, pairs)):
+                    yield passage.start() + shift + 2 * index, pairs[index]
 
     def symbols(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
         return compress(enumerate(self.folded), map(anchors.__contains__, self.folded))

@@ -11,7 +11,7 @@ from gateway.guard.scope import Scope
 from gateway.policy.model import Mode
 from gateway.text.views import inside_literal, unescape_string
 
-_NUMERIC = re.compile(r"[0-9.eE+-]+")
+_NUMERIC = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
 _AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
 
