@@ -54,7 +54,7 @@ class Samples:
             for document in documents:
                 self._add_document(document.value)
         elif bare.lstrip().startswith(("{", "[{", "[\n", "[\r")):
-            raise SetupError("is neither JSON nor JSON Lines. Is it cut short, or a key repeated?")
+            raise SetupError("is neither JSON nor JSON Lines. Look for a stray comma or a cut end.")
         elif (rows := _table(text)) and _has_plain_column(rows[0]):
             self._add_data(rows, "")
         else:
