@@ -3,7 +3,7 @@
 from typing import Any
 
 from gateway.guard.request import Layout
-from gateway.guard.shapes import OPAQUE, SETTINGS, TEXT, Attachment, Shape, opaque
+from gateway.guard.shapes import OPAQUE, SETTINGS, TEXT, UNREAD, Attachment, Shape, each, opaque
 from gateway.protocols.base import ERROR, Protocol, route
 from gateway.protocols.embeddings import text_not_token_ids
 
@@ -13,7 +13,8 @@ _PART: Shape = {
     "image_url": {str: Attachment(), "url": Attachment()},
 }
 _REQUEST = {"model": OPAQUE, "input": text_not_token_ids(_PART, "Send strings")}
-_REPLY: dict[Any, Shape] = {**opaque("id model"), "error": ERROR, ...: SETTINGS}
+_RESULT = each("flagged categories category_scores category_applied_input_types", UNREAD)
+_REPLY: dict[Any, Shape] = {**opaque("id model"), "results": _RESULT, "error": ERROR, ...: SETTINGS}
 
 
 class Moderations(Protocol):
