@@ -59,6 +59,12 @@ LITERALS = [
     "{'address': '«long »'\n            '«more»',\n 'k': 'v'}",
     r'{"e\u006dail": "«a»"}',
     '{"zip": [«1»\n, «2»], "score": [«3» ]}',
+    "1: {'address': '«long »'\n2:             '«more»',\n3:  'k': 'v'}",
+    "2 errors\ncustomer.0.id_card\n  Too long [type=string_too_long, input_value='«K1»', input_type=str]",
+    "zip\n  Field required [type=missing, input_value={'email': '«a@...ey»': 1}, input_type=dict]",
+    '[{"type":"x","loc":["body","address",0,"city"],"msg":"Bad [a]","input":"«Oslo»","url":"u"}]',
+    "[{'loc': ('zip',), 'msg': 'Bad', 'input': «12»}, {'loc': ('k',), 'msg': 'Bad', 'input': 1}]",
+    '{"loc": ["zip"], "msg": "Field required", "input": {"k": 1}}',
     "OrderedDict([('email', '«a»'), ('k', 'v')])",
     'id,data\n1,"{""email"": ""«a»"", ""zip"": «1»}"',
     "<p>{&quot;email&quot;: &quot;«a»&quot;}</p>",
@@ -103,6 +109,12 @@ PAIRS = [
     "Arguments:\n    email: «a@b.co»\n    score: «myscore»",
     "U(address=«12 Main St», k=1)",
     "EMAIL=«a&b=c;d=e»\nZIP=«1» K=v",
+    "Use my name and ZIP: Ann Lee, «78705», Denver.",
+    "address: «Acme(unit='7') Ltd»\nscore: «[high] so far»",
+    "address = «Acme(UK) Ltd»\nk = 1",
+    "record\n    id = 1\n    last_name = «smith»\n",
+    "INFO id=1 last_name=«van der Berg» k=2",
+    "INFO saved last_name=«Ann Lee» in 3 ms",
     "- ZIP: «32278» (Jacksonville)\n- Address: «I live at the old mill»",
 ]
 MARKUP = [
@@ -144,8 +156,27 @@ TABLES = [
     "@@ -1,2 +1,2 @@\n email,id\n-«a»,1\n+«b»,1",
     "> | id | email |\n> |--|--|\n> | 1 | «a» |",
     "field,value\nlast_name,«Li»\nplan,pro\nzip,«123»",
+    "┏━━━━┳━━━━━┓\n┃ id ┃ zip ┃\n┡━━━━╇━━━━━┩\n│ 1  │ «2»   │\n└────┴─────┘",
+    "-[ RECORD 1 ]---\nlast_name | «Li»\nplan      | pro\nzip       | «123»",
+]
+GRIDS = [
+    "ID   LAST NAME   PLAN\n1    «van Dyk»     pro\n2                free\n3    «Li»          pro\nThat is all.",
+    "   id last_name plan\n0   1   «van Dyk»  pro\n1   2       NaN  pro\n2   3        «Li»  pro",
+    "  id  last_name    plan\n----  -----------  ----\n   1  «张伟明»       pro",
+    "id             1\nlast_name     «Li»\nplan         pro",
+    "<table><tr><th>id</th><th>Zip</th></tr>\n<tr><td>1</td><td><b>«2&amp;3»</b></td></tr></table>",
+    "<table><tr><td>Plan</td><td>pro</td></tr><tr><td>Last name:</td><td>«Li»</td></tr></table>",
+    "<table><tr><th>id</th><th>zip</th></tr><tr><td>1</td><td>«123»",
+    '{"values": [["id", "zip", "k"], [1, «123», "a"], [2, "«4»", "b"]], "k": [1, 2]}',
+    '{"columns": ["id", "email"], "index": [0], "data": [[1, "«a»"]]}',
 ]
 NOT_DATA = [
+    "def find(self, email: Address, zip: Code | None):\n    pass",
+    "class U(Base):\n    id: int\n    email: Address\n",
+    "if kind == 'email':\n    send(a)",
+    "    import email\n    import select\n",
+    "email     object\nzip        int64",
+    '[["email", "zip"], []]',
     "Please give me your email: I need it to find the order.",
     "Could you provide your zip:\n\nOnce I have it, we can go on.",
     "I need your name, email, and zip.\nThen, if all is well, we go on.",
@@ -169,7 +200,7 @@ NOT_DATA = [
     "def f():\n    email = other\n    zip = a + b\n    g(email=new_email)",
     "## Email\n\nWe answer within a day.",
 ]
-CASES = LITERALS + PAIRS + MARKUP + TABLES + NOT_DATA
+CASES = LITERALS + PAIRS + MARKUP + TABLES + GRIDS + NOT_DATA
 
 
 def marked(text):
@@ -264,7 +295,21 @@ def test_leaves_of_anything_else(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["[", '"', "\\", "email:", '"email": {', "<email>", "email,", "email:\n ", "'email "]
+    "unit",
+    [
+        "email  a\n",
+        "<td>email</td>",
+        '["email", "a"], ',
+        "[",
+        '"',
+        "\\",
+        "email:",
+        '"email": {',
+        "<email>",
+        "email,",
+        "email:\n ",
+        "'email ",
+    ],
 )
 def test_awkward_text_ends(unit):
     text = "address: " + unit * 20_000 + ' "idCard": 1'

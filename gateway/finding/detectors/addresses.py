@@ -39,7 +39,8 @@ def _email(match: Match) -> Extent | None:
         return None
     if local in (b"git", b"hg") or _NOT_A_DOMAIN.match(match["domain"]):
         return None
-    if _DECORATOR.fullmatch(data, start, end):
+    is_login = data.startswith((b":~", b":/"), end)  # A shell's prompt, or a target of scp.
+    if is_login or _DECORATOR.fullmatch(data, start, end):
         return None
     if data.find(b"://", max(0, start - CONTEXT), start) >= 0 and _in_url_authority(data, start):
         return None
@@ -51,7 +52,7 @@ def _email(match: Match) -> Extent | None:
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
 _after_version_cue = preceded_by(
-    r"(?i:(?:version|\bver|\brelease|\bbuild|firmware|\bsection|\bclause|chapter|\boid|objectidentifier|§|版本号?)"
+    r"(?i:(?:version|\bver|\brelease|\bbuild|firmware|kernel|\bsection|\bclause|chapter|\boid|objectidentifier|§|版本号?)"
     r"(?: is)?[\s\"':=_.(]{0,6})|\w[=~<>]=|\b[A-Z][A-Za-z]*[a-z]/"
 )
 

@@ -17,8 +17,12 @@ _ENDS_A_VALUE = rf"{_NEXT_SETTING}|</|\)\]\(|[{QUOTES}](?!{JOINS_A_QUOTE})|’"
 _BARE = re.compile(rf"(?:(?!{_ENDS_A_VALUE}){RUN})*+".encode())
 _ELEMENT_TEXT = re.compile(rb"[!-;=?-~]++(?=</)")
 # In a .env file nothing shares the line, so brackets and punctuation belong to the value.
-_starts_env_line = preceded_by(r"(?:^|\n)(?:export )?[0-9A-Z_]+=")
-_ENV_VALUE = re.compile(rb"[!#-&(-_a-~]{1,256}+(?=[\r\n])")
+_starts_env_line = preceded_by(r"(?:^|[\n\t:+]|- )(?:export )?[0-9A-Z_]+=")
+_starts_setting = preceded_by(r"(?:^|\n)[ \t-]*[a-z][\w.-]*(?:=|: | = )")
+_in_brackets = preceded_by(r"[(\[{][^)\]}\n]*")
+_UNQUOTED_RUN = re.compile(rb"[!#-&(-_a-~]{1,256}+(?![!-~])")
+_KINDS = re.compile(rb"[a-z]+|[A-Z]+|\d+|[^0-9A-Za-z]+")
+_MARKED_UP = re.compile(rb"\[\[p:|\*\*\*|</\w+>|\$\{\w+\}")
 _CALL = re.compile(rb"[\w.]*[(\[](?:[\w.]*[)\]])?,?")
 SAMPLE = 96
 """A value is judged by this many bytes, so that label upon label stays linear."""
@@ -68,15 +72,31 @@ _ENVIRONMENT_NAME = re.compile(rb"[0-9A-Z_]+=")
 def looks_random(value: bytes) -> bool:
     if len(value) < 8 or b" " in value or not value.isascii():
         return False
-    if re.search(rb"\d|\w[!@#$%^&*]+\w", value):
+    if re.search(rb"\d|\w[!@#$%^&*]+\w", value) or is_scrambled(value):
         return len(value) >= 16 if value.isdigit() else re.search(rb"[A-Za-z]", value) is not None
     return len(value) >= 16 and len(re.findall(rb"[a-z][A-Z](?![a-z]{2})", value)) >= 2
 
 
+def is_scrambled(value: bytes) -> bool:
+    """Whether letter cases, digits and signs alternate as a generator's do, and no code's."""
+    if len(value) < 10 or value.islower() or value.isupper() or _MARKED_UP.search(value):
+        return False
+    return 2 * len(_KINDS.findall(value)) > len(value) + 1 and value.lower() != value
+
+
+def is_opaque(value: bytes) -> bool:
+    """Whether it has a long random stretch, which no name, path or UUID has."""
+    return any(map(looks_random, re.findall(rb"[0-9A-Za-z]{13,}", value[:SAMPLE])))
+
+
 def _bare_value(data: bytes, start: int, limit: int) -> bytes:
-    """The run at `start`, less the punctuation of the sentence or code around it."""
     found = _BARE.match(data, start, limit)
-    value = found[0].rstrip(b".,;:") if found else b""
+    return _unpunctuated(found[0]) if found else b""
+
+
+def _unpunctuated(run: bytes) -> bytes:
+    """A run less the punctuation of the sentence or code around it."""
+    value = run.rstrip(b".,;:")
     for opening, closing in (b"()", b"[]", b"{}"):
         if opening not in value:
             value = value.rstrip(bytes([closing]) + b".,;")
@@ -101,12 +121,20 @@ def candidate_after(label: Match) -> Candidate | None:
     data, start = label.string, label.end()
     if label.groupdict().get("tag"):
         return _whole(_ELEMENT_TEXT.match(data, start))
-    if (
-        label[0].endswith(b"=")
-        and _starts_env_line(data, start)
-        and (line := _ENV_VALUE.match(data, start))
-    ):
-        return None if _CALL.fullmatch(line[0]) else _whole(line)
+    if label[0].endswith(b"=>") and _starts_env_line(data, start - 1):
+        return _whole(_UNQUOTED_RUN.match(data, start - 1))
+    if label[0].endswith((b"=", b" ")) and (run := _UNQUOTED_RUN.match(data, start)):
+        ends_line = data[run.end() : run.end() + 1] in b"\r\n"
+        is_variable = ends_line and label[0].endswith(b"=") and _starts_env_line(data, start)
+        if is_scrambled(run[0]):
+            if is_variable or (ends_line and _starts_setting(data, start)):
+                return Candidate(data, start, run[0], True, True)
+            if label[0].endswith(b" "):
+                in_brackets = _in_brackets(data, start)
+                value = _unpunctuated(run[0]) if in_brackets else run[0].rstrip(b".,;:")
+                return Candidate(data, start, value, True, True)
+        if is_variable:
+            return None if _CALL.fullmatch(run[0]) else _whole(run)
     if closed := _QUOTED.match(data, start):
         found = Candidate(data, closed.start("value"), closed["value"], True, True)
     else:

@@ -18,21 +18,28 @@ _PASSWORD = (
 )
 _KEY = (
     r"(?:api|access|secret|private|auth|account|licen[cs]e|encryption|signing|master|client|app"
-    r"|subscription|admin|service|session)[ _.-]?key|secret|token|credentials?|secret_key_base"
+    r"|subscription|admin|service|session|functions)[ _.-]?key|secret(?:_id|string)?|token"
+    r"|credentials?|secret_key_base|key-data"
     "|密钥|密鑰|秘钥|令牌"
 )
 _SUFFIX = r"(?i:_?\d\d?|_(?:prod|production|dev|staging|test|live|value))?"
 _PASSWORD_LABEL = rf"(?i:{_PASSWORD}){_SUFFIX}"
 _KEY_LABEL = rf"(?:(?i:{_KEY})|[A-Z]_KEY){_SUFFIX}"
 _ASSIGNED = (
-    r"(?:(?:[\"'`]\]?|\*\*)?[ \t]{0,12}(?P<sign>: ?\w{1,9} = |:=|=>|[:=]|：)(?:\*\* )?[ \t]{0,12}"
+    r"(?:[\"']?,?\s{1,24}[\"']?[Vv]alue[\"']?: ?"
+    r"|(?:[\"'`]\]?|\*\*)?[ \t]{0,12}(?P<sign>: ?\w{1,9} = |:=|=>|[:=]|：)(?:\*\* )?[ \t]{0,12}"
     r"|(?P<tag>>)|[\"'] value=)"
 )
 _SAID = (
     r"(?:(?: (?:for|to|of|on)(?: [\w.@-]{1,24}){1,2})? (?i:is|was|to)(?: now)?:? "
     r"| ?(?:是|为|為|改为|改成|设为|设置为|は)(?::|：)? ?)"
 )
-_LOOSE_LABEL = rf"(?:(?i:(?:{_PASSWORD}) |\b(?:pass|pw)[\"']? ?[:=] ?)|密码|密碼|口令)"
+_APART = (
+    r"(?::(?:\*\*)?(?: [|>]-?)? ?(?:\r?\n){1,2}(?:```\w{0,9}\r?\n)?[ \t]{0,16}"
+    r"|(?P<argument>[\"'], ?))"
+)
+_SQL = r"(?:(?i:identified (?:with \w{1,24} )?by|with (?:login |encrypted )?password)|PASSWORD) "
+_LOOSE_LABEL = rf"(?:(?i:(?:{_PASSWORD}|requirepass) |\b(?:pass|pw)[\"']? ?[:=] ?)|密码|密碼|口令)"
 _SENTENCE = re.compile(
     rb"""
       \s | .*\s$ | [\xe3-\xed] | (?=.*[ ]).*(?i:password|passphrase)
@@ -41,6 +48,7 @@ _SENTENCE = re.compile(
     re.VERBOSE,
 )
 _CONSTANT = re.compile(rb"[A-Z]+(?:_[A-Z]+)+")
+_NAME = re.compile(rb"[a-z]+\d?(?:[_.-][a-z]+\d{0,3})+|[A-Z]+\d?(?:_[A-Z]+\d{0,3})+|.*[(=].*\W")
 _WORDS = re.compile(rf"(?:[A-Za-z_'/-]|’|{ACCENTED})+[!?]*".encode())
 _MIXED = re.compile(rb"(?=.*\d)(?=.*[A-Za-z])[\w!@#$%^&*+=-]+")
 _names_no_secret = preceded_by(
@@ -56,7 +64,8 @@ def _is_whole_setting(label: Match, word: bytes) -> bool:
     following = label.string[label.end() + len(word) : label.end() + len(word) + 1]
     if label[0].endswith(b"=") and not label[0].endswith(b" ="):
         return following in b"\r\n&;<\"'" or (label[0].isupper() and following == b" ")
-    plain = word.isalpha() and (word.islower() or label[0].isupper())
+    spelled_as_value = word.islower() or (word.istitle() and label[0].islower())
+    plain = word.isalpha() and (spelled_as_value or label[0].isupper() or looks_random(word))
     return label["sign"] in (b":", "：".encode()) and plain and following in b"\r\n"
 
 
@@ -91,6 +100,23 @@ def _adjacent_password(label: Match) -> Extent | None:
     return found.extent() if flag and not _WORDS.fullmatch(found.value) else None
 
 
+def _quoted_password(label: Match) -> Extent | None:
+    found = candidate_after(label)
+    is_secret = found and found.closed and len(found.value) >= 4
+    return found.extent() if found and is_secret and not _SENTENCE.match(found.value) else None
+
+
+def _distant_secret(label: Match) -> Extent | None:
+    """On a line of its own, or as the next argument of a call, only a random value counts."""
+    found = candidate_after(label)
+    if not found or not looks_random(found.value) or _NAME.fullmatch(found.value):
+        return None
+    start, end = found.extent()
+    following = label.string[end : end + 2]
+    is_alone = following in (b"')", b'")') if label["argument"] else following[:1] in b"\r\n"
+    return (start, end) if is_alone and not _names_no_secret(label.string, label.start()) else None
+
+
 def _key(label: Match) -> Extent | None:
     found = candidate_after(label)
     if not found or not looks_random(found.value):
@@ -118,15 +144,22 @@ def _after(label: str, confirm: Callable[[Match], Extent | None], ahead: str) ->
 
 
 _QUOTED_OR_ODD = rf"(?:{QUOTE}|(?:[!-~]|{ACCENTED}){{0,32}}(?:[\d!@#$%^&*+]|[a-z][A-Z]))"
+_RANDOM = rf"{QUOTE}?[^\s\"']{{0,32}}(?:[\d!@#$%^&*+?|~]|[A-Z][,;:/{{}}<>]|[A-Z][a-z]?[A-Z])"
 
 RULES = (
     _after(_PASSWORD_LABEL + _ASSIGNED, _assigned_password, rf"(?:{QUOTE}|\S{{4}})"),
     _after(_PASSWORD_LABEL + _SAID, _said_password, _QUOTED_OR_ODD),
+    _after(_SQL, _quoted_password, "'"),
+    _after(
+        rf"(?:{_PASSWORD_LABEL}|{_KEY_LABEL}){_APART}",
+        _distant_secret,
+        _RANDOM,
+    ),
     _after(_LOOSE_LABEL, _adjacent_password, _QUOTED_OR_ODD),
     _after(
-        rf"{_KEY_LABEL}(?:{_ASSIGNED}|{_SAID}|(?P<space> ))",
+        rf"{_KEY_LABEL}(?:{_ASSIGNED}|{_SAID}|(?P<space> {{1,24}}))",
         _key,
-        rf"{QUOTE}?[^\s\"']{{0,32}}(?:[\d!@#$%^&*]|[A-Z][a-z]?[A-Z])",
+        _RANDOM,
     ),
     _after(
         rf"(?:(?i:secret(?:_?key)?|api[_-]?key)|_TOKEN){_ASSIGNED}",
@@ -136,7 +169,8 @@ RULES = (
 )
 
 OPEN_QUOTE = (
-    rf"(?:(?:{_PASSWORD_LABEL}|{_KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| )|{_LOOSE_LABEL})[bru]?(?:"
+    rf"(?:(?:{_PASSWORD_LABEL}|{_KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| +)|{_LOOSE_LABEL}|{_SQL})"
+    + "[bru]?(?:"
     + "|".join(rf"{quote}(?:[^{quote}\n]|{quote}+{JOINS_A_QUOTE})*" for quote in QUOTES)
     + ")"
 )

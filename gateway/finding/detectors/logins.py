@@ -4,7 +4,7 @@ import binascii
 import re
 from base64 import b64decode
 
-from gateway.finding.detectors.candidates import SAMPLE, is_filler, looks_random
+from gateway.finding.detectors.candidates import SAMPLE, is_filler, is_opaque, looks_random
 from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule
 
 
@@ -15,6 +15,10 @@ def _bearer(match: Match) -> Extent | None:
     if is_filler(value[:SAMPLE]) or not (in_header or looks_random(value)):
         return None
     return match.span("value")
+
+
+def _opaque(match: Match) -> Extent | None:
+    return match.span("value") if is_opaque(match["value"]) else None
 
 
 def _basic(match: Match) -> Extent | None:
@@ -39,7 +43,28 @@ _USER = r"(?:[^\s:/?#\"'<>\[\x80-\xff]{0,56}|\[\[p:[\w:]{1,48}\]\])"
 # People paste passwords into URLs without escaping them, base64 with its slashes too.
 _PASSWORD = rf"(?:[!#-&(-.0-~]|{ACCENTED})+|[A-Za-z][0-9A-Za-z+/=]{{15,}}"
 
+_CARRIER = (
+    r"(?i:(?:cookie[\"']?: [\"']?[\w.-]{1,32}|sess(?:ion|id|ionid)?|(?:\b|_)(?:sid|auth|jwt)"
+    r"|[?&](?:key|sig|x-amz-signature|x-goog-signature))=|authorization[\"']?: ?[\"']?)"
+)
+_PASSWORD_FLAG = (
+    r"\b(?:(?:mysql|mariadb)\w{0,5} (?:[!-~]{1,24} ){0,4}?-p|(?:sshpass|login -u \S{1,32}) -p )"
+)
+
 RULES = (
+    Rule(
+        "credential",
+        rf"{_CARRIER}(?P<value>[\w%+/.:~-]{{19,}}[\w+/-]=*)",
+        _opaque,
+        overlapping=False,
+    ),
+    Rule("credential", r"://(?P<value>[0-9A-Za-z]{32,128})@\w", _opaque),
+    Rule(
+        "credential",
+        rf"{_PASSWORD_FLAG}[\"']?(?P<value>[!#-&(-_a-~]{{4,}})",
+        _beside_user,
+        overlapping=False,
+    ),
     Rule(
         "credential",
         r"(?i:(?P<header>authorization[\"']?[:=] ?[\"']?(?:bearer|token|bot|api-?key|key))"
@@ -49,7 +74,7 @@ RULES = (
     ),
     Rule(
         "credential",
-        r"\b(?i:basic) (?P<value>[0-9A-Za-z+/]{6,}={0,2})",
+        r"(?:\b(?i:basic) |\"auth\": ?\"|\b_auth=)(?P<value>[0-9A-Za-z+/]{6,}={0,2})",
         _basic,
         overlapping=False,
     ),

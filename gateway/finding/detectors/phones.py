@@ -109,6 +109,11 @@ def _beside_cue(match: Match) -> Extent | None:
     return start + (value.startswith(b"(") and b")" not in value), end
 
 
+def _further_in_list(match: Match) -> Extent | None:
+    value = match["value"]
+    return None if value.isdigit() and not value.startswith(b"0") else _beside_cue(match)
+
+
 _NOUN = (
     "phones?|telephone|cellphone|mobile|tel|cell|fax|whatsapp|msisdn|landline|hotline|mob"
     "|telefon[eo]?|telefonnummer|teléfono|téléphone|tél|celular|móvil|handy"
@@ -119,7 +124,8 @@ _LABEL = (
     "|电话|電話|手机|手機|座机|传真|热线|联系方式|致电|拨打|携帯|전화|휴대폰|연락처|[Тт]елефон)"
 )
 _FILLER = (
-    "(?i:numbers?|num|no|nr|is|was|at|on|to|me|us|now|home|work|号码|號碼|号|號|番号|是|为|は|번호)"
+    "(?i:numbers?|num|no|nr|e164|is|was|at|on|to|me|us|now|home|work"
+    "|号码|號碼|号|號|番号|是|为|は|번호)"
 )
 _VERB = (
     r"\b(?i:(?:call|ring|dial|text|reach|contact|answer|phone|messag)(?:e|s|es|ed|ing|able)?|sms)"
@@ -127,15 +133,17 @@ _VERB = (
     r"|\b(?i:(?:my|his|her|their|our) (?:new )?number(?: is|:)) "
 )
 _TRAILING_CUE = r"[ -]\(?(?i:phone|mobile|cell|fax|tel|office|home|work)\b"
+_CUE = rf"(?:(?P<label>{_LABEL})(?:{GAP}{{0,3}}{_FILLER}){{0,4}}{GAP}{{0,16}}?|{_VERB})"
+_LISTED = r"[\d+(][\d ().-]{6,18}(?:, or|,| or| and| /) "
 _CODE_START = r"(?:^|[^0-9A-Za-z.-]|(?:^|[^0-9])\.|(?:^|[^0-9A-Z])-)"
 
 RULES = (
     Rule(
         "phone",
         r"(?:^|[^0-9A-Za-z+])(?P<value>(?P<number>(?:\+ ?|\(\+|\+\()[1-9]"
-        rf"(?:(?:[ .-]|\)[ .-]?| ?\()?\d){{7,16}}){_EXTENSION})\b",
+        rf"(?:(?:[ .-]| ?/ ?|\)[ .-]?| ?\()?\d){{7,16}}){_EXTENSION})\b",
         _international,
-        trigger=r"\+[ (]?[1-9][\d ().-]{7}",
+        trigger=r"\+[ (]?[1-9][\d ()./-]{7}",
     ),
     Rule(
         "phone",
@@ -162,10 +170,20 @@ RULES = (
     ),
     Rule(
         "phone",
-        rf"(?:(?P<label>{_LABEL})(?:{GAP}{{0,3}}{_FILLER}){{0,4}}{GAP}{{0,16}}?|{_VERB})"
-        rf"(?P<value>{_ANY_FORM}{_EXTENSION})\b",
+        rf"{_CUE}(?P<value>{_ANY_FORM}{_EXTENSION})\b",
         _beside_cue,
         then=_WHOLE,
+    ),
+    # The next numbers of a list share its cue.
+    *(
+        Rule(
+            "phone",
+            rf"{_CUE}{_LISTED * earlier}(?P<value>{_ANY_FORM})\b",
+            _further_in_list,
+            then=_WHOLE,
+            trigger=rf"{_LISTED * earlier}[\d+(][\d ().-]{{6}}",
+        )
+        for earlier in (1, 2)
     ),
     Rule(
         "phone",

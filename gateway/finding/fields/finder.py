@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from functools import cached_property
 from urllib.parse import unquote
 
+from gateway.finding.fields.complaints import read_printed, read_serialized
 from gateway.finding.fields.escapes import Layer, unescape
+from gateway.finding.fields.grids import (
+    IN_HTML_CELL,
+    GridReader,
+    read_aligned,
+    read_html,
+    read_listed,
+)
 from gateway.finding.fields.keys import Keys
 from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.markup import Elements, opening_tag
@@ -24,7 +32,9 @@ _PLAIN_KEY = re.compile(r"[\w $.@\[\]-]++")
 _TUPLE = re.compile(r"""["'], (?=[-\d"'])""")
 _SECTION_START = re.compile(r"[\W\d]{0,20}?\[")
 _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
-_CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│\t\r\n]|\Z)""")
+_CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│┃\t\r\n]|\Z)""")
+_LIST_ITEM_END = re.compile(r"""["'](?:,\s++["']|,["']|\s*+\],)""")
+_ALIGNED_END = re.compile(r"[ \r\n]|\Z")
 _FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
 _MAX_KEY = 200
 _MAX_INNER_KEYS = 8
@@ -66,7 +76,7 @@ class _Search:
         self._layers = layers
         self._found: list[FieldValue] = []
         self._in_order = True
-        self._done = self._tables_done = self._line_start = self._line_known = 0
+        self._done = self._tables_done = self._grids_done = self._line_start = self._line_known = 0
         # A simple value may lie within a string, so it says nothing about where strings open.
         self._outside_strings = 0
 
@@ -132,12 +142,17 @@ class _Search:
         self._done = end + 1
         if separator := SEPARATOR.match(text, end):
             self._read_pair(Pair(text, self._line_start, start - 1, key, quote, separator))
+        elif complaint := read_serialized(text, start):
+            self.keep(self._parents, *complaint)
         elif text.endswith(("[(", "), ("), 0, start - 1) and (comma := _TUPLE.match(text, end)):
             reading = read_value(text, comma.end(), quote)
             if text.startswith(")", reading.end):
                 self.keep(self._ancestors(start), (key,), reading)
-        elif _CELL_END.match(text, end):
-            self._read_table()
+        else:
+            if _LIST_ITEM_END.match(text, end):
+                self._read_grid(read_listed, start)
+            if _CELL_END.match(text, end):
+                self._read_table()
 
     def _read_bare_key(self, start: int, end: int) -> None:
         text = self._text
@@ -148,19 +163,28 @@ class _Search:
         if text[start - 1 : start] in ("<", ":") and (tag := opening_tag(text, start)):
             if self._may_hold_values(ancestors := self._ancestors(tag.start()), tag["name"]):
                 self.keep(ancestors, (tag["name"],), self._elements.read(tag))
+        elif (
+            IN_HTML_CELL.match(text, end) and text[max(0, start - 80) : start].rstrip()[-1:] == ">"
+        ):
+            self._read_grid(read_html, start)
         elif separator := SEPARATOR.match(text, end):
             quote = separator["closing"].strip("*_`]") if separator["sign"] == ":" else ""
             quote = quote if quote in ("'", '"') else ""
             is_pair = self._read_pair(Pair(text, self._line_start, start, key, quote, separator))
             if text.startswith("|", self._line_start) or not is_pair:
                 self._read_table()
+        elif printed := read_printed(text, end):
+            self.keep(self._parents, (key,), printed)
         elif _SECTION_END.match(text, end) and _SECTION_START.fullmatch(
             text, self._line_start, start
         ):
             if self._may_hold_values(self._parents, key):
                 self.keep(self._parents, (key,), read_section(text, start))
-        elif _CELL_END.match(text, end):
-            self._read_table()
+        else:
+            if _CELL_END.match(text, end):
+                self._read_table()
+            if _ALIGNED_END.match(text, end):
+                self._read_grid(read_aligned, self._line_start)
 
     def _read_pair(self, pair: Pair) -> bool:
         key = _INDEX.sub("", pair.key)
@@ -178,6 +202,12 @@ class _Search:
         self._tables_done = max(reading.end, self._line_start + 1)
         # Cells of other columns may hold pairs of their own, so the rows are not skipped.
         self.keep(self._parents, (), Reading(reading.leaves, 0))
+
+    def _read_grid(self, read: GridReader, position: int) -> None:
+        if position >= self._grids_done:
+            reading = read(self._text, position, self._grids_done, self._is_column)
+            self._grids_done = max(reading.end, position + 1)
+            self.keep(self._parents, (), Reading(reading.leaves, 0))
 
     def _is_column(self, label: str) -> bool:
         return len(label) <= _MAX_KEY and self._class(self._parents, (label,)) is not None

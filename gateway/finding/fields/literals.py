@@ -27,7 +27,7 @@ NULLS = frozenset({"null", "None", "undefined", "nil", "NULL", "Null", "~", "nan
 
 DOUBLE_BODY = r'(?:[^"\\\n]++|\\.)*+'
 SINGLE_BODY = r"(?:[^'\\\n]++|\\.|'')*+"
-_CLOSED = rf"""(?:"{DOUBLE_BODY}"|'{SINGLE_BODY}')"""
+CLOSED_STRING = rf"""(?:"{DOUBLE_BODY}"|'{SINGLE_BODY}')"""
 STRING = rf"""[bru]?(?:"(?P<double>{DOUBLE_BODY})"?|'(?P<single>{SINGLE_BODY})'?)"""
 """A string, perhaps cut short by the end of its line."""
 
@@ -38,7 +38,7 @@ _TOKEN = re.compile(
     rf"""[ \t\r]*+(?:
       (?P<prose>\n\r?\n(?=[^\W\d])|```)
     | (?P<margin>\n(?-x:{_MARGIN})) | (?P<newline>\n) | (?P<comma>,)
-    | (?P<key>(?P<name>{_CLOSED}|{_NAME}(?!:[^\s"'\[{{\d])(?!(?<=\d):\d))[ ]?(?::|=>?))
+    | (?P<key>(?P<name>{CLOSED_STRING}|{_NAME}(?!:[^\s"'\[{{\d])(?!(?<=\d):\d))[ ]?(?::|=>?))
     | (?P<string>{STRING})
     | (?P<whole>{STAND_IN})
     | (?:datetime\.\w++|Decimal|Fraction)
@@ -50,7 +50,9 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 # pprint writes a long string as several, one to a line.
-_NEXT_PIECE = re.compile(rf"\r?\n ++(?={_CLOSED}(?:[,)}}]|\r?\n)){STRING}")
+_NEXT_PIECE = re.compile(rf"\r?\n(?:{_MARGIN})? ++(?={CLOSED_STRING}(?:[,)}}]|\r?\n)){STRING}")
+# Where a repr is shortened, a value may run into a later key: `{'a': 'abc...ey': 1}`.
+_SHORTENED = re.compile(STRING)
 _VALUES = frozenset({"string", "whole", "arguments", "object", "bare"})
 _SCHEMA = re.compile(
     r"""\{(?:[^{}]{0,400}?[\s,])??["']?(?:(?:\$ref|anyOf|oneOf|allOf)["']?\s*:|type["']?\s*:\s*"""
@@ -107,7 +109,9 @@ def bare_leaf(start: int, spelled: str, quote: str, path: Path = ()) -> list[Lea
     return [] if spelled in NULLS else leaf(start, end, spelled, path)
 
 
-def _token_leaf(kind: str, token: re.Match[str], path: Path, quote: str) -> list[Leaf]:
+def token_leaf(kind: str, token: re.Match[str], path: Path, quote: str) -> list[Leaf]:
+    if kind not in _VALUES:
+        return []
     if kind == "string":
         return string_leaf(token, path)
     return bare_leaf(token.start(kind), token[kind], quote if kind == "bare" else "", path)
@@ -128,11 +132,12 @@ def read_value(text: str, start: int, quote: str) -> Reading:
     for kind, token, path, depth in walk(text, start):
         if kind == "prose":
             break
+        if kind == "key" and not depth and (shortened := _SHORTENED.match(text, start)):
+            return Reading(string_leaf(shortened), shortened.end())
         end = token.end()
         if kind == "key":
             quote = _quote_after(token, quote)
-        elif kind in _VALUES:
-            found += _token_leaf(kind, token, path, quote)
+        found += token_leaf(kind, token, path, quote)
         if not depth:
             break
     while text[start : start + 1] in ("'", '"') and (piece := _NEXT_PIECE.match(text, end)):
@@ -241,7 +246,7 @@ def leaves(text: str) -> list[Leaf] | None:
         elif role == "value":
             if not _is_whole(kind, token):
                 return None
-            found += _token_leaf(kind, token, path, quote)
+            found += token_leaf(kind, token, path, quote)
         elif not closers or (role == "close" and closers.pop() != token["close"]):
             return None
         previous = role

@@ -24,7 +24,13 @@ _EXPRESSION = re.compile(
     r"""(?:await|new) [\w.]++\(|lambda[\w ,]{0,60}+:|(?:self|this)\.\w|f["'].{0,200}?\{"""
     r"""|[a-z_][\w.]{0,100}+(?:[(\[]["']|(?:\([a-z_., ]{0,60}+\)|\[[a-z_0]{1,30}+\])(?! ?\w))"""
 )
-_STATEMENT = re.compile(r"[A-Za-z_][\w.]{0,100}+(?:[(\[]| (?:[+%*]|if|or|\|\||\?\??) )|not \w")
+_SOURCE = re.compile(
+    r"(?m)^[\W\d]*(?:def|class|if|elif|else|for|while|try|with|return|import|function)\b|\w\(|self\.|;\r?$"
+)
+_STATEMENT = re.compile(
+    r"[A-Za-z_][\w.]{0,100}+(?:[(\[](?![\w ]{1,40}+[)\]] [A-Z])"
+    r"| (?:[+%*]|if|or|\|\||\?\??) )|not \w"
+)
 CONSTRUCTOR = re.compile(
     r"(?:datetime\.\w+|np\.\w+|Decimal|Fraction|(?:frozen)?set|array|deque|defaultdict)\("
     r"|(?:\w{1,60}+\.){0,5}(?!\w{0,60}(?:Field|Column)\()[A-Z]\w{0,60}+"
@@ -35,6 +41,11 @@ _VARIABLE = re.compile(r"[$<]?(?:[A-Za-z_]\w{0,60}+\.){0,5}([A-Za-z_]{1,60}+)(?=
 _STATEMENT_END = re.compile(r"[,;)}\r\n]|  #|\Z")
 _DESCRIPTION = re.compile(r"[A-Za-z'’]++ (?:[a-z'’]++[ .]|[A-Z]{2})")
 _DOCSTRING = re.compile(r"(?:Args|Arguments|Parameters|Attributes):\r?\n(?:[^\n]+\n)*[ \t]+\Z")
+_TYPE_NAME = re.compile(r"(?:[a-z]++\.)?[A-Z]\w*+(?:[\[<,;)\r\n]| [=|])")
+_DECLARATION = re.compile(
+    r"(?:def|fn|function) \w++\([^()]*+\Z"
+    r"|(?:class|interface|struct) [A-Z][^\n]*[:{]\r?\n(?:[ \t][^\n]*+\n|\r?\n)*+[ \t_]++\Z"
+)
 
 _SENTENCE = re.compile(
     r"(?i:i|we|you|your|it|they|this|that|there|please|if|so|can|could|what|once|just|not|(?-i:the))"
@@ -62,6 +73,13 @@ def is_documented_argument(text: str, key_start: int, start: int) -> bool:
     return _DOCSTRING.search(text, max(0, key_start - 600), key_start) is not None
 
 
+def is_annotation(text: str, key_start: int, start: int) -> bool:
+    """Whether this is the type of a parameter, or of a class's attribute."""
+    if not _TYPE_NAME.match(text, start):
+        return False
+    return _DECLARATION.search(text, max(0, key_start - 400), key_start) is not None
+
+
 def is_template(value: str) -> bool:
     template = TEMPLATE.match(value)
     return template is not None and value[template.end() :] in ("", "}")
@@ -72,6 +90,11 @@ def is_code(text: str, start: int, key: str, in_statement: bool) -> bool:
     if _EXPRESSION.match(text, start) or (in_statement and _STATEMENT.match(text, start)):
         return not CONSTRUCTOR.match(text, start)
     return key.startswith(("self.", "this.")) and _VARIABLE.match(text, start) is not None
+
+
+def is_in_source(text: str, position: int) -> bool:
+    """Whether the lines around look like a program's, not like an indented record's."""
+    return _SOURCE.search(text[max(0, position - 300) : position + 300]) is not None
 
 
 def is_variable(text: str, start: int, key: str, in_call: bool, in_body: bool) -> bool:

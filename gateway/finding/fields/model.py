@@ -29,6 +29,8 @@ DIFF_MARK = r"\+(?=[^\d])|-(?=[^\s\d.]|\s\s|\s-\s)"
 
 _MARGINS = [re.compile(f"(?:{prefix})?") for prefix in LINE_PREFIXES]
 _NO_MARGIN = re.compile("\ufeff?")
+_DIFF_MARKS = re.compile(r"[-+ ]?")
+_HUNK = re.compile(r"@@[^\n]*+\n(?:[-+ ][^\n]*+\n)*+\Z")
 _DATA = re.compile(rf"[\d@]|\*\*\*|{STAND_IN}")
 
 
@@ -85,6 +87,15 @@ def margin_like(text: str, line_start: int) -> re.Pattern[str]:
         if skip(margin, text, line_start) > line_start:
             return margin
     return _NO_MARGIN
+
+
+def table_margin(text: str, line_start: int) -> re.Pattern[str]:
+    """The same for a table, whose rows may also be the lines of a diff."""
+    if text.startswith("+", line_start) or _HUNK.search(
+        text, max(0, line_start - 2000), line_start
+    ):
+        return _DIFF_MARKS
+    return margin_like(text, line_start)
 
 
 def skip(pattern: re.Pattern[str], text: str, position: int) -> int:

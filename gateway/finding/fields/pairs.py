@@ -49,6 +49,8 @@ _WRAPPED = re.compile(
 _ALONE_BELOW = re.compile(r"\r?\n([^\s:：=]{1,200}+|\d++ [A-Z][^\r\n:：=]{1,80}+)[ \t]*+\r?$", re.M)
 
 _MORE_WORDS = re.compile(r" [A-Z][\w ]{0,80}+(?:\r?\n|\Z)")
+_LAST_WORDS = re.compile(r"(?: (?!if |or |and |for )\w[\w.'-]*+){1,20}+\r?$", re.M)
+_AFTER_PAIR = re.compile(r"\w=\S{1,80} \Z")
 _ARGUMENT = re.compile(r"[\w.]{1,200}+ ?[,)}]")
 _NEXT_KEY = re.compile(r"[\w.-]{1,60}+=[^=\s]")
 _LITERAL_END = re.compile(r"[ \t]*+(?:[,)\]}]|\r?\n[^\w\n]*[)\]}])")
@@ -120,10 +122,14 @@ class PairReader:
         return bool(self._pair.quote) and self._text.startswith(("{", "[", '"'), following)
 
     def _is_prose(self) -> bool:
-        """Whether the name only ends a longer label, or introduces a sentence."""
+        """Whether the name only ends a longer label, or introduces a sentence or code."""
         text, pair, start = self._text, self._pair, self._start
-        if not self._is_colon or pair.quote:
+        if not self._is_colon:
             return False
+        if pair.quote:
+            return self._before.rstrip("\"'").endswith(("== ", "!= ", "case ", " ? "))
+        if lookalikes.is_annotation(text, pair.start, start):
+            return True
         if self._starts_line:
             if self._before.isspace() and lookalikes.is_documented_argument(
                 text, pair.start, start
@@ -151,7 +157,10 @@ class PairReader:
             return None
         bracket = _ANY_BRACKET if pair.quote else _BRACKET
         if bracket.match(text, start) or lookalikes.CONSTRUCTOR.match(text, start):
-            return self._bracketed(start, in_statement)
+            reading = self._bracketed(start, in_statement)
+            # Words after the bracket show that the value only began like a literal.
+            if pair.quote or not self._fills_line(reading.end):
+                return reading
         if wrapped := _WRAPPED.match(text, start):
             group = wrapped.lastindex or 0
             return Reading(leaf(*wrapped.span(group), wrapped[group]), wrapped.end())
@@ -164,6 +173,9 @@ class PairReader:
             return Reading(bare_leaf(start, literal[0], quote), literal.end())
         return self._unquoted(start)
 
+    def _fills_line(self, end: int) -> bool:
+        return self._starts_line and _LAST_WORDS.match(self._text, end) is not None
+
     def _is_environment(self) -> bool:
         key, separator = self._pair.key, self._pair.separator
         return self._starts_line and key.isupper() and separator[0] == "="
@@ -171,8 +183,10 @@ class PairReader:
     def _is_code(self, start: int, in_statement: bool) -> bool:
         text, key = self._text, self._pair.key
         in_call = in_statement or _ARGUMENT.match(text, start) is not None
-        # Settings files start a line with the key, or with one tab.
-        in_body = in_statement and (self._before.endswith("    ") or not self._starts_line)
+        in_body = in_statement and (
+            not self._starts_line
+            or (self._before.endswith("    ") and lookalikes.is_in_source(text, start))
+        )
         return lookalikes.is_code(text, start, key, in_statement) or lookalikes.is_variable(
             text, start, key, in_call, in_body
         )
@@ -228,12 +242,22 @@ class PairReader:
             is_setting = self._is_environment() or self._is_padded
             return unquoted.AFTER_VARIABLE if is_setting else unquoted.AFTER_FIRST_PAIR
         in_list = self._is_padded or self._before.endswith(("(", "{", "[", ", "))
-        return unquoted.IN_CLAUSE if in_list else unquoted.IN_LOG
+        if in_list:
+            return unquoted.IN_CLAUSE
+        is_between = _AFTER_PAIR.search(self._before[-90:]) and unquoted.BETWEEN_PAIRS.match(
+            self._text, self._start
+        )
+        return unquoted.BETWEEN_PAIRS if is_between else unquoted.IN_LOG
 
     def _unquoted(self, start: int) -> Reading:
         text, extent = self._text, self._extent()
         is_short = lookalikes.names_identifier(self._pair.key)
+        is_second = is_short and self._before.endswith(" and ")
+        if is_second and (answer := unquoted.SECOND_ANSWER.match(text, start)):
+            return Reading(leaf(*answer.span(1), answer[1]), answer.end())
         word = (unquoted.WHOLE_IDENTIFIER if is_short else unquoted.WHOLE_WORD).match(text, start)
+        if word and extent is unquoted.BETWEEN_PAIRS:
+            extent = unquoted.IN_LOG
         match = extent.match(text, start, word.end() if word else len(text))
         stop = match.end() if match else start
         if extent is unquoted.IN_QUERY or (not self._is_colon and text.startswith("&", stop)):

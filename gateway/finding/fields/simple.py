@@ -5,7 +5,8 @@ import re
 from gateway.finding.fields.literals import NUMBER
 from gateway.finding.fields.model import FieldValue
 
-_ENDS = r"""(?=[,}]|\r?\n(?! *+["']))"""
+_ENDS = r"""(?=[,}]|\r?\n(?![^\n"']{0,220}+["']))"""
+_PROPER_NAME = r"[A-Z\d]\w*+(?: [A-Z\d]\w*+){1,8}+"
 # What comes before the key; what follows it, with the value as the group; a bare number's quote.
 _FORMS = [
     (('"',), rf'": ?"([^"\\\n]++)"{_ENDS}', ""),
@@ -14,8 +15,10 @@ _FORMS = [
     (("'",), rf"': ({NUMBER}){_ENDS}", "'"),
     (('\\"',), r'\\": ?\\"([^"\\\n]++)\\"(?=[,}])', ""),
     ((" ", "("), r"='(\w[^'\\\n&]*+)'(?=[ ,)]|\Z)", ""),
+    ((" ",), r"""="(\w[^"\\\n&<]*+)"(?= \w++=|/?>| />)""", ""),
     (("<",), r">((?=[^<]{0,20}[\d@])\w[^<&\\\n]*+)(?<!\s)</", ""),
     (("\n", "  ", "- "), r": ((?=[\w.+-]{0,40}[\d@])\w[\w@.+-]*+)(?<=\w)\r?\n(?=[ -]*+\w++: )", ""),
+    (("\n", "  ", "- "), rf": ({_PROPER_NAME})\r?\n(?=[ -]*+\w++: )", ""),
 ]
 _ANY_FORM = re.compile("|".join(after for _, after, _ in _FORMS))
 

@@ -12,12 +12,12 @@ from gateway.finding.fields.model import (
     leaf,
     line_end,
     looks_like_data,
-    margin_like,
     skip,
+    table_margin,
     trimmed,
 )
 
-_DELIMITERS = "|│\t;,"
+_DELIMITERS = ("|", "│┃", "\t", ";", ",")
 _CELLS = {
     delimiter: re.compile(
         rf' *+"(?P<quoted>(?:[^"]++|"")*+)(?:" *+(?=[{delimiter}\r\n]|\Z)|\Z)'
@@ -25,15 +25,13 @@ _CELLS = {
     )
     for delimiter in _DELIMITERS
 }
-_RULE = re.compile(r"[ >|+:│├┼┤╞╪╡]*+[-=─═][-=─═ |+:│├┼┤╞╪╡]*+\r?$", re.M)
+_RULE = re.compile(r"[ >|+:│├-╏╞-╫]*+[-=─━═][-= |+:─-╿]*+\r?$", re.M)
 _EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
 _LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
 _PROSE = re.compile(r"^(?:and|or|then|please|I|#|//) |^'|[.:!]$|(?:\S+ ){4}")
 _KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]+\n)*\Z')
 _SINGLE_VALUE = re.compile(r"(?!```)[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
-_HUNK = re.compile(r"@@\r?\n(?:[-+ ][^\n]*+\n)*+\Z")
 _ENDS_QUOTED_CELL = re.compile(r'[^"\n]{0,200}+(?<=[\w)])"[,;\t]')
-_DIFF_MARKS = re.compile(r"[-+ ]?")
 _MAX_STRAY_LINES = 3
 
 
@@ -69,7 +67,7 @@ def _row(text: str, position: int, delimiter: str, bordered: bool = False) -> Ro
     while match := _CELLS[delimiter].match(text, position, limit):
         cells.append(_cell(text, match, delimiter))
         position = match.end() + 1
-        if not text.startswith(delimiter, match.end()):
+        if not text.startswith(tuple(delimiter), match.end()):
             break
         spaced = spaced and text[position : position + 1] in " \r\n"
     return Row(cells, position, spaced and delimiter in ",;" and len(cells) > 1)
@@ -101,15 +99,18 @@ class Table:
         last_line_end = line_end(text, line_start)
         self._line_start = line_start = _row_start(text, line_start)
         self._is_declared = is_declared
-        self._margin = margin_like(text, line_start)
-        if text.startswith("+", line_start) or _HUNK.search(self._above(2000)):
-            self._margin = _DIFF_MARKS
+        self._margin = table_margin(text, line_start)
         start = skip(self._margin, text, line_start)
         line = text[start:last_line_end]
-        rows = [(_row(line, 0, mark), mark) for mark in _DELIMITERS if mark in line]
+        rows = [
+            (_row(line, 0, mark), mark)
+            for mark in _DELIMITERS
+            if mark[0] in line or mark[-1] in line
+        ]
         rows = [item for item in rows if self._columns(item[0])]
         self._delimiter = max(rows, key=lambda item: len(item[0].cells))[1] if rows else ","
-        self._bordered = line.lstrip("> ").startswith(("|", "│"))
+        self._bordered = line.lstrip("> ").startswith(("|", "│", "┃"))
+        self._is_drawn = self._bordered or " | " in line
         self._header = _row(text, start, self._delimiter)
 
     def _columns(self, row: Row) -> dict[int, str]:
@@ -140,12 +141,13 @@ class Table:
         return self._text[max(0, self._line_start - width) : self._line_start]
 
     def _follows_row(self) -> bool:
-        return self._delimiter in self._above(2000)[:-1].rpartition("\n")[2]
+        above = self._above(2000)[:-1].rpartition("\n")[2]
+        return self._delimiter[0] in above or "-[ RECORD " in above
 
     def _is_key_and_value(self, key: Cell, value: Cell) -> bool:
         if self._header.spaced or not self._is_declared(_label(key)):
             return False
-        if self._bordered and not self._is_rule(self._header.end) and self._follows_row():
+        if self._is_drawn and not self._is_rule(self._header.end) and self._follows_row():
             return True
         if key.value.endswith((":", "：")):
             return True
@@ -155,7 +157,7 @@ class Table:
         is_label = re.fullmatch(r"[^\d@]+\d{0,2}[^\d@]*", value.value) and value.value[0] != "["
         below = self._text[self._header.end : self._header.end + 200].lstrip("| ")
         heads_data = looks_like_data(
-            below.partition(self._delimiter)[0].partition("\n")[0].rstrip("12")
+            below.partition(self._delimiter[0])[0].partition("\n")[0].rstrip("12")
         )
         return looks_like_data(value.value) and not (is_label or heads_data)
 

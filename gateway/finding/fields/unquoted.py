@@ -30,18 +30,28 @@ AFTER_FIRST_PAIR = _until(_NEXT_PAIR)
 """Any other pair at the start of a line."""
 IN_CLAUSE = _until(f"{_NEXT_PAIR}|{_CLAUSE_END}", rf"[^\W_]++|{_GROUP}")
 """A pair within a sentence or between commas."""
-IN_LOG = _until(rf"""{_NEXT_PAIR}|[,;.](?!\S)|[\s)\]}}"`，。；]""", rf"[^\W_]++|{_GROUP}")
-"""`key=value` between spaces."""
+IN_LOG = _until(
+    rf"""{_NEXT_PAIR}|[,;.](?!\S)|[\s)\]}}"`，。；]""",
+    rf"[A-Z][^\W\d]++ (?=[A-Z][^\W\dA-Z]++(?![=:\w]))|[^\W_]++|{_GROUP}",
+)
+"""`key=value` between spaces. Only a proper name goes on past one."""
+BETWEEN_PAIRS = re.compile(rf"(?:(?!{_NEXT_PAIR})[^\r\n=]){{1,200}}+(?=,? {_NAME}=)")
+"""`key=value` with a pair on either side, where the next key ends the value."""
 IN_QUERY = _until(r"""[\s&#"<>)`]""", rf"[^\W_]++|{STAND_IN}")
 
 _EMAIL = r"[^\s@]{1,64}+@[\w-]++(?:\.[\w-]++)++"
+_REMARK = r"(?=[ .][^@\r\n]{0,200}+(?!@))(?! ?[A-Z\d])"
 WHOLE_WORD = re.compile(
-    rf"(?:{STAND_IN}|{_EMAIL})(?=[ .][^@\r\n]{{0,200}}+(?!@))(?! ?[A-Z\d])"
+    rf"(?:\[\[p:\w+:\w+\]\]|\[hidden\]|{_EMAIL}){_REMARK}"
     r"|[^\s\d*]{0,40}+[\d*]\S{0,60}+(?= [\w-]{1,40}+: )"
 )
 """A first word that is plainly the whole value."""
 WHOLE_IDENTIFIER = re.compile(
-    rf"{WHOLE_WORD.pattern}|[^\s\d*]{{0,40}}+[\d*][\w*-]{{0,60}}+"
+    rf"{WHOLE_WORD.pattern}|(?:{STAND_IN}){_REMARK}|[^\s\d*]{{0,40}}+[\d*][\w*-]{{0,60}}+"
     rf"(?= (?:{FUNCTION_WORDS}|AND|OR) | \([A-Za-z]{{3}}|\.(?!\S)(?! \d))"
 )
 """The same, where the key promises a short value, so that a remark may follow it."""
+SECOND_ANSWER = re.compile(
+    r"(?:[^\W\d]++[ '-]?){1,4}, ([\w*.@+-]*[\d@*][\w*-]*+(?:\.\w++)*+|" + STAND_IN + ")"
+)
+"""The value under the second of two labels: `name and zip: Ann Lee, 78705`."""

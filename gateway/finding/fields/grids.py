@@ -1,0 +1,224 @@
+"""Tables that have no delimiter: columns aligned with spaces, HTML, and lists of rows."""
+
+import html
+import re
+from collections.abc import Callable, Iterator
+
+from gateway.finding.fields.literals import CLOSED_STRING, NULLS, token_leaf, walk
+from gateway.finding.fields.lookalikes import TYPE
+from gateway.finding.fields.model import (
+    Leaf,
+    Reading,
+    leaf,
+    line_end,
+    looks_like_data,
+    skip,
+    table_margin,
+    trimmed,
+)
+
+IsDeclared = Callable[[str], bool]
+GridReader = Callable[[str, int, int, IsDeclared], Reading]
+"""Takes the text, a position in it, and the offset before which all has been read."""
+Extent = tuple[int, int]
+
+_CHUNK = re.compile(r"\S++(?: \S++)*+")
+_WORD = re.compile(r"\S++")
+_HEADINGS = re.compile(
+    r" *+(?:(?:[^\W\d]|[#%])[\w./%-]*+(?<![a-z]{3}\.)(?:\(\w++\))? *+){2,100}+\r?"
+)
+_RULE = re.compile(r" *+[-=─]{2}[-=─ ]*+\r?")
+# A separator, a column's type, or a description in a manual.
+_NO_VALUE = re.compile(
+    r"[-=:#|│]++(?!\S)|<none>|object$|(?:int|float|datetime)\d\d|(?i:varchar)"
+    r"|(?:the|an?) |(?:[a-z]+ ){3}"
+)
+_MAX_LINE = 2000
+
+
+def _is_key_and_value(key: str, value: str) -> bool:
+    """Whether two cells are a pair. Two headings would be written in the same letter case."""
+    styles = [(cell.islower(), cell.isupper()) for cell in (key, value)]
+    return styles[0] != styles[1] or looks_like_data(value.rstrip("12"))
+
+
+def _cell(text: str, start: int, end: int, key: str) -> list[Leaf]:
+    value = text[start:end]
+    return [] if value in NULLS or value in ("-", "<none>") else leaf(start, end, value, (key,))
+
+
+def _extents(pattern: re.Pattern[str], line: str) -> list[Extent]:
+    return [match.span() for match in pattern.finditer(line)]
+
+
+class _Aligned:
+    """What pandas, tabulate and kubectl print, if the line at `line_start` is part of that."""
+
+    def __init__(self, text: str, line_start: int, is_declared: IsDeclared) -> None:
+        self._text = text
+        self._is_declared = is_declared
+        self._margin = table_margin(text, line_start)
+        self._lines = self._lines_from(line_start)
+        above = text[max(0, line_start - _MAX_LINE) : line_start][:-1].rpartition("\n")[2]
+        self._above = above[skip(self._margin, above, 0) :]
+
+    def _lines_from(self, position: int) -> Iterator[tuple[int, str]]:
+        while position < len(self._text):
+            start, end = skip(self._margin, self._text, position), line_end(self._text, position)
+            line, position = self._text[start:end], end + 1
+            if not _RULE.fullmatch(line):
+                yield start, line
+
+    def read(self) -> Reading:
+        start, line = next(self._lines, (0, ""))
+        chunks = _extents(_CHUNK, line[:_MAX_LINE])
+        cells = [line[a:b] for a, b in chunks]
+        above = [] if _RULE.fullmatch(self._above) else _extents(_CHUNK, self._above)
+        is_first = len(above) < 2 or len(above) < len(chunks)
+        if len(cells) == 2 and self._is_declared(cells[0]):
+            if TYPE.match(cells[1]) or _NO_VALUE.match(cells[1]):
+                return Reading([], start)
+            if not is_first or (_is_key_and_value(*cells) and not self._is_declared(cells[1])):
+                found = _cell(self._text, start + chunks[1][0], start + chunks[1][1], cells[0])
+                return Reading(found, start + len(line))
+        if not (is_first and _HEADINGS.fullmatch(line)):
+            return Reading([], start)
+        # pandas leaves only one space before a heading that is wider than its values.
+        for headings in (chunks, _extents(_WORD, line)):
+            labels = enumerate(line[a:b] for a, b in headings)
+            if columns := {index: key for index, key in labels if self._is_declared(key)}:
+                return self._body(headings, columns, line)
+        return Reading([], start)
+
+    def _body(self, headings: list[Extent], columns: dict[int, str], header: str) -> Reading:
+        found: list[Leaf] = []
+        end = 0
+        for start, line in self._lines:
+            chunks = _extents(_CHUNK, line)
+            if not _is_row(line, chunks, headings, header):
+                break
+            for index, key in columns.items():
+                a, b = _under(line, chunks, headings, index)
+                found += _cell(self._text, start + a, start + b, key)
+            end = start + len(line)
+        return Reading(found, end)
+
+
+def read_aligned(text: str, line_start: int, _: int, is_declared: IsDeclared) -> Reading:
+    if text.find("  ", line_start, line_end(text, line_end(text, line_start) + 1)) < 0:
+        return Reading([], line_start)
+    return _Aligned(text, line_start, is_declared).read()
+
+
+def _is_row(line: str, chunks: list[Extent], headings: list[Extent], header: str) -> bool:
+    ends = {word.end() for word in _WORD.finditer(line)}
+    if len(_extents(_CHUNK, header)) == len(headings) > 1 and len(chunks) > 1:
+        return any(a == chunks[0][0] or b in ends for a, b in headings)
+    # With single spaces between cells, only a flush right edge tells a table from other text.
+    is_padded = (
+        len(chunks) > 1 or (chunks and chunks[0][0] != headings[0][0]) or "  " in header.strip()
+    )
+    is_flush = all(b in ends for _, b in headings) and max(ends) == headings[-1][1]
+    return bool(is_padded and is_flush)
+
+
+def _under(line: str, chunks: list[Extent], headings: list[Extent], index: int) -> Extent:
+    """The cell under a heading. Wide characters shift a row, and then its cells are counted."""
+    left, right = headings[index]
+    under = [(a, b) for a, b in chunks if a < right and b > left]
+    is_aligned = under and (under[0][0] == left or under[-1][1] == right)
+    has_every_cell = len(chunks) == len(headings) + (headings[0][0] >= chunks[0][1])
+    if has_every_cell and not is_aligned:
+        return chunks[index - len(headings)]
+    if not under:
+        return 0, 0
+    start, end = under[0][0], under[-1][1]
+    if has_every_cell:
+        return start, end
+    if index and start < (previous := headings[index - 1][1]):
+        start = max(start, line.find(" ", previous, left))
+    if index + 1 < len(headings) and end > (following := headings[index + 1][0]):
+        end = gap if (gap := line.rfind(" ", right, following)) > 0 else end
+    return trimmed(line, start, end)
+
+
+_HTML_PART = re.compile(r"(?i)<(/?)(table|tr|td|th)\b[^<>]*+>")
+_HTML_TEXT = re.compile(r">\s*+([^<]*[^<\s])")
+IN_HTML_CELL = re.compile(r"(?i):?\s{0,80}+(?:</\w{1,8}>){0,3}?</t[dh]>")
+
+
+def _html_rows(text: str, position: int) -> Iterator[list[tuple[bool, list[Extent]]]]:
+    """For each cell, whether it is a heading, and the pieces of text between its tags."""
+    row: list[tuple[bool, list[Extent]]] = []
+    opening = None
+    for tag in _HTML_PART.finditer(text, position):
+        name = tag[2].lower()
+        if opening:
+            pieces = _HTML_TEXT.finditer(text, opening.end() - 1, tag.start())
+            row.append((opening[2].lower() == "th", [piece.span(1) for piece in pieces]))
+        opening = tag if name in ("td", "th") and not tag[1] else None
+        if row and name in ("tr", "table"):
+            yield row
+            row = []
+        if name == "table" and tag[1]:
+            return
+    if opening:
+        pieces = _HTML_TEXT.finditer(text, opening.end() - 1)
+        row.append((False, [piece.span(1) for piece in pieces]))
+    yield row
+
+
+def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> Reading:
+    """The rest of the HTML table in which the cell at `position` is a heading or a key."""
+    start = max(text.rfind(tag, floor, position) for tag in ("<tr", "<TR"))
+    before = text[max(0, start - 200) : start].lower()
+    is_first = before.rfind("<table") >= before.rfind("</tr")
+    found: list[Leaf] = []
+    columns: dict[int, str] = {}
+    end = position
+    for row in _html_rows(text, max(floor, start)):
+        labels = [" ".join(text[a:b] for a, b in pieces).rstrip(":：") for _, pieces in row]
+        is_pair = len(row) == 2 and not row[1][0] and not columns and is_declared(labels[0])
+        is_pair = is_pair and (row[0][0] or not is_first or _is_key_and_value(*labels))
+        if not is_pair and (is_first or all(is_heading for is_heading, _ in row)):
+            columns = {index: key for index, key in enumerate(labels) if is_declared(key)}
+        else:
+            keys = {1: labels[0]} if is_pair and not TYPE.match(labels[1]) else columns
+            cells = [(keys[n], pieces) for n, (_, pieces) in enumerate(row) if n in keys]
+            for key, (a, b) in ((key, piece) for key, pieces in cells for piece in pieces):
+                value = html.unescape(text[a:b]).strip()
+                found += [] if value in NULLS else leaf(a, b, value, (key,))
+        end, is_first = max([end, *(b for _, pieces in row for _, b in pieces)]), False
+    return Reading(found, end)
+
+
+_LISTED_HEADINGS = re.compile(
+    rf"""(?P<headings>\[(?:\s*+{CLOSED_STRING},?)++\s*+\]),\s*+(?:(?=\[)|(?P<named>"""
+    r"""(?:["']\w++["']: ?(?:\w++|\[[^\[\]]*+\]),\s*+){0,3}?["'](?:rows|data|values|results?)["']"""
+    r""": ?\[\s*+(?=[\[(])))"""
+)
+
+
+def read_listed(text: str, position: int, floor: int, is_declared: IsDeclared) -> Reading:
+    """Rows as lists under a list of headings, as spreadsheet and database APIs give them."""
+    start = text.rfind("[", floor, position)
+    header = _LISTED_HEADINGS.match(text, start) if start >= 0 else None
+    if not header or not (header["named"] or text[max(0, start - 40) : start].rstrip()[-1:] == "["):
+        return Reading([], position)
+    labels = [label[1:-1] for label in re.findall(CLOSED_STRING, header["headings"])]
+    if not header["named"] and len(labels) == 2 and _is_key_and_value(*labels):
+        return Reading([], position)
+    columns = {index: key for index, key in enumerate(labels) if is_declared(key)}
+    found: list[Leaf] = []
+    index, end = 0, position
+    for kind, token, _, depth in walk(text, header.end()):
+        if kind == "prose" or (not depth and kind == "close" and index < 0):
+            break
+        end = token.end()
+        if not depth:
+            index = -1
+        elif depth == 1 and (kind == "comma" or index < 0):
+            index += 1
+        elif index in columns:
+            found += token_leaf(kind, token, (columns[index],), text[position - 1])
+    return Reading(found, end)

@@ -1,0 +1,51 @@
+"""Values whose cue is not beside them: it is a column's heading, or the key of parsed JSON."""
+
+import re
+
+from gateway.finding.detectors import Detectors
+from gateway.finding.fields import FieldFinder
+from gateway.text.spans import Span
+
+_HEADINGS = {
+    "phone": "phone|phones|phone number|phone numbers|phone no|telephone|tel|mobile|mobile number"
+    "|mobile phone|cell phone|home phone|work phone|contact number|fax|电话|联系电话|手机|手机号",
+    "ssn": "ssn|social security number",
+    "password": "password|passwd|密码",
+    "secret": "secret|api key|token|access token|client secret|secret key|secret access key",
+}
+_CUE_BY_HEADING = {name: cue for cue, names in _HEADINGS.items() for name in names.split("|")}
+_ANY_HEADING = "|".join(_CUE_BY_HEADING).replace(" ", "[ _-]?")
+SIGN = (
+    rf"""(?i:{_ANY_HEADING})(?:["'*]* ?(?:[,;|\t\r\n]|\]|\xe2\x94|</t)|  )"""
+    r"""|(?i:phones?|numbers)["']?: ?[\[\r\n]"""
+).encode()
+"""An RE2 pattern that matches every text in which `in_columns` is worth a try."""
+
+_AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
+_MAX_VALUE = 4096
+
+
+class Headed:
+    """Puts the cue in front of a value, and lets the detectors judge the two."""
+
+    def __init__(self, detectors: Detectors) -> None:
+        self._detectors = detectors
+        self._columns = FieldFinder(_CUE_BY_HEADING)
+
+    def under_key(self, key: str, text: str) -> list[Span]:
+        """The value that `text` is, given that it is all that `key` holds."""
+        return self._judged(f'{key}: "', text, '"', 0, len(text))
+
+    def in_columns(self, text: str) -> list[Span]:
+        """The values in columns and lists. One that follows its label is the detectors' own."""
+        return [
+            span
+            for start, end, cue, value, *_ in self._columns.find(text)
+            if not _AFTER_LABEL.search(text, max(0, start - 3), start)
+            for span in self._judged(f"{cue}: ", value, "\n", start, end)
+        ]
+
+    def _judged(self, before: str, value: str, after: str, start: int, end: int) -> list[Span]:
+        spans = self._detectors.find(before + value + after) if len(value) <= _MAX_VALUE else []
+        whole = len(before), len(before) + len(value)
+        return [Span(start, end, span.cls) for span in spans if span[:2] == whole]
