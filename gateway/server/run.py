@@ -18,6 +18,7 @@ from gateway.policy.model import Policy
 from gateway.server import listener, upkeep
 from gateway.server.app import Gateway
 from gateway.server.failures import log_loop_error
+from gateway.server.mcp.service import McpService
 from gateway.server.reload import Configuration, checked
 from gateway.server.settings import Settings
 from gateway.vault import stores
@@ -123,6 +124,9 @@ async def _listening(
 async def _drain(gateway: Gateway, runner: web.ServerRunner) -> None:
     """aiohttp's own shutdown would stop reading a body that is still on its way."""
     gateway.is_draining = True
+    for service in gateway.services:
+        if isinstance(service, McpService):  # an idle stream of its would never end
+            service.stop_listening()
     for site in runner.sites:
         await site.stop()
     with suppress(TimeoutError):
