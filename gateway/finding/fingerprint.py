@@ -8,7 +8,8 @@ from gateway.finding.haystack import digits_of, fold, words_of
 LONGEST_HEAD = 80
 SHORTEST_HEAD = 4
 """Characters of a shortened value that stand before its dots."""
-ELLIPSIS = re.compile(r"\.\.\.|…")
+ELLIPSIS = re.compile(r"\.\.\.(?:(?<=\w\.\.\.)|(?=[^\s)\].]))|…")
+"""Not the dots of source code, which have no word before them and nothing attached after."""
 
 Needle = tuple[str, list[bytes]]
 """A key of the index, and its words."""

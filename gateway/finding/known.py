@@ -6,6 +6,7 @@ anchor occurs in a text, those give the few stretches worth looking up.
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from threading import Lock
@@ -27,6 +28,7 @@ _DOTTED = re.compile(r"[0-9]+\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
 _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
 _STARTS = re.compile(rf"[^\W_{UNSPACED}]+|\S")
 _MOST_ANCHORS_IN_SIGN = 64
+_LONG = 512
 _REMEMBERED_NEEDLES = 128
 
 
@@ -42,6 +44,7 @@ class KnownValues:
         self._number_lengths: tuple[int, ...] = ()
         self._sorted = SortedKeys()
         self._longest = 0
+        self._ends_of_long: set[str] = set()
         self._needles: tuple[int, list[Needle]] = (0, [])
         self._lock = Lock()
         self.version = 0
@@ -141,6 +144,8 @@ class KnownValues:
         places = table.get(anchor, ())
         if (offset, len(key)) not in places:
             table[anchor] = places + _place(offset, len(key))
+        if len(key) > _LONG:
+            self._ends_of_long.add(_ends(key, 0, len(key)))
         self._sorted.add(key)
         if len(key) > self._longest:
             self._longest = len(key)
@@ -154,7 +159,9 @@ class KnownValues:
             return self._pairs, pair
         if not words:
             return self._symbols, (0, key[0])
-        word = words[0] if len(words) == 1 else min(words[:32], key=self._commonness)
+        if len(words) > 32:  # those that the value itself repeats least
+            words = [word for word, _ in Counter(words).most_common()[-32:]]
+        word = words[0] if len(words) == 1 else min(words, key=self._commonness)
         return self._words, (haystack.spaced(key).index(b" " + word + b" "), word)
 
     def _commonness(self, word: bytes) -> tuple[int, int, int]:
@@ -168,10 +175,17 @@ class KnownValues:
         found: list[Match],
     ) -> None:
         text, folded, by_key = hay.text, hay.folded, self._by_key
+        covered: dict[int, int] = {}
         for position, anchor in anchors:
             for offset, length in table[anchor]:
                 start = position - offset
                 end = start + length
+                if length > _LONG and (
+                    # Or a long value of one repeated word would be compared at each of its words.
+                    start < covered.get(length, 0) < end
+                    or _ends(folded, start, end) not in self._ends_of_long
+                ):
+                    continue
                 if (
                     (values := by_key.get(folded[start:end]))
                     and 0 <= start < end <= len(text)
@@ -179,6 +193,7 @@ class KnownValues:
                     and not (text[start].isspace() or text[end - 1].isspace())
                 ):
                     found.append((start, end, _all(values)))
+                    covered[length] = end
 
     def _find_numbers(self, hay: Haystack) -> Iterator[Match]:
         text = hay.text
@@ -234,6 +249,10 @@ def keys_of(text: str) -> list[str]:
         return [text if folded == text else folded] if text else []  # one string, if it can be
     forms = (text, plain, *(unicodedata.normalize(form, plain) for form in ("NFC", "NFD")))
     return [key for key in dict.fromkeys(map(fold, forms)) if key]
+
+
+def _ends(text: str, start: int, end: int) -> str:
+    return text[start : start + 64] + text[end - 64 : end]
 
 
 def _all(filed: Value | tuple[Value, ...]) -> tuple[Value, ...]:

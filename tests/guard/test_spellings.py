@@ -123,3 +123,10 @@ def test_values_that_overlap_are_replaced_as_one():
 def test_a_value_of_eight_bytes_is_found_in_base64(value, prefix):
     guarded = knowing(value := f"x{value[:-2]}7")
     assert TOKEN.fullmatch(guarded.shown(base64.b64encode((prefix + value).encode()).decode()))
+
+
+def test_a_long_value_of_one_repeated_word():
+    value = "again and " * 200 + "again"
+    assert (
+        TOKEN.sub("T", knowing(value).shown(f"x {value} y {value[:-1]}")) == f"x T y {value[:-1]}"
+    )
