@@ -65,6 +65,7 @@ LITERALS = [
     '[{"type":"x","loc":["body","address",0,"city"],"msg":"Bad [a]","input":"«Oslo»","url":"u"}]',
     "[{'loc': ('zip',), 'msg': 'Bad', 'input': «12»}, {'loc': ('k',), 'msg': 'Bad', 'input': 1}]",
     '{"loc": ["zip"], "msg": "Field required", "input": {"k": 1}}',
+    "DETAIL:  Key (last_name)=(«Li (Lee)») already exists.",
     "OrderedDict([('email', '«a»'), ('k', 'v')])",
     'id,data\n1,"{""email"": ""«a»"", ""zip"": «1»}"',
     "<p>{&quot;email&quot;: &quot;«a»&quot;}</p>",
@@ -156,10 +157,16 @@ TABLES = [
     "@@ -1,2 +1,2 @@\n email,id\n-«a»,1\n+«b»,1",
     "> | id | email |\n> |--|--|\n> | 1 | «a» |",
     "field,value\nlast_name,«Li»\nplan,pro\nzip,«123»",
+    "│ id  ┆ zip │\n│ --- ┆ --- │\n│ i64 ┆ str │\n╞═════╪═════╡\n│ 1   ┆ «2»   │",
     "┏━━━━┳━━━━━┓\n┃ id ┃ zip ┃\n┡━━━━╇━━━━━┩\n│ 1  │ «2»   │\n└────┴─────┘",
     "-[ RECORD 1 ]---\nlast_name | «Li»\nplan      | pro\nzip       | «123»",
 ]
 GRIDS = [
+    "    last_name  ...  k\nid\n1     «van Dyk»  ...  a\n\n2          «Li»  ...  b\n\n[9 rows x 9 columns]",
+    "  last_name\n0   «van Dyk»\n1        «Li»",
+    "0     «van Dyk»\n       ...\n9          «Li»\nName: last_name, Length: 10, dtype: object",
+    "INSERT INTO t (id, `zip`) VALUES (1, '«2»'), (3, NULL);\nINSERT INTO u (a, b) VALUES (4, 5);",
+    '[{"Key": "zip", "Value": "«1»"}] <field name="email">«a»</field> <input name="zip" value="«2»">',
     "ID   LAST NAME   PLAN\n1    «van Dyk»     pro\n2                free\n3    «Li»          pro\nThat is all.",
     "   id last_name plan\n0   1   «van Dyk»  pro\n1   2       NaN  pro\n2   3        «Li»  pro",
     "  id  last_name    plan\n----  -----------  ----\n   1  «张伟明»       pro",
@@ -171,6 +178,8 @@ GRIDS = [
     '{"columns": ["id", "email"], "index": [0], "data": [[1, "«a»"]]}',
 ]
 NOT_DATA = [
+    "Commands:\n  list     List all\n  address  Show an address\n",
+    "INSERT INTO t (email, zip) VALUES (?, :zip), (%s, $2)",
     "def find(self, email: Address, zip: Code | None):\n    pass",
     "class U(Base):\n    id: int\n    email: Address\n",
     "if kind == 'email':\n    send(a)",

@@ -144,7 +144,7 @@ def _after(label: str, confirm: Callable[[Match], Extent | None], ahead: str) ->
 
 
 _QUOTED_OR_ODD = rf"(?:{QUOTE}|(?:[!-~]|{ACCENTED}){{0,32}}(?:[\d!@#$%^&*+]|[a-z][A-Z]))"
-_RANDOM = rf"{QUOTE}?[^\s\"']{{0,32}}(?:[\d!@#$%^&*+?|~]|[A-Z][,;:/{{}}<>]|[A-Z][a-z]?[A-Z])"
+_RANDOM = rf"""{QUOTE}?[^\s"']{{0,32}}(?:[\d!@#$%^&*]|[A-Z][a-z]?(?:[A-Z]|[^\w\s"'][!-~]))"""
 
 RULES = (
     _after(_PASSWORD_LABEL + _ASSIGNED, _assigned_password, rf"(?:{QUOTE}|\S{{4}})"),

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from urllib.parse import unquote
 
-from gateway.finding.fields.complaints import read_printed, read_serialized
 from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.grids import (
     IN_HTML_CELL,
@@ -14,6 +13,7 @@ from gateway.finding.fields.grids import (
     read_html,
     read_listed,
 )
+from gateway.finding.fields.indirect import read_named, read_printed, read_serialized, read_series
 from gateway.finding.fields.keys import Keys
 from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.markup import Elements, opening_tag
@@ -32,8 +32,10 @@ _PLAIN_KEY = re.compile(r"[\w $.@\[\]-]++")
 _TUPLE = re.compile(r"""["'], (?=[-\d"'])""")
 _SECTION_START = re.compile(r"[\W\d]{0,20}?\[")
 _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
-_CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│┃\t\r\n]|\Z)""")
-_LIST_ITEM_END = re.compile(r"""["'](?:,\s++["']|,["']|\s*+\],)""")
+_CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│┃┆\t\r\n]|\Z)""")
+_LIST_ITEM_END = re.compile(
+    r"""["'](?:,\s*+["']|\s*+[\])],)|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
+)
 _ALIGNED_END = re.compile(r"[ \r\n]|\Z")
 _FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
 _MAX_KEY = 200
@@ -142,6 +144,8 @@ class _Search:
         self._done = end + 1
         if separator := SEPARATOR.match(text, end):
             self._read_pair(Pair(text, self._line_start, start - 1, key, quote, separator))
+        elif named := read_named(text, start, end):
+            self.keep(self._ancestors(start, key), (key,), named)
         elif complaint := read_serialized(text, start):
             self.keep(self._parents, *complaint)
         elif text.endswith(("[(", "), ("), 0, start - 1) and (comma := _TUPLE.match(text, end)):
@@ -149,10 +153,7 @@ class _Search:
             if text.startswith(")", reading.end):
                 self.keep(self._ancestors(start), (key,), reading)
         else:
-            if _LIST_ITEM_END.match(text, end):
-                self._read_grid(read_listed, start)
-            if _CELL_END.match(text, end):
-                self._read_table()
+            self._read_heading(start, end)
 
     def _read_bare_key(self, start: int, end: int) -> None:
         text = self._text
@@ -173,7 +174,7 @@ class _Search:
             is_pair = self._read_pair(Pair(text, self._line_start, start, key, quote, separator))
             if text.startswith("|", self._line_start) or not is_pair:
                 self._read_table()
-        elif printed := read_printed(text, end):
+        elif printed := read_printed(text, end) or read_series(text, start, end):
             self.keep(self._parents, (key,), printed)
         elif _SECTION_END.match(text, end) and _SECTION_START.fullmatch(
             text, self._line_start, start
@@ -181,10 +182,17 @@ class _Search:
             if self._may_hold_values(self._parents, key):
                 self.keep(self._parents, (key,), read_section(text, start))
         else:
-            if _CELL_END.match(text, end):
-                self._read_table()
-            if _ALIGNED_END.match(text, end):
-                self._read_grid(read_aligned, self._line_start)
+            self._read_heading(start, end)
+
+    def _read_heading(self, start: int, end: int) -> None:
+        """A name with no value beside it may head a column."""
+        text = self._text
+        if _LIST_ITEM_END.match(text, end):
+            self._read_grid(read_listed, start)
+        if _CELL_END.match(text, end):
+            self._read_table()
+        if _ALIGNED_END.match(text, end):
+            self._read_grid(read_aligned, self._line_start)
 
     def _read_pair(self, pair: Pair) -> bool:
         key = _INDEX.sub("", pair.key)

@@ -25,12 +25,12 @@ Extent = tuple[int, int]
 _CHUNK = re.compile(r"\S++(?: \S++)*+")
 _WORD = re.compile(r"\S++")
 _HEADINGS = re.compile(
-    r" *+(?:(?:[^\W\d]|[#%])[\w./%-]*+(?<![a-z]{3}\.)(?:\(\w++\))? *+){2,100}+\r?"
+    r" *+(?:(?:[^\W\d]|[#%.])[\w./%-]*+(?<![a-z]{3}\.)(?:\(\w++\))? *+){1,100}+\r?"
 )
 _RULE = re.compile(r" *+[-=─]{2}[-=─ ]*+\r?")
 # A separator, a column's type, or a description in a manual.
 _NO_VALUE = re.compile(
-    r"[-=:#|│]++(?!\S)|<none>|object$|(?:int|float|datetime)\d\d|(?i:varchar)"
+    r"[-=:#|│]++(?!\S)|<none>|object$|(?:int|float|datetime)\d\d|(?i:varchar|text$|numeric)"
     r"|(?:the|an?) |(?:[a-z]+ ){3}"
 )
 _MAX_LINE = 2000
@@ -80,7 +80,8 @@ class _Aligned:
                 return Reading([], start)
             if not is_first or (_is_key_and_value(*cells) and not self._is_declared(cells[1])):
                 found = _cell(self._text, start + chunks[1][0], start + chunks[1][1], cells[0])
-                return Reading(found, start + len(line))
+                # Indented, such a line is from a help text or from source code.
+                return Reading([] if chunks[0][0] else found, start + len(line))
         if not (is_first and _HEADINGS.fullmatch(line)):
             return Reading([], start)
         # pandas leaves only one space before a heading that is wider than its values.
@@ -92,15 +93,20 @@ class _Aligned:
 
     def _body(self, headings: list[Extent], columns: dict[int, str], header: str) -> Reading:
         found: list[Leaf] = []
-        end = 0
+        end, after_gap = 0, False
         for start, line in self._lines:
             chunks = _extents(_CHUNK, line)
+            if not chunks or (not end and len(chunks) == 1 and chunks[0][1] < headings[0][0]):
+                after_gap = bool(end)  # pandas gives the index's name a line of its own.
+                continue
             if not _is_row(line, chunks, headings, header):
+                break
+            if after_gap and (len(chunks) < len(headings) or _HEADINGS.fullmatch(line)):
                 break
             for index, key in columns.items():
                 a, b = _under(line, chunks, headings, index)
                 found += _cell(self._text, start + a, start + b, key)
-            end = start + len(line)
+            end, after_gap = start + len(line), False
         return Reading(found, end)
 
 
@@ -112,7 +118,9 @@ def read_aligned(text: str, line_start: int, _: int, is_declared: IsDeclared) ->
 
 def _is_row(line: str, chunks: list[Extent], headings: list[Extent], header: str) -> bool:
     ends = {word.end() for word in _WORD.finditer(line)}
-    if len(_extents(_CHUNK, header)) == len(headings) > 1 and len(chunks) > 1:
+    if len(headings) == 1:
+        return len(chunks) == 2 and line[0].isdigit() and chunks[1][1] == headings[0][1]
+    if len(_extents(_CHUNK, header)) == len(headings) and len(chunks) > 1:
         return any(a == chunks[0][0] or b in ends for a, b in headings)
     # With single spaces between cells, only a flush right edge tells a table from other text.
     is_padded = (
@@ -170,13 +178,13 @@ def _html_rows(text: str, position: int) -> Iterator[list[tuple[bool, list[Exten
 
 def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> Reading:
     """The rest of the HTML table in which the cell at `position` is a heading or a key."""
-    start = max(text.rfind(tag, floor, position) for tag in ("<tr", "<TR"))
+    start = max(floor, text.rfind("<tr", floor, position), text.rfind("<TR", floor, position))
     before = text[max(0, start - 200) : start].lower()
     is_first = before.rfind("<table") >= before.rfind("</tr")
     found: list[Leaf] = []
     columns: dict[int, str] = {}
     end = position
-    for row in _html_rows(text, max(floor, start)):
+    for row in _html_rows(text, start):
         labels = [" ".join(text[a:b] for a, b in pieces).rstrip(":：") for _, pieces in row]
         is_pair = len(row) == 2 and not row[1][0] and not columns and is_declared(labels[0])
         is_pair = is_pair and (row[0][0] or not is_first or _is_key_and_value(*labels))
@@ -193,32 +201,39 @@ def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> 
 
 
 _LISTED_HEADINGS = re.compile(
-    rf"""(?P<headings>\[(?:\s*+{CLOSED_STRING},?)++\s*+\]),\s*+(?:(?=\[)|(?P<named>"""
-    r"""(?:["']\w++["']: ?(?:\w++|\[[^\[\]]*+\]),\s*+){0,3}?["'](?:rows|data|values|results?)["']"""
-    r""": ?\[\s*+(?=[\[(])))"""
+    rf"""(?P<headings>[\[(](?:\s*+(?:{CLOSED_STRING}|`?\w++`?),?)++\s*+[\])])(?:,\s*+(?=[\[(])"""
+    r"""|(?P<named>\s++(?i:values)\s*+(?=\()|,\s*+(?:["']\w++["']: ?(?:\w++|\[[^\[\]]*+\]),\s*+)"""
+    r"""{0,3}?["'](?:rows|data|values|results?)["']: ?\[\s*+(?=[\[(])))"""
 )
+_PARAMETER = re.compile(r"\s*+(?:[?%$:@{]|[A-Za-z_](?!['\"]))")
+_HEADING = re.compile(rf"{CLOSED_STRING}|\w++")
 
 
 def read_listed(text: str, position: int, floor: int, is_declared: IsDeclared) -> Reading:
-    """Rows as lists under a list of headings, as spreadsheet and database APIs give them."""
-    start = text.rfind("[", floor, position)
+    """Rows as lists under a list of headings, as from a spreadsheet's API or in SQL's INSERT."""
+    start = max(text.rfind(bracket, floor, position) for bracket in "[(")
     header = _LISTED_HEADINGS.match(text, start) if start >= 0 else None
-    if not header or not (header["named"] or text[max(0, start - 40) : start].rstrip()[-1:] == "["):
+    if not header:
         return Reading([], position)
-    labels = [label[1:-1] for label in re.findall(CLOSED_STRING, header["headings"])]
-    if not header["named"] and len(labels) == 2 and _is_key_and_value(*labels):
-        return Reading([], position)
+    labels = [label.strip("\"'") for label in _HEADING.findall(header["headings"])]
+    if not header["named"]:
+        is_first = text[max(0, start - 40) : start].rstrip().endswith("[")
+        is_pair = len(labels) == 2 and _is_key_and_value(*labels)
+        if is_pair or not is_first or text[position - 1] not in "\"'":
+            return Reading([], position)
     columns = {index: key for index, key in enumerate(labels) if is_declared(key)}
+    quote = '"' if text[position - 1] == '"' and text[start] == "[" else "'"
     found: list[Leaf] = []
-    index, end = 0, position
+    index, end = -1, position
     for kind, token, _, depth in walk(text, header.end()):
-        if kind == "prose" or (not depth and kind == "close" and index < 0):
+        ends_row = kind == "close" and index >= 0
+        if kind == "prose" or not (depth or ends_row or kind in ("comma", "newline", "margin")):
             break
         end = token.end()
         if not depth:
             index = -1
         elif depth == 1 and (kind == "comma" or index < 0):
             index += 1
-        elif index in columns:
-            found += token_leaf(kind, token, (columns[index],), text[position - 1])
+        elif index in columns and not _PARAMETER.match(token[0]):
+            found += token_leaf(kind, token, (columns[index],), quote)
     return Reading(found, end)

@@ -17,7 +17,7 @@ from gateway.finding.fields.model import (
     trimmed,
 )
 
-_DELIMITERS = ("|", "│┃", "\t", ";", ",")
+_DELIMITERS = ("|", "│┃┆", "\t", ";", ",")
 _CELLS = {
     delimiter: re.compile(
         rf' *+"(?P<quoted>(?:[^"]++|"")*+)(?:" *+(?=[{delimiter}\r\n]|\Z)|\Z)'
@@ -30,8 +30,9 @@ _EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
 _LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
 _PROSE = re.compile(r"^(?:and|or|then|please|I|#|//) |^'|[.:!]$|(?:\S+ ){4}")
 _KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]+\n)*\Z')
-_SINGLE_VALUE = re.compile(r"(?!```)[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
+_SINGLE_VALUE = re.compile(r"(?!```|\(\d+ rows?\))[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
 _ENDS_QUOTED_CELL = re.compile(r'[^"\n]{0,200}+(?<=[\w)])"[,;\t]')
+_POLARS_TYPES = ("str", "i64", "f64")
 _MAX_STRAY_LINES = 3
 
 
@@ -79,7 +80,7 @@ def _label(cell: Cell) -> str:
 
 
 def _leaf(cell: Cell, key: str) -> list[Leaf]:
-    return [] if cell.value in NULLS else leaf(*cell, (key,))
+    return [] if cell.value in NULLS or cell.value in _POLARS_TYPES else leaf(*cell, (key,))
 
 
 def _row_start(text: str, line_start: int) -> int:
@@ -103,9 +104,7 @@ class Table:
         start = skip(self._margin, text, line_start)
         line = text[start:last_line_end]
         rows = [
-            (_row(line, 0, mark), mark)
-            for mark in _DELIMITERS
-            if mark[0] in line or mark[-1] in line
+            (_row(line, 0, mark), mark) for mark in _DELIMITERS if any(one in line for one in mark)
         ]
         rows = [item for item in rows if self._columns(item[0])]
         self._delimiter = max(rows, key=lambda item: len(item[0].cells))[1] if rows else ","
