@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 
 from tests.support.needs import ROOT
 
-LAYERS = "errors text policy finding vault guard protocols workflow observe authoring server demo client cli".split()
+LAYERS = "errors text policy finding vault guard protocols workflow observe authoring inspector server demo client cli".split()
 # Reading a policy checks its patterns and class names with the code that will use them.
 LOADER = {"gateway.policy.load", "gateway.policy.checks", "gateway.policy.classes"}
 

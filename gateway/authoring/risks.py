@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from gateway.policy.classes import all_tools
 from gateway.policy.model import BUILT_IN, STATE_CLASS, Binding, DataClass, Policy
-from gateway.server.settings import is_loopback
+from gateway.text.hosts import is_loopback
 
 _SHELL = set(
     "bash sh shell exec execute eval terminal command cmd powershell python script js javascript"

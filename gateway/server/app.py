@@ -21,7 +21,8 @@ from gateway.server.identity import refuse_web_pages, without_session_prefix
 from gateway.server.limits import Claim, Load
 from gateway.server.proxy import proxy
 from gateway.server.services import own_services
-from gateway.server.settings import Settings, is_loopback
+from gateway.server.settings import Settings
+from gateway.text.hosts import is_loopback
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
 

@@ -10,8 +10,8 @@ from aiohttp import web
 
 from gateway.errors import Refusal, SetupError
 from gateway.policy.model import Client, Policy
-from gateway.server.settings import is_loopback
 from gateway.text.exact_json import utf8
+from gateway.text.hosts import is_loopback
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 KEY_PARAMETER = "key"

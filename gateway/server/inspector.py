@@ -15,9 +15,9 @@ from gateway.authoring.preview import preview
 from gateway.errors import Refusal, SetupError
 from gateway.guard.rules import Guard
 from gateway.guard.tally import Tally
-from gateway.observe.inspector.history import MOST_REQUESTS, Body, History
-from gateway.observe.inspector.view import View, marked
-from gateway.observe.inspector.workers import Workers
+from gateway.inspector.history import MOST_REQUESTS, Body, History
+from gateway.inspector.view import View, marked
+from gateway.inspector.workers import Workers
 from gateway.protocols.base import Protocol
 from gateway.protocols.routes import protocol_for
 from gateway.server.body import read_body
@@ -85,7 +85,7 @@ class Inspector:
         path = exchange.path.removeprefix(self.prefix).rstrip("/")
         if http.method == "GET" and path in _PAGE:
             name, content_type = _PAGE[path]
-            body = files("gateway.observe.inspector").joinpath("static", name).read_bytes()
+            body = files("gateway.inspector").joinpath("static", name).read_bytes()
         else:
             given = utf8(http.headers.get("authorization", ""))
             if not hmac.compare_digest(given, self._authorization):

@@ -11,7 +11,7 @@ import aiohttp
 from yarl import URL
 
 from gateway.errors import SetupError
-from gateway.server.settings import is_loopback
+from gateway.text.hosts import is_loopback
 
 _CONNECT_SECONDS = 30
 _SCHEMES: tuple[str, ...] = ("http", "https")

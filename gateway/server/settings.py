@@ -1,6 +1,5 @@
 """How the process is run, as opposed to what the policy says."""
 
-import ipaddress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -39,10 +38,3 @@ class Settings:
             )
         file = self.key_file or self.data_dir / master.FILE_NAME
         return master.MasterKeySource(self.master_key, file, self.next_key, self.next_key_file)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from gateway.guard.rules import Guard
-from gateway.observe.inspector import history
-from gateway.observe.inspector.workers import Workers
+from gateway.inspector import history
+from gateway.inspector.workers import Workers
 from tests.support import chat
 from tests.support.inspector import INSPECTOR_KEY, PLANTED, RECORD, ask, everything_shown, listed
 
