@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gateway.finding.scanner import Hit, Reading
 from gateway.finding.stand_ins import Token
-from gateway.finding.values import Reach, looks_common
+from gateway.finding.values import Reach, Value, looks_common
 from gateway.guard import conditions, patches, restore, round_trip, schemas
 from gateway.guard.channel import Channel
 from gateway.guard.damage import has_damaged_token, has_lossy_stand_in
@@ -36,6 +36,9 @@ class Decision:
     memos: dict[str, Json] = field(default_factory=dict)
     approvals: set[str] = field(default_factory=set)
     """The endpoints that must say yes before it is delivered."""
+    restored: list[Value] = field(default_factory=list)
+    filled: dict[str, Json] = field(default_factory=dict)
+    """By the path in state that each came from."""
 
 
 class Binder:
@@ -117,6 +120,7 @@ class Binder:
             self._keep_or_refuse(leaf, token.cls, "a token")
             return None
         self._grant(leaf.keys, token.cls, binding)
+        self._decision.restored.append(value)
         if whole and not binding.within:
             return token.start, token.end, restore.as_argument(value)
         try:
@@ -169,12 +173,15 @@ class Binder:
         return hit.start, hit.end, stand_in_for(scope, text, hit)
 
     def _as_reply_text(self, leaf: Leaf, reading: Reading, *, whole: bool) -> Json:
-        token = reading.tokens[0] if whole else None
-        if token and (value := restore.release(self._scope, token, self._scope.reveals)):
-            self._verdict.note(leaf.keys, token.cls, "restored")
-            self._scope.tally.revealed[token.cls] += 1
-            return self._deliver_whole(leaf, token.cls, restore.as_argument(value))
-        channel = Channel(self._scope, reveal=True, replayed=None)
+        scope = self._scope
+        values = [v for t in reading.tokens if (v := restore.release(scope, t, scope.reveals))]
+        self._decision.restored += values
+        if whole and values:
+            cls = values[0].cls
+            self._verdict.note(leaf.keys, cls, "restored")
+            scope.tally.revealed[cls] += 1
+            return self._deliver_whole(leaf, cls, restore.as_argument(values[0]))
+        channel = Channel(scope, reveal=True, replayed=None)
         channel.close(reading.text)
         self._decision.masked |= channel.masked
         return self._deliver(leaf, channel.edits)
@@ -212,6 +219,7 @@ class Binder:
         memo = {"depth": depth} | ({"was": parent[key]} if key in parent else {})
         self._remember(f"{self._call.tool}\0state", path, value, memo)
         self._grant(path, STATE_CLASS, binding)
+        self._decision.filled[binding.state or ""] = value
         return edited(arguments, [(tuple(outer), parent | {key: filling})])
 
     def _fitted(self, path: Path, cls: str, value: Json) -> Json:

@@ -107,7 +107,7 @@ class PartReader:
         is_number = not isinstance(leaf.value, str)
         finders = (*more, self._scanner.fields) if role.fields else ()
         if cls is None and role.data and leaf.keys and not leaf.is_key:
-            cls = _class_of(finders, leaf.keys)
+            cls = declared_class(finders, leaf.keys)
         if cls is None and isinstance(leaf.value, bool):
             return
         is_wording = role.fields and not leaf.is_key
@@ -277,7 +277,7 @@ def unscannable(place: Place, reason: str) -> Refusal:
     return Refusal("unscannable_content", f"In {where(place)}, {reason}.")
 
 
-def _class_of(finders: tuple[FieldFinder, ...], keys: tuple[str, ...]) -> str | None:
+def declared_class(finders: tuple[FieldFinder, ...], keys: tuple[str, ...]) -> str | None:
     """Under a declared object each leaf is declared, and the nearest declaration counts."""
     for depth in range(len(keys), 0, -1):
         for finder in finders:

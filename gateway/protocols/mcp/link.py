@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from gateway.errors import Refusal
 from gateway.finding.known import KnownValues
-from gateway.finding.scanner import OWN_SECRET, Reading
+from gateway.finding.scanner import OWN_SECRET
 from gateway.finding.stand_ins import HIDDEN, hint_text, masked
 from gateway.finding.values import Reach, Value, learned_reach, looks_common
+from gateway.guard.binding import Decision
 from gateway.guard.cache import PartCache
+from gateway.guard.part import declared_class
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import Layout, protect
 from gateway.guard.scope import Scope
@@ -110,7 +112,7 @@ class Link:
         delivered = guard.scan(written, Arguments(tool))
         if delivered is not written:
             message = with_params(message, arguments=delivered)
-        call = Call(tool, [] if delivered is written else _echoes(scope, tool, written, delivered))
+        call = Call(tool, _echoes(scope, guard.decisions[-1]))
         # The answer may come on a resumed stream, and a log line on any.
         if call.echoes or rule_of(scope, tool)[1].result:
             self._remember(call, "call", self.connection, id_of(message))
@@ -195,21 +197,15 @@ def _lossy_stand_ins(scope: Scope, arguments: Json) -> set[str]:
     return lossy
 
 
-def _echoes(scope: Scope, tool: str, written: Json, delivered: Json) -> list[Json]:
-    given: list[tuple[str | None, str, bool]] = []
-    for leaf in leaves_of(written, DATA):
-        for token in Reading(text_of(leaf.value)).tokens:
-            if value := scope.session.value_of(token.cls, token.id):
-                given.append((value.cls, value.text, value.literal))
-    for path, binding in rule_of(scope, tool)[1].bindings.items():
-        filled = at(delivered, *path.split(".")) if binding.state else None
+def _echoes(scope: Scope, decision: Decision) -> list[Json]:
+    given = [(value.cls, value.text, value.literal) for value in decision.restored]
+    for path, filled in decision.filled.items():
         for leaf in leaves_of(filled, DATA):
-            keys = (*(binding.state or "").split(".")[1:], *leaf.keys)
-            classes = (scope.scanner.fields.class_of(keys[:n]) for n in range(len(keys), 0, -1))
-            cls = None if leaf.is_key else next(filter(None, classes), None)
-            given.append((cls, text_of(leaf.value), not isinstance(leaf.value, str)))
+            keys = (*path.split(".")[1:], *leaf.keys)
+            if not leaf.is_key and (cls := declared_class((scope.scanner.fields,), keys)):
+                given.append((cls, text_of(leaf.value), not isinstance(leaf.value, str)))
     return [
         [cls, text, literal]
         for cls, text, literal in dict.fromkeys(given)
-        if cls and learned_reach(text) < Reach.SESSION and text not in ("true", "false")
+        if learned_reach(text) < Reach.SESSION and text not in ("true", "false")
     ]
