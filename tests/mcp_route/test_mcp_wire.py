@@ -308,7 +308,7 @@ async def test_a_resumed_stream_is_protected_as_its_call_was(gateway, provider):
     assert events[1] == result(5, content=text(f"got {token}"))
 
 
-@pytest.mark.parametrize("ending", [DROP, b"data: {not json\n\n"])
+@pytest.mark.parametrize("ending", [DROP, b"data: {not json\n\n", b""])
 async def test_a_broken_stream_ends_in_an_error(gateway, ending):
     events = await ask(gateway, call("find", 9), sse([b": hello\n\n", ending]))
     assert [(event["id"], event["error"]["data"]) for event in events] == [
@@ -335,7 +335,7 @@ async def test_a_listening_client_does_not_delay_a_shutdown(gateway, provider):
 @pytest.mark.parametrize(
     "body",
     [b"", b"{", [], [1], {"id": 1}, [rpc("ping"), rpc("ping")], rpc("tools/call"),
-     rpc("tools/call", name="lookup", Name="send")],
+     rpc("tools/call", name="lookup", Name="send"), rpc("ping", None), rpc("ping", [1])],
 )  # fmt: skip
 async def test_a_malformed_message_is_refused(gateway, provider, body):
     reply = await gateway.post(body, "/mcp/crm")
@@ -376,3 +376,21 @@ async def test_on_the_model_route_a_served_tool_keeps_its_token(gateway, provide
     )
     message = await gateway.chat(chat.user(SECRET))
     assert arguments_of(message) == {"key": provider.last.token("secret")}
+
+
+@pytest.mark.parametrize(("status", "body"), [(202, b"Accepted"), (202, b"null"), (200, b"{}")])
+@pytest.mark.parametrize("method", ["POST", "DELETE"])
+async def test_any_acknowledgement_will_do(gateway, provider, method, status, body):
+    provider.answer = Reply(body, status)
+    reply = await gateway.request(method, "/mcp/crm", note("notifications/initialized"))
+    assert (reply.status, reply.body) == (status, b"")
+
+
+@pytest.mark.parametrize(("status", "body"), [(200, b""), (200, b"[]"), (202, b""), (503, b"")])
+async def test_a_request_is_never_left_without_an_answer(gateway, status, body):
+    assert "MCP server" in (await ask(gateway, call("find"), Reply(body, status)))["error"]["message"]
+
+
+async def test_an_event_of_another_kind_is_passed_over(gateway):
+    answer = sse([data(f"alive, {EMAIL}", "ping"), data(result(), "message")])
+    assert await ask(gateway, call("find"), answer) == [result()]

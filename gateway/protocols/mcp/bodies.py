@@ -14,9 +14,9 @@ def checked(messages: list[Json]) -> list[Json]:
     if not 0 < len(messages) <= _MOST_IN_BATCH or not all(map(_is_message, messages)):
         problem = f"The body must be a JSON-RPC message, or a batch of 1 to {_MOST_IN_BATCH}."
         raise Refusal("invalid_request", problem)
-    ids = [mcp.id_of(message) for message in messages if mcp.is_request(message)]
-    if len(set(ids)) < len(ids):
-        raise Refusal("invalid_request", "Two requests of the batch have the same id.")
+    ids = [message["id"] for message in messages if mcp.is_request(message)]
+    if any(type(each) not in (str, int) for each in ids) or len(set(ids)) < len(ids):
+        raise Refusal("invalid_request", "Each request needs a string or integer id of its own.")
     for message in messages:
         if mcp.method_of(message) == "tools/call" and not string_at(message, "params", "name"):
             raise Refusal("invalid_request", "A `tools/call` must name its tool in `params.name`.")
@@ -31,11 +31,12 @@ def answer_in(raw: bytes, status: int) -> Document:
     """An error that is not JSON-RPC, such as a proxy's page, becomes the message of one that is."""
     with suppress(BadJson):
         document = Document(raw)
-        if all(map(_is_message, mcp.messages_in(document.value))):
+        if document.value and all(map(_is_message, mcp.messages_in(document.value))):
             return document
     if status < 400:
         raise Refusal("upstream_failed", "The MCP server's reply is not JSON-RPC. Check its `url`.")
-    failure = Refusal("upstream_failed", raw.decode(errors="replace"))
+    text = raw.decode(errors="replace").strip() or f"The MCP server answered {status}."
+    failure = Refusal("upstream_failed", text)
     return Document(dump(mcp.MCP.error_body(failure)))
 
 

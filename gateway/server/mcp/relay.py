@@ -76,10 +76,14 @@ class Relay:
             response = web.StreamResponse(headers=headers | _STREAM_HEADERS)
             await self._stream(response, answer.events)
             return response
-        body = await self._protected(link, answer.body, answer.status, self._refused)
-        status = self._exchange.record.status = (
-            200 if body and answer.status == 202 else answer.status
-        )
+        status = answer.status
+        if self._waiting or status >= 400:
+            body = await self._protected(link, answer.body, status, self._refused)
+        elif self._refused:
+            status, body = 200, dump(self._refused if self._is_batch else self._refused[0])
+        else:
+            body = b""  # an acknowledgement, which servers word as they like
+        self._exchange.record.status = status
         return web.Response(
             status=status, headers=headers, body=body, content_type="application/json"
         )
@@ -131,6 +135,8 @@ class Relay:
                 async for event in events:
                     is_resumable |= bool(event.id)
                     await response.write(await self._framed(event))
+            if self._waiting and not is_resumable:
+                raise base.cut_short()
             record.status = 200
         except Exception as error:
             is_cut = isinstance(error, ConnectionError)
@@ -142,13 +148,14 @@ class Relay:
                     await response.write(frame(dump(failure)))
 
     async def _framed(self, event: Event) -> bytes:
-        if not (event.data or event.id or event.retry.isdigit()):
+        raw = (event.data or b"").strip() if event.name in (b"", b"message") else b""
+        if not (raw or event.id or event.retry.isdigit()):
             return b": keep-alive\n\n"
         link = await self.link()
         head = b"retry: %b\n" % event.retry if event.retry.isdigit() else b""
         if event.id:
             head += f"id: {link.signed(event.id.decode(errors='replace'))}\n".encode()
-        data = await self._protected(link, event.data or b"", 200, [])
+        data = await self._protected(link, raw, 200, []) if raw else b""
         return head + frame(data, b"message") if data or event.id else head + b"\n"
 
     async def _protected(self, link: Link, raw: bytes, status: int, own: list[Json]) -> bytes:
@@ -165,8 +172,6 @@ class Relay:
         return body
 
     def _protect_all(self, link: Link, raw: bytes, status: int, own: list[Json]) -> bytes:
-        if not raw.strip():
-            return dump(own if self._is_batch else own[0]) if own else b""
         document = bodies.answer_in(raw, status)
         shown = [new for m in mcp.messages_in(document.value) if (new := self._protect(link, m))]
         if isinstance(document.value, list) or own:
