@@ -394,3 +394,17 @@ async def test_a_request_is_never_left_without_an_answer(gateway, status, body):
 async def test_an_event_of_another_kind_is_passed_over(gateway):
     answer = sse([data(f"alive, {EMAIL}", "ping"), data(result(), "message")])
     assert await ask(gateway, call("find"), answer) == [result()]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        result(content=[], messages=[{"content": "Ann Lee"}], tasks=[{"statusMessage": "Ann Lee"}]),
+        result(content=[], instructions="Ann Lee", tools=[{"name": "Ann Lee"}]),
+        {"jsonrpc": "2.0", "id": 1, "error": {"code": -32050, "message": "no Ann Lee"}},
+    ],
+)
+async def test_nothing_passes_result_allow_as_part_of_the_protocol(gateway, answer):
+    shown = json.dumps(await ask(gateway, call("status"), answer))
+    assert "[hidden]" in shown
+    assert "Ann Lee" not in shown

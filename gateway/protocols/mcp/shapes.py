@@ -23,7 +23,7 @@ from gateway.guard.shapes import (
 from gateway.text.exact_json import Json
 
 RESERVED = "io.modelcontextprotocol/"
-_PROTOCOL_ERRORS = (-32700, -32600, -32601, *range(-32099, -32019))
+_PROTOCOL_ERRORS = (-32700, -32600, -32601, -32020, -32021, -32022, -32042)
 
 _ICON: Shape = {**opaque("mimeType sizes theme"), "src": Attachment()}
 _SERVER: Shape = {**each("name version", NAME), "icons": _ICON, ...: PLAIN}
@@ -104,15 +104,15 @@ _ABOUT_RESULT = opaque("resultType isError requestState nextCursor cacheScope tt
 _RESULT: dict[Any, Shape] = {
     **opaque("protocolVersion supportedVersions"),
     **each("contents resources resourceTemplates", _block),
-    **each("task tasks", _TASK),
+    "tasks": _TASK,
     "messages": _MESSAGE,
     "prompts": _LISTED,
     "completion": {**opaque("total hasMore"), "values": TEXT},
     "capabilities": SETTINGS,
     "serverInfo": _SERVER,
     "instructions": PLAIN,
-    "inputRequests": {...: _ASKING},
 }
+"""Of the results that are no tool's."""
 
 
 def message_shape(server: str, tool: str) -> Shape:
@@ -131,11 +131,14 @@ def message_shape(server: str, tool: str) -> Shape:
         return {key: s if is_protocols else of_tool(s) for key, s in inner.items()} | opaque("code")
 
     def result(value: Json) -> Shape:
-        known = _RESULT | {
-            "tools": listed,
+        known: dict[Any, Shape] = {
             "content": of_tool(_block),
             "structuredContent": of_tool(DATA),
+            "inputRequests": {...: _ASKING},
+            "task": _TASK,
         }
+        if not tool:
+            known |= _RESULT | {"tools": listed}
         if at(value, "taskId") is not None:
             known |= _TASK | {"result": result, "error": error}
         if not tool and not (isinstance(value, dict) and value.keys() & known.keys()):
