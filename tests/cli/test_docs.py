@@ -126,4 +126,5 @@ def test_the_commands_of_a_block_run(place, tmp_path, home_after_serving):
 def test_help_imports_nothing_heavy():
     code = "import sys, gateway.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"aiohttp", "pydantic", "rich", "yaml", "cryptography"}.intersection(loaded)
+    heavy = {"aiohttp", "asyncio", "pydantic", "rich", "yaml", "cryptography"}
+    assert not heavy.intersection(loaded)
