@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -26,9 +27,10 @@ class _Address:
     id: str = "-"
     """`-` is the caller's default session, which has no state."""
     _: KW_ONLY
-    url: str = DEFAULT_URL
-    api_key: str | None = field(default=None, repr=False)
-    """The key that the model's SDK sends. With any other, this is another caller's session."""
+    api_key: str | None = field(repr=False)
+    """The key that the model's SDK sends. It has no default, because with any other key this is
+    another caller's session, and what it registers is not kept from the model."""
+    url: str = field(default_factory=lambda: os.environ.get("GATEWAY_URL") or DEFAULT_URL)
     timeout: float = 60
     ssl_context: SSLContext | None = None
 
@@ -50,7 +52,7 @@ class _Address:
         return f"{self.root_url}/v1"
 
     def headers(self, node: str | None = None) -> dict[str, str]:
-        """The headers for an SDK that calls the model as this node."""
+        """For an SDK that calls the model as this node. Its base URL names the session."""
         return {"X-Gateway-Node": node} if node else {}
 
     @property

@@ -31,7 +31,12 @@ class Identity(NamedTuple):
 
 def without_session_prefix(path: str) -> tuple[str, str | None]:
     prefixed = _SESSION_PREFIX.fullmatch(path)
-    return (prefixed[2], unquote(prefixed[1])) if prefixed else (path, None)
+    return (prefixed[2], session_named(prefixed[1])) if prefixed else (path, None)
+
+
+def session_named(step: str) -> str:
+    """Decoded as a header is, so that two ids that are not UTF-8 stay two sessions."""
+    return unquote(step, errors="surrogateescape")
 
 
 def identify(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from aiohttp import web
 
@@ -12,7 +11,7 @@ from gateway.guard.scope import Scope
 from gateway.protocols.base import Protocol
 from gateway.server.body import parse_body, read_body
 from gateway.server.exchange import Exchange
-from gateway.server.identity import Identity
+from gateway.server.identity import Identity, session_named
 from gateway.text.exact_json import Json, dump
 from gateway.workflow import views
 from gateway.workflow.state import INPUT, State
@@ -44,7 +43,7 @@ class SessionApi:
             routes = ", ".join(f"{method} {_PREFIX}/ID{ending}" for method, ending in _ROUTES)
             raise Refusal("unsupported_endpoint", f"The session API has these routes: {routes}.")
         record.protocol, answer = _ROUTES[route]
-        identity = _identify(exchange, unquote(path[1]))
+        identity = _identify(exchange, session_named(path[1]))
         raw = await read_body(http, exchange.guard.policy.limits)
         scope = await exchange.open_scope(identity)
         if answer is None:

@@ -4,6 +4,7 @@ import sys
 
 import openai
 import pytest
+from yarl import URL
 
 from gateway.client import AsyncSession, GatewayError, Session
 from tests.support import chat
@@ -164,6 +165,14 @@ async def test_another_callers_session_looks_like_none(start):
     assert "input" in (await api(gateway, "GET", "/state?node=extractor"))[1]
 
 
+async def test_ids_in_another_encoding_are_sessions_of_their_own(start):
+    gateway = await start()
+    mine, other = (URL(f"{gateway.url}/gateway/sessions/{id}/state", encoded=True)
+                   for id in ("M%FCller", "M%F6ller"))  # fmt: skip
+    await gateway.http.put(mine, json={"order": 7})
+    assert [(await gateway.http.get(url)).status for url in (mine, other)] == [200, 404]
+
+
 async def test_erasing_ends_state_and_tokens(start):
     gateway = await start(POLICY)
     await put(gateway, {"customerEmail": EMAIL})
@@ -236,11 +245,21 @@ async def test_the_client_reveals(start):
 
 def test_the_client_names_a_bad_address(unused_tcp_port):
     with pytest.raises(ValueError, match="address"):
-        Session("run", url="localhost:8787")
+        Session("run", url="localhost:8787", api_key=None)
     with pytest.raises(ValueError, match="empty"):
-        Session("")
+        Session("", api_key=None)
     with pytest.raises(GatewayError, match="did not answer"):
-        Session("run", url=f"http://127.0.0.1:{unused_tcp_port}").erase()
+        Session("run", url=f"http://127.0.0.1:{unused_tcp_port}", api_key=None).erase()
+
+
+def test_the_client_must_be_told_whose_session_it_is():
+    with pytest.raises(TypeError, match="api_key"):
+        Session("run")
+
+
+def test_the_client_finds_the_gateway_that_its_command_runs_behind(monkeypatch):
+    monkeypatch.setenv("GATEWAY_URL", "http://127.0.0.1:4040")
+    assert Session("run", api_key=None).base_url == "http://127.0.0.1:4040/s/run/v1"
 
 
 def test_the_client_imports_nothing_heavy():
