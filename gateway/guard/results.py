@@ -24,7 +24,7 @@ def only_allowed(result: Json, shape: Shape, allow: tuple[str, ...]) -> tuple[Js
 
     edits, hidden = [], 0
     for leaf in leaves_of(result, shape):
-        path = path_in_result(result, leaf)
+        path = _path_in_result(result, leaf)
         if leaf.is_key or (isinstance(leaf.role, Text) and (allowed(leaf.keys) or allowed(path))):
             continue
         is_whole_text = isinstance(leaf.role, Text) and isinstance(leaf.value, str) and not path
@@ -39,7 +39,16 @@ def only_allowed(result: Json, shape: Shape, allow: tuple[str, ...]) -> tuple[Js
     return edited(result, edits), hidden
 
 
-def path_in_result(result: Json, leaf: Leaf) -> Path:
+def values_in_whole(text: str, cls: str) -> list[fields.FieldValue]:
+    """For a result that is itself declared: without the JSON or the line end put around it."""
+    value = text.strip()
+    if value.startswith(('"', "'", "[", "{")) and (inner := fields.leaves(text)) is not None:
+        return [found._replace(cls=cls) for _, found in inner]
+    start = text.find(value)
+    return [fields.FieldValue(start, start + len(value), cls, value, False, "")] if value else []
+
+
+def _path_in_result(result: Json, leaf: Leaf) -> Path:
     """Without the one key in which SDKs wrap a result where the protocol wants an object."""
     wrapped = isinstance(result, dict) and len(result) == 1 and leaf.role is DATA
     return leaf.keys[1:] if wrapped and leaf.keys and leaf.keys[0] in _ENVELOPES else leaf.keys

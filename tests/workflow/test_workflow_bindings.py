@@ -215,6 +215,12 @@ async def test_result_fields_hold_for_one_tool(gateway):
     assert "R-99120" in await result_as_sent(gateway, "other", {"ref": "R-99120"})
 
 
+@pytest.mark.parametrize("form", ["%s\r\n", '"%s"', ' ["%s", null]', "{'id': '%s'}"])
+async def test_a_whole_result_is_its_value_however_it_is_wrapped(gateway, form):
+    shown = await result_as_sent(gateway, "whoami", form % "mia_li_3668")
+    assert shown == form % await register(gateway, "account", "mia_li_3668")
+
+
 MATRIX = """
 upstream_key: held-provider-key
 damaged_tokens: refuse
