@@ -81,6 +81,9 @@ class Vault:
         """Return once all that the session holds is stored. Only then may its tokens leave."""
         if not session.unsaved:
             return
+        await asyncio.sleep(0)  # the session's other requests that are ready now share one write
+        if not session.unsaved:
+            return
         log, failure = self._logs.get(session.id), self._failure
         turn = log.turn if log else self._turn(session.id)
         async with turn:
