@@ -132,6 +132,11 @@ def _under(value: Json, steps: list[str]) -> Json:
 
 def _with_copied(target: Json, source: Json, steps: list[str]) -> Json:
     """A nested key keeps its parents, so that a field declared with its parent is still found."""
+    if isinstance(source, list):
+        fits = isinstance(target, list) and len(target) == len(source)
+        earlier = target if fits else [None] * len(source)
+        items = [_with_copied(*pair, steps) for pair in zip(earlier, source, strict=True)]
+        return items if any(items) else target
     key, *rest = steps
     if not isinstance(source, dict) or key not in source:
         return target

@@ -144,6 +144,14 @@ async def test_the_servers_own_key_is_not_echoed(gateway):
     assert shown == result(content=text("Bad: [hidden]."))
 
 
+async def test_a_key_in_the_servers_url_is_not_echoed(start, provider):
+    url = provider.url.replace("//", "//me:fake%2Fpass-1@") + "/mcp?api_key=fake-key-2&v=2026-1"
+    gateway = await start(f"mcp_servers: {{crm: {{url: '{url}'}}}}")
+    answer = result(content=text("Bad: fake/pass-1, fake-key-2, 2026-1."))
+    shown = await ask(gateway, call("find"), answer)
+    assert shown == result(content=text("Bad: [hidden], [hidden], 2026-1."))
+
+
 async def test_a_blob_that_cannot_be_read_is_a_tool_error(gateway):
     resource = {"uri": "a:b", "blob": encoded(f"PK\x03\x04{EMAIL}")}
     answer = result(content=[{"type": "resource", "resource": resource}])

@@ -156,6 +156,14 @@ async def test_a_node_reads_its_own_output_its_grants_and_what_is_published(star
     }
 
 
+async def test_a_key_is_published_from_each_item_of_a_list(start):
+    gateway = await start("nodes: {a: {publish: [rows.id, rows.sum, tags.id]}, b: {}}")
+    rows = [{"id": 1, "sum": 0, "note": "private"}, "private", {"id": 3}]
+    await put(gateway, {"rows": rows, "tags": ["private"]}, "a")
+    published = {"rows": [{"id": 1, "sum": 0}, None, {"id": 3}]}
+    assert await api(gateway, "GET", "/state?node=b") == (200, {"global": published})
+
+
 async def test_another_callers_session_looks_like_none(start):
     gateway = await start(POLICY)
     await put(gateway, {"customerEmail": EMAIL})

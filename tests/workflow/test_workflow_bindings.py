@@ -56,6 +56,16 @@ async def test_state_fills_whatever_the_model_wrote(gateway, written, stream):
     assert json.loads(replayed["arguments"]) == (written or {})
 
 
+async def test_state_fills_each_item_of_a_list(gateway):
+    await put(gateway, {"keys": ["other", SECRET]})
+    written = {"auth": [{"row": 1}, {"row": 2, "bearer": "mine"}, 3]}
+    got = await call(gateway, "nested", written, node="agent")
+    assert got == {"auth": [{"row": 1, "bearer": SECRET}, {"row": 2, "bearer": SECRET}, 3]}
+    await result_as_sent(gateway, "nested", "done", got)
+    replayed = gateway.provider.last.json["messages"][-2]["tool_calls"][0]["function"]
+    assert json.loads(replayed["arguments"]) == written
+
+
 @pytest.mark.parametrize(
     ("value", "part"),
     [

@@ -4,6 +4,7 @@ import hmac
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gateway.errors import Refusal
 from gateway.finding.known import KnownValues
@@ -181,7 +182,9 @@ def _task_of(message: Json) -> str:
 
 def _keys_given_to(server: McpServer) -> list[Value]:
     """A server may quote its key in an error. `Bearer` and the like are no part of the key."""
-    given = (server.headers | server.env).items()
+    url = urlsplit(server.url or "")
+    in_url = [*parse_qsl(url.query), ("password", unquote(url.password or ""))]
+    given = [*server.headers.items(), *server.env.items(), *in_url]
     keys = [value.rpartition(" ")[2] for name, value in given if _NAMES_A_SECRET.search(name)]
     return [Value(OWN_SECRET, k, Reach.REGISTERED) for k in keys if k and not looks_common(k)]
 
