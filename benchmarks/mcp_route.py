@@ -9,7 +9,6 @@ import json
 import sys
 from collections import defaultdict
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -19,7 +18,7 @@ from aiohttp.test_utils import RawTestServer
 
 from benchmarks.processes import BenchmarkError, Running, free_port, started
 from benchmarks.proxies import GATEWAY, PROXIES, Site
-from benchmarks.session_api import ROUNDS_BY_SIZE, state_of
+from benchmarks.session_api import ROUNDS_BY_SIZE, print_table, state_of
 
 POLICY = """
 classes:
@@ -80,13 +79,7 @@ def main() -> None:
             spent = asyncio.run(measure(Path(folder)))
     except BenchmarkError as error:
         sys.exit(f"The benchmark stopped: {error}")
-    print("Median CPU time of the gateway per call, in ms (and in µs per KB)\n")
-    print("| Step | " + " | ".join(f"{size // 1000:,} KB" for size in spent) + " |")
-    print("|---" * (len(spent) + 1) + "|")
-    for step in spent[min(spent)]:
-        seconds = {size: median(steps[step]) for size, steps in spent.items()}
-        cells = (f"{s * 1e3:.2f} ({s * 1e9 / size:.0f})" for size, s in seconds.items())
-        print(f"| {step} | " + " | ".join(cells) + " |")
+    print_table("Step", spent)
 
 
 if __name__ == "__main__":

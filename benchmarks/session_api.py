@@ -79,18 +79,22 @@ async def measure() -> dict[int, dict[str, list[float]]]:
     return spent
 
 
+def print_table(heading: str, spent: dict[int, dict[str, list[float]]]) -> None:
+    print("Median CPU time of the gateway per request, in ms (and in µs per KB)\n")
+    print(f"| {heading} | " + " | ".join(f"{size // 1000:,} KB" for size in spent) + " |")
+    print("|---" * (len(spent) + 1) + "|")
+    for row in spent[min(spent)]:
+        seconds = {size: median(rows[row]) for size, rows in spent.items()}
+        cells = (f"{s * 1e3:.2f} ({s * 1e9 / size:.0f})" for size, s in seconds.items())
+        print(f"| {row} | " + " | ".join(cells) + " |")
+
+
 def main() -> None:
     try:
         spent = asyncio.run(measure())
     except BenchmarkError as error:
         sys.exit(f"The benchmark stopped: {error}")
-    print("Median CPU time of the gateway per request, in ms (and in µs per KB)\n")
-    print("| Route | " + " | ".join(f"{size // 1000:,} KB" for size in spent) + " |")
-    print("|---" * (len(spent) + 1) + "|")
-    for route in spent[min(spent)]:
-        seconds = {size: median(routes[route]) for size, routes in spent.items()}
-        cells = (f"{s * 1e3:.2f} ({s * 1e9 / size:.0f})" for size, s in seconds.items())
-        print(f"| `{route}` | " + " | ".join(cells) + " |")
+    print_table("Route", spent)
 
 
 if __name__ == "__main__":
