@@ -15,11 +15,11 @@ nodes:
   agent: {reads: [input], tools: ['*']}
   stranger: {tools: ['*']}
 tools:
-  lookup: {bindings: {token: {state: input.pass}}}
+  lookup: {bindings: {token: {state: input.entry}}}
   nested: {bindings: {auth.bearer: {state: input.keys.1}}}
   close: {bindings: {id: {state: global.ticket}}}
   peek: {bindings: {id: {state: extractor.ticket}}}
-  fetch: {bindings: {auth: {state: input.pass, when: {url: {host: crm.example.test}}}}}
+  fetch: {bindings: {auth: {state: input.entry, when: {url: {host: crm.example.test}}}}}
   pay: {bindings: {to: {classes: [account], token_only: true}}}
   send: {bindings: {to: {classes: [account], when: {mode: {equals: safe}}}}}
   get: {bindings: {url: {classes: [account], within: url, when: {url: {host: crm.example.test}}}}}
@@ -46,7 +46,7 @@ async def result_as_sent(gateway, tool, result, arguments=None, **options):
     "written", [{}, {"token": "[hidden]"}, {"token": None}, {"token": [1]}, ""]
 )
 async def test_state_fills_whatever_the_model_wrote(gateway, written, stream):
-    assert await put(gateway, {"pass": SECRET}) == {"pass": "[hidden]"}
+    assert await put(gateway, {"entry": SECRET}) == {"entry": "[hidden]"}
     tools = [chat.tool("lookup", token={"type": "string"})]
     got = await call(gateway, "lookup", written, node="agent", stream=stream, tools=tools)
     assert got == {"token": SECRET}
@@ -78,7 +78,7 @@ async def test_state_fills_each_item_of_a_list(gateway):
     ],
 )
 async def test_a_filled_value_does_not_come_back_in_an_echo(gateway, value, part):
-    await put(gateway, {"pass": value})
+    await put(gateway, {"entry": value})
     got = await call(gateway, "lookup", {}, node="agent")
     assert got == {"token": value}
     await gateway.restart()
@@ -89,7 +89,7 @@ async def test_a_filled_value_does_not_come_back_in_an_echo(gateway, value, part
 
 async def test_a_value_that_a_later_policy_binds_is_hunted_too(start):
     gateway = await start()
-    await put(gateway, {"pass": SECRET})
+    await put(gateway, {"entry": SECRET})
     gateway.policy = POLICY
     await gateway.restart()
     assert await call(gateway, "lookup", {}, node="agent") == {"token": SECRET}
@@ -97,8 +97,8 @@ async def test_a_value_that_a_later_policy_binds_is_hunted_too(start):
 
 
 async def test_a_filled_value_keeps_its_class_and_a_flag_is_not_hunted(gateway):
-    view = await put(gateway, {"pass": EMAIL, "keys": [0, True], "urgent": True})
-    assert view["pass"].startswith("[[p:email:")
+    view = await put(gateway, {"entry": EMAIL, "keys": [0, True], "urgent": True})
+    assert view["entry"].startswith("[[p:email:")
     assert (view["keys"], view["urgent"]) == ([0, True], True)
     assert await call(gateway, "nested", {}, node="agent") == {"auth": {"bearer": True}}
 
@@ -118,7 +118,7 @@ async def test_a_filled_value_keeps_its_class_and_a_flag_is_not_hunted(gateway):
     ],
 )
 async def test_a_state_binding_refuses(gateway, tool, options, says):
-    await put(gateway, {"pass": SECRET, "keys": ["only-one"]})
+    await put(gateway, {"entry": SECRET, "keys": ["only-one"]})
     await put(gateway, {"ticket": "T-1009"}, "extractor")
     assert says in await call(gateway, tool, {}, **options)
     assert await call(gateway, "close", {}, node="stranger") == {"id": "T-1009"}
@@ -127,12 +127,12 @@ async def test_a_state_binding_refuses(gateway, tool, options, says):
 async def test_a_stand_in_in_state_is_neither_delivered_nor_restored(gateway):
     token = await register(gateway, "account", SECRET)
     for stand_in in (token, f"Bearer {token}", "[hidden]"):
-        await put(gateway, {"pass": stand_in})
+        await put(gateway, {"entry": stand_in})
         assert "holds a stand-in" in await call(gateway, "lookup", {}, node="agent")
 
 
 async def test_a_real_value_must_fit_the_original_schema(gateway):
-    await put(gateway, {"pass": SECRET})
+    await put(gateway, {"entry": SECRET})
     tools = [chat.tool("lookup", token={"type": "integer"})]
     refusal = await call(gateway, "lookup", {}, node="agent", tools=tools)
     assert "schema" in refusal
@@ -148,7 +148,7 @@ async def test_token_only(gateway):
 
 
 async def test_when_on_a_host(gateway):
-    await put(gateway, {"pass": SECRET})
+    await put(gateway, {"entry": SECRET})
     for url in ("https://crm.example.test/a?b", "HTTP://CRM.example.test:8443"):
         assert (await call(gateway, "fetch", {"url": url}, node="agent"))["auth"] == SECRET
     for url in (
@@ -175,7 +175,7 @@ async def test_when_on_a_host(gateway):
     ids=["an object beside it", "a key that Go's decoder takes for the same"],
 )
 async def test_when_allows_no_second_reading(gateway, arguments):
-    await put(gateway, {"pass": SECRET})
+    await put(gateway, {"entry": SECRET})
     assert "`when`" in await call(gateway, "fetch", arguments, node="agent")
 
 
