@@ -14,6 +14,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from yarl import URL
 
 from gateway.errors import SetupError
 from gateway.policy.load import parse_policy
@@ -104,6 +105,7 @@ async def test_an_unknown_route_is_refused_in_the_callers_dialect(start, provide
     assert (await refusal("/v1/files", GEMINI_CLIENT))["error"]["status"] == "NOT_FOUND"
     assert (await refusal("/v1beta/cachedContents"))["error"]["code"] == 404
     assert (await refusal("/v1/threads/t/messages"))["error"]["param"] is None
+    assert (await refusal("/v1/agents/completions"))["error"]["param"] is None
     assert provider.seen == []
 
 
@@ -133,6 +135,13 @@ CLAUDE_KEY = "sk-ant-" + "fake"
          CHAT, "llama", "k", "vllm.test", False),
         ([{"url": CLOUD, "models": ["big*"], "pass_key": True}, {"url": OPENAI}],
          CHAT, "gpt-5", "k", "api.openai.com", True),
+        ([BY_MODEL[1], {"url": LOCAL}], CHAT, "llama", CLAUDE_KEY, "vllm.test", False),
+        ([{"url": LOCAL}], MESSAGES, "claude", CLAUDE_KEY, "vllm.test", True),
+        ([{"url": OPENAI}], GEMINI, "gemini-3", "ya29." + "fake", "api.openai.com", False),
+        ([{"url": LOCAL, "protocols": ["embeddings"], "pass_key": False}, {"url": CLOUD}],
+         CHAT, "big", "k", "cloud.test", True),
+        ([{"url": LOCAL, "protocols": ["embeddings"], "key": "held"}, {"url": CLOUD}],
+         CHAT, "big", "k", "cloud.test", True),
         ([{"url": LOCAL, "pass_key": False}], CHAT, "llama", "k", "vllm.test", False),
     ],
 )  # fmt: skip
@@ -141,6 +150,22 @@ def test_where_a_key_may_go(upstreams, path, model, key, host, passed, tmp_path)
     policy = parse_policy(json.dumps({"upstreams": upstreams}), folder=tmp_path)
     choice = choose(policy, protocol_for("POST", path, {}), model)
     assert (choice.host, key_is_for(choice, [key])) == (host, passed)
+
+
+@pytest.mark.parametrize("step", ["..", "%2e%2E", "x%2F..%2F..", "."])
+async def test_a_path_that_resolves_to_another_route_is_refused(start, provider, step):
+    gateway = await start()
+    for route in ("models", "responses"):
+        url = URL(f"{gateway.url}/v1/{route}/{step}/input_items", encoded=True)
+        async with gateway.http.get(url) as got:
+            assert got.status == 404
+    assert provider.seen == []
+
+
+async def test_a_held_key_is_a_bearer_token_at_a_path_like_groqs(start, provider):
+    gateway = await start("upstream_key: held")
+    await gateway.post({}, "/openai/v1/chat/completions")
+    assert provider.last.headers["authorization"] == "Bearer held"
 
 
 async def test_a_request_that_no_upstream_takes_is_refused(start, provider):

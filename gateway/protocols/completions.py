@@ -69,4 +69,5 @@ class Completions(Protocol):
         return None if first_byte in (b"{", b"[") else _CompletionStream(self, guard)
 
 
-ROUTES = [route("POST", "(?<!/chat)/completions", Completions())]
+# Mistral's `/agents/completions` has messages and calls, and is not this protocol.
+ROUTES = [route("POST", "(?<!/chat)(?<!/agents)/completions", Completions())]

@@ -28,6 +28,7 @@ _ROUTES = [
     *moderations.ROUTES,
     route("GET", r"/models(?:/[\w.:@/-]+)?", MODELS),
 ]
+_DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
 _GEMINI_PATH = re.compile(r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/models/[^/]+:[a-z]+[A-Z]\w+\Z")
 _ANTHROPIC_PATH = re.compile(r"/v1/(?:messages|complete)(?:/|\Z)")
 
@@ -78,4 +79,6 @@ def protocols_of_vendor(protocol: Protocol) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _routed(method: str, path: str) -> Protocol | None:
+    if _DOT_SEGMENT.search(unquote(path)):
+        return None  # the provider would resolve it to a route that was not matched here
     return next((r.protocol for r in _ROUTES if r.method == method and r.ending.search(path)), None)

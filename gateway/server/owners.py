@@ -1,4 +1,4 @@
-"""Whose a stored response, item or conversation is.
+"""Whose a stored response, item, conversation, thread or container is.
 
 Each id has a log of its own in the store, apart from every session, so that a check costs the
 same however many there are, and another caller's can be told from one that we never saw.
@@ -9,20 +9,22 @@ from contextlib import contextmanager
 
 from gateway.errors import Refusal
 from gateway.guard.scope import Scope
+from gateway.guard.shapes import string_at
 from gateway.text.exact_json import utf8
 from gateway.vault.log import Log
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
 
-_OWNER = "owner"
+_OWNER, _MODEL = "owner", "model"
 
 
-async def check(vault: Vault, scope: Scope, caller: str) -> None:
-    """Refuse a request that names what isn't the caller's.
+async def check(vault: Vault, scope: Scope, caller: str) -> str:
+    """Refuse a request that names what isn't the caller's. Gives the model that made it, if known.
 
     An id that was made without the gateway is left to the provider, which knows the caller's key.
     Where `clients` share one key the provider cannot tell them apart, so it is refused too.
     """
+    model = ""
     for stored_id in scope.stored_ids_used:
         with _log_of(vault, stored_id) as log:
             await log.catch_up(vault.sealed)
@@ -30,10 +32,12 @@ async def check(vault: Vault, scope: Scope, caller: str) -> None:
             if owner != caller and (owner or scope.policy.clients):
                 raise Refusal(
                     "not_found",
-                    "The request names a response, item or conversation that was not found. Only"
-                    " the key that made one can use it.",
+                    "The request names a stored response, item, conversation or container that was"
+                    " not found. Only the key that made one can use it.",
                 )
+            model = log.session.recall(_MODEL) or model
             await log.save(vault.sealed)  # recalling may have renewed it
+    return model
 
 
 async def claim(vault: Vault, scope: Scope, caller: str) -> None:
@@ -41,6 +45,8 @@ async def claim(vault: Vault, scope: Scope, caller: str) -> None:
     while scope.stored_ids_made:
         with _log_of(vault, scope.stored_ids_made.pop()) as log:
             log.session.remember(_OWNER, caller)
+            if scope.policy.upstreams and (model := string_at(scope.sent, "model")):
+                log.session.remember(_MODEL, model)  # only the upstream that it picked has the id
             await log.save(vault.sealed)
 
 

@@ -14,11 +14,13 @@ from gateway.protocols.routes import protocols_of_vendor
 _KEY_PREFIXES = {
     "api.openai.com": ("sk-proj-", "sk-svcacct-", "sk-admin-"),
     "api.anthropic.com": ("sk-ant-",),
-    "generativelanguage.googleapis.com": ("AIza",),
+    "generativelanguage.googleapis.com": ("AIza", "AQ.", "ya29."),
     "openrouter.ai": ("sk-or-",),
     "api.groq.com": ("gsk_",),
     "api.x.ai": ("xai-",),
 }
+_GOOGLE_CLOUD = ".googleapis.com"
+"""Vertex takes the same kinds of key as Gemini's own host."""
 
 
 class Choice(NamedTuple):
@@ -26,6 +28,7 @@ class Choice(NamedTuple):
     host: str
     is_clients_provider: bool
     """Going by the policy alone. `key_is_for` also looks at the key."""
+    listed_hosts: frozenset[str]
 
 
 def choose(policy: Policy, protocol: Protocol, model: str) -> Choice:
@@ -33,10 +36,11 @@ def choose(policy: Policy, protocol: Protocol, model: str) -> Choice:
 
 
 def key_is_for(choice: Choice, keys: Iterable[str]) -> bool:
-    """At a known vendor, a key that names its own vendor settles it, whatever the protocol."""
-    if choice.upstream.pass_key is None and choice.host in _KEY_PREFIXES:
-        issuers = {h for key in keys for h, p in _KEY_PREFIXES.items() if key.startswith(p)}
-        if issuers:
+    """A key that names its vendor settles it: at a known vendor, or if the policy lists its own."""
+    issuers = {h for key in keys for h, p in _KEY_PREFIXES.items() if key.startswith(p)}
+    if issuers and choice.upstream.pass_key is None:
+        is_elsewhere = issuers <= choice.listed_hosts and not choice.host.endswith(_GOOGLE_CLOUD)
+        if choice.host in _KEY_PREFIXES or is_elsewhere:
             return issuers == {choice.host}
     return choice.is_clients_provider
 
@@ -64,7 +68,8 @@ def _choose(
             " does, or an `upstream` for all the rest.",
         )
     chosen = fitting[0]
-    return Choice(chosen, urlsplit(chosen.url).hostname or "", chosen in home)
+    hosts = frozenset(_origin(upstream.url)[0] for upstream in listed)
+    return Choice(chosen, _origin(chosen.url)[0], chosen in home, hosts)
 
 
 def _home_of(listed: tuple[Upstream, ...], family: list[str], official_url: str) -> list[Upstream]:
@@ -74,7 +79,9 @@ def _home_of(listed: tuple[Upstream, ...], family: list[str], official_url: str)
     if named:
         return named
     defaults = [next((u for u in listed if _takes(u, [p]) and not u.models), None) for p in family]
-    origins = {_origin(upstream.url) for upstream in defaults if upstream}
+    # One that is never sent the client's key leaves no doubt about the others.
+    origins = {_origin(u.url) for u in defaults if u and u.pass_key is not False and not u.key}
+    origins = origins or {_origin(u.url) for u in defaults if u}
     return [u for u in able if {_origin(u.url)} == origins and (u in defaults or not u.models)]
 
 
@@ -86,6 +93,6 @@ def _names(upstream: Upstream, model: str) -> bool:
     return bool(model) and any(fnmatchcase(model, pattern) for pattern in upstream.models)
 
 
-def _origin(url: str) -> tuple[str | None, int | None]:
+def _origin(url: str) -> tuple[str, int | None]:
     parts = urlsplit(url)
-    return parts.hostname, None if parts.port == 443 else parts.port
+    return parts.hostname or "", None if parts.port == 443 else parts.port

@@ -27,6 +27,7 @@ _ACCOUNT_HEADERS = frozenset(
     " x-goog-user-project".split()
 )
 _AZURE = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
+_AZURE_PATH = re.compile("/openai/(?!v1/)")  # Groq has `/openai/v1/` too, and wants a bearer token
 _VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?(?=/|\Z)")
 
 
@@ -53,9 +54,11 @@ async def send(
     protocol: Protocol,
     http: web.BaseRequest,
     outgoing: Outgoing,
+    stored_model: str = "",
 ) -> aiohttp.ClientResponse:
+    """`stored_model` made what the request fetches or continues."""
     request = outgoing.request
-    choice = choose(policy, protocol, protocol.model_of(request))
+    choice = choose(policy, protocol, protocol.model_of(request) or stored_model)
     given = [(name, value) for name in KEY_HEADERS for value in http.headers.getall(name, ())]
     keys = [value.rpartition(" ")[2] for _, value in given]
     keys += [value for name, value in request.query if name == KEY_PARAMETER]
@@ -105,7 +108,7 @@ def _held_key(choice: Choice, protocol: Protocol, path: str) -> list[tuple[str, 
     key, name = choice.upstream.key, choice.upstream.key_header or protocol.key_header
     if not key:
         return []
-    is_azure = choice.host.endswith(_AZURE) or path.startswith("/openai/")
+    is_azure = choice.host.endswith(_AZURE) or _AZURE_PATH.match(path)
     if name == "authorization" and is_azure and not choice.upstream.key_header:
         name = "api-key"
     return [(name, f"Bearer {key}" if name == "authorization" else key)]
