@@ -7,6 +7,7 @@ import msgspec
 from gateway.guard.request import Layout
 from gateway.guard.shapes import PLAIN, TEXT, UNREAD, Shape, Unscannable, opaque
 from gateway.protocols.base import ERROR, Protocol, route
+from gateway.protocols.numeric import Strict, is_exactly
 from gateway.text.exact_json import Json, Number
 
 
@@ -17,18 +18,6 @@ def text_not_token_ids(text: Shape, fix: str) -> Shape:
         return token_ids if isinstance(item, int | Number) else text
 
     return choose
-
-
-class Strict(msgspec.Struct, forbid_unknown_fields=True):
-    """A reply that has these members and no others. `Raw` ones are skipped, not parsed."""
-
-
-def is_exactly(raw: bytes, form: type[Strict]) -> bool:
-    try:
-        msgspec.json.decode(raw, type=form)
-    except (ValueError, RecursionError):
-        return False
-    return True
 
 
 class _Vector(Strict):

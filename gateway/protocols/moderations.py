@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import msgspec
+
 from gateway.guard.request import Layout
 from gateway.guard.shapes import OPAQUE, SETTINGS, TEXT, UNREAD, Attachment, Shape, each, opaque
 from gateway.protocols.base import ERROR, Protocol, route
 from gateway.protocols.embeddings import text_not_token_ids
+from gateway.protocols.numeric import Strict, is_exactly
 
 _PART: Shape = {
     "type": OPAQUE,
@@ -17,10 +20,26 @@ _RESULT = each("flagged categories category_scores category_applied_input_types"
 _REPLY: dict[Any, Shape] = {**opaque("id model"), "results": _RESULT, "error": ERROR, ...: SETTINGS}
 
 
+class _Result(Strict):
+    flagged: bool = False
+    categories: msgspec.Raw = msgspec.Raw()
+    category_scores: msgspec.Raw = msgspec.Raw()
+    category_applied_input_types: msgspec.Raw = msgspec.Raw()
+
+
+class _Results(Strict):
+    results: list[_Result]
+    id: str = ""
+    model: str = ""
+
+
 class Moderations(Protocol):
     name = "moderations"
     layout = Layout(name, _REQUEST)
     reply_shape = _REPLY
+
+    def holds_no_text(self, raw: bytes) -> bool:
+        return is_exactly(raw, _Results)
 
 
 ROUTES = [route("POST", "/moderations", Moderations())]

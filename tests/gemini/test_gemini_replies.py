@@ -293,3 +293,16 @@ async def test_the_sdk_does_not_resume_past_a_refused_call(gateway, provider):
             async for _ in await sdk.models.generate_content_stream(model="m", contents="hi"):
                 pass
     assert len(provider.seen) == 1
+
+
+async def test_an_unspecified_finish_is_no_finish(start, provider):
+    gateway = await start()
+    going_on = gemini.chunk({"text": "So far"}, finishReason="FINISH_REASON_UNSPECIFIED")
+    provider.answer = gemini.streamed(gemini.SSE, [going_on])
+    assert b"upstream_failed" in (await gateway.post({}, gemini.SSE)).body
+
+    ended = gemini.as_events([going_on, gemini.whole(gemini.model(", so good."))])
+    provider.answer = sse([*ended, b"data: [DONE]\n\n"])
+    got = await gateway.post({}, gemini.SSE)
+    assert gemini.parts_in(got.body) == [{"text": "So far, so good."}]
+    assert gemini.candidates_in(got.body)[-1]["finishReason"] == "STOP"

@@ -158,7 +158,8 @@ async def test_a_bound_argument_has_room_for_a_token(start, provider, spell, key
         return json.loads(json.dumps(frame).replace('"?"', json.dumps(schema)))
 
     await gateway.post(tools({"type": integer}), WHOLE)
-    assert provider.last.json == tools({"anyOf": [{"type": integer}, {"type": string}]})
+    token = {"type": string, "pattern": r".*\[\[p:.*"}
+    assert provider.last.json == tools({"anyOf": [{"type": integer}, token]})
 
 
 @pytest.mark.parametrize(

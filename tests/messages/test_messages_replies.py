@@ -290,3 +290,12 @@ async def test_any_cutting_gives_the_unstreamed_result(start, provider, mode):
                 got = await helper.get_final_message()
             content = [block.to_dict(exclude_none=True) for block in got.content]
             assert (content, got.stop_reason) == (whole["content"], whole["stop_reason"]), seed
+
+
+async def test_text_in_deltas_of_another_type_is_scanned_as_one(start, provider):
+    gateway = await start(POLICY)
+    written = events(message(f"Use {SECRET} now"))
+    provider.answer = sse(each.replace(b"text_delta", b"future_delta") for each in written)
+    got = await gateway.post(request(user("hi"), stream=True), PATH)
+    assert b"[[p:secret:" in got.body
+    assert b"93K" not in got.body

@@ -1,8 +1,10 @@
 """Threads, which the SDK's tool runner uses unless told not to."""
 
+import pytest
+
 from tests.support import messages
 from tests.support.messages import message, tool, tool_result, tool_use, user
-from tests.support.provider import Reply
+from tests.support.provider import Reply, sse
 
 POLICY = """
 classes: {account: {fields: [account], mode: token}}
@@ -73,3 +75,18 @@ async def test_a_thread_goes_on_from_the_second_try(start, provider, stream):
     assert provider.last.json["thread"]["previous_message_id"] == "msg_3"
     assert third.content[0].text == "Paid."
     assert "48151623" not in provider.everything
+
+
+@pytest.mark.parametrize("named", ["container_1", {"id": "container_1"}])
+async def test_a_container_is_only_for_the_caller_that_made_it(start, provider, stream, named):
+    gateway = await start()
+    made = {"container": {"id": "container_1"}}
+    *opening, _, stop = messages.events(message("ok"))
+    ending = messages.event("message_delta", delta=made, usage=messages.USAGE)
+    provider.answer = sse([*opening, ending, stop]) if stream else message("ok", **made)
+    body = messages.request(user("hi"), stream=stream)
+    await gateway.post(body, messages.PATH)
+    assert (
+        await gateway.post(body | {"container": named}, messages.PATH, key="other")
+    ).status == 404
+    assert (await gateway.post(body | {"container": named}, messages.PATH)).status == 200

@@ -236,3 +236,16 @@ async def test_items_that_come_only_as_done_are_kept_apart(start, provider, wher
         r.message("And"),
         r.call("f", {}, call_id="b"),
     ]
+
+
+async def test_raw_input_that_is_cut_short_gets_no_value(start, provider, stream):
+    gateway = await start("tools: {patch: {bindings: {'**': email}}}")
+    cut = {"type": "custom_tool_call", "name": "patch", "status": "incomplete"}
+    provider.answer = r.answering(lambda seen: [cut | {"input": f"+ {seen.token('email')} an"}])
+    got = await gateway.post({"input": "pat@example.test", "stream": stream}, r.PATH)
+    assert b"tool_call_refused" in got.body
+    provider.answer = r.answering([cut | {"input": "+ an"}])
+    assert (
+        b'"+ an"'
+        in (await gateway.post({"input": "pat@example.test", "stream": stream}, r.PATH)).body
+    )

@@ -161,3 +161,38 @@ async def test_a_stream_that_took_two_tries_can_be_continued(start, provider):
     assert provider.last.json["previous_response_id"] == "resp_2"
     await r.create(gateway, [event["item"] for event in done])
     assert provider.last.json["input"] == events[-1]["response"]["output"]
+
+
+async def test_a_stored_response_is_fetched_from_the_upstream_that_made_it(start, provider, stream):
+    gateway = await start(f"upstreams: [{{url: '{provider.url}/local/v1', models: [m]}}]")
+    provider.answer = r.answering([r.message("ok")])
+    made = await r.create(gateway, "hi", stream)
+    await gateway.restart()
+    provider.answer = r.response([])
+    await gateway.openai.responses.retrieve(made.id)
+    await gateway.openai.responses.cancel(made.id)
+    await gateway.openai.responses.input_items.list(made.id)
+    await gateway.openai.responses.delete(made.id)
+    assert [seen.path[:19] for seen in provider.seen] == ["/local/v1/responses"] * 5
+    await gateway.openai.responses.retrieve("resp_other")
+    assert provider.last.path == "/v1/responses/resp_other"
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        {"type": "item_reference", "role": "user"},
+        {"type": None, "role": None},
+        {"type": "image_generation_call"},
+        {"type": "image_generation_call", "status": "completed", "result": None},
+    ],
+)
+async def test_every_form_of_reference_is_checked(start, provider, reference):
+    gateway = await start(
+        "upstream_key: held\nclients: {a: {key: key-of-client-a-0123}, b: {key: key-of-client-b-0123}}"
+    )
+    provider.answer = r.response([{"type": "image_generation_call", "id": "ig_1"}])
+    await gateway.post({"input": "hi"}, r.PATH, key="key-of-client-a-0123")
+    body = {"input": [reference | {"id": "ig_1"}]}
+    assert (await gateway.post(body, r.PATH, key="key-of-client-b-0123")).status == 404
+    assert (await gateway.post(body, r.PATH, key="key-of-client-a-0123")).status == 200

@@ -189,3 +189,37 @@ async def test_sealed_reasoning_passes_whole_or_is_left_out(start, provider):
     await gateway.post({"input": items}, r.PATH)
     del second["id"]
     assert provider.last.json["input"] == [*items[:4], second, results[1]]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"input": [r.tool_result("") | {"output": [{"type": "error", "detail": f"No {EMAIL}"}]}]},
+        {"input": [r.tool_result("") | {"output": [{"type": EMAIL}]}]},
+        {"input": [{"type": "future", "status": f"Sent to {EMAIL}", "created_by": EMAIL}]},
+        {"tools": [r.tool("f") | {"headers": {"from": EMAIL}, "authorization": EMAIL}]},
+    ],
+)
+async def test_a_key_is_opaque_only_where_the_protocol_has_it(start, provider, body):
+    gateway = await start()
+    provider.answer = r.response([])
+    assert (await gateway.post(body, r.PATH)).status == 200
+    assert EMAIL not in provider.everything
+
+
+async def test_an_unknown_item_gets_no_value_whatever_its_role(start, provider):
+    gateway = await start("classes: {email: {reveal: true}}")
+    provider.answer = r.answering(
+        lambda seen: [r.message(seen.token("email")) | {"type": "future"}]
+    )
+    got = await gateway.post({"input": EMAIL}, r.PATH)
+    assert provider.last.token("email").encode() in got.body
+    assert EMAIL.encode() not in got.body
+
+
+async def test_an_ending_without_its_response_is_no_ending(start, provider):
+    gateway = await start()
+    provider.answer = sse(r.frames([next(r.events_of(r.response([]))), r.event("completed")]))
+    got = await gateway.post({"input": "hi", "stream": True}, r.PATH)
+    assert b"response.completed" not in got.body
+    assert b"upstream_failed" in got.body

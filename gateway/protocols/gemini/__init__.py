@@ -9,12 +9,12 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import Layout
 from gateway.guard.scope import Scope
 from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, route
-from gateway.protocols.embeddings import Strict, is_exactly
-from gateway.protocols.gemini import again, notice, shapes
+from gateway.protocols.gemini import notice, second_try, shapes
 from gateway.protocols.gemini.calls import with_args
 from gateway.protocols.gemini.grounding import with_sources_moved
 from gateway.protocols.gemini.spelling import get, items, key_in
 from gateway.protocols.gemini.stream import ArrayStream, GeminiStream
+from gateway.protocols.numeric import Strict, is_exactly
 from gateway.text.exact_json import Json
 
 _STATUS_NAMES = {
@@ -70,10 +70,10 @@ class Gemini(Protocol):
         return body if scanned is whole else scanned
 
     def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        return again.asking_again(sent, reply, error_for)
+        return second_try.request(sent, reply, error_for)
 
     def joined(self, first: Json, second: Json) -> Json:
-        return again.joined(first, second)
+        return second_try.joined(first, second)
 
     def error_body(self, refusal: Refusal) -> Json:
         """`code` is a number here, so ours is the `reason`, where Google's APIs put theirs."""

@@ -2,9 +2,9 @@
 
 import re
 
-from gateway.errors import Refusal
 from gateway.guard.tree import text_of
 from gateway.protocols.gemini.spelling import get, items, key_in, spellings, string
+from gateway.protocols.wellformed import malformed
 from gateway.text.exact_json import MAX_DEPTH, Json, parse
 
 _STEP = re.compile(
@@ -91,7 +91,3 @@ def _put(holder: Json, steps: Steps, value: Json) -> None:
         elif holder[step] is None:
             holder[step] = [] if isinstance(following, int) else {}
         holder = holder[step]
-
-
-def malformed() -> Refusal:
-    return Refusal("upstream_failed", "The upstream sent a chunk that is not Gemini's.")

@@ -11,17 +11,20 @@ from gateway.guard.shapes import DATA, OPAQUE, UNREAD, Shape
 from gateway.protocols.base import Protocol, Stream, added, cut_short, event_object
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.array import ArrayReader
-from gateway.protocols.gemini.calls import is_call, malformed
+from gateway.protocols.gemini.calls import is_call
 from gateway.protocols.gemini.grounding import behind, with_sources_moved
 from gateway.protocols.gemini.spelling import get, key_in, spellings
 from gateway.protocols.gemini.turn import Turn
 from gateway.protocols.sse import Event, frame
+from gateway.protocols.wellformed import an_object, objects
 from gateway.text.exact_json import Json, dump
 
 _ENVELOPE = shapes.REPLY | {"candidates": UNREAD}
 _UNSCANNED = {key for key, shape in _ENVELOPE.items() if shape in (OPAQUE, UNREAD)}
 _FLOWING = frozenset({"content", "index"})
 _FINISH = spellings("finishReason")
+# Servers that write out every default put one of these in each chunk.
+_UNFINISHED = (None, "", 0, "FINISH_REASON_UNSPECIFIED")
 # Given a `continuationToken` early, an SDK would resume after an error, past all that was held.
 _HELD = _FINISH | spellings(
     "finishMessage groundingMetadata citationMetadata logprobsResult continuationToken"
@@ -53,6 +56,8 @@ class GeminiStream(Stream):
         self._first_usage: Json = None
 
     def on_event(self, event: Event, data: bytes) -> bytes:
+        if data == b"[DONE]":  # as proxies that also speak OpenAI's protocols send
+            return self.on_close()
         self.hold(len(data))
         chunk = event_object(data)
         out = self._flow(self._finishing) if self._finishing else []
@@ -63,10 +68,10 @@ class GeminiStream(Stream):
         if self._first_usage and (key := key_in(chunk, "usageMetadata")) in chunk:
             chunk[key] = added(self._first_usage, chunk[key])
         self._envelope |= chunk
-        candidates = _objects(chunk.get("candidates"))
+        candidates = objects(chunk.get("candidates"))
         if not candidates:
             out += [] if self._has_finished() else [chunk]
-        elif any(not _FINISH.isdisjoint(candidate) for candidate in candidates):
+        elif any(map(_is_finishing, candidates)):
             self._finishing = candidates
         else:
             out += self._flow(candidates)
@@ -131,17 +136,15 @@ class GeminiStream(Stream):
                 state.ending[key] = _grown(state.ending.get(key), value)
             elif key != "content":
                 state.ending[key] = value
-        content = candidate.get("content") or {}
-        if type(content) is not dict:
-            raise malformed()
-        for part in (parts := _objects(content.get("parts"))):
+        content = an_object(candidate.get("content") or {})
+        for part in (parts := objects(content.get("parts"))):
             state.has_content = True
             state.turn.add(part, last=last and part is parts[-1])
         return state
 
     def _has_finished(self) -> bool:
-        endings = [state.ending for state in self._candidates.values()]
-        return bool(endings) and all(get(ending, "finishReason") for ending in endings)
+        reasons = [get(state.ending, "finishReason") for state in self._candidates.values()]
+        return bool(reasons) and all(reason not in _UNFINISHED for reason in reasons)
 
     def _ending(self, state: _Candidate) -> Json:
         turn = state.turn
@@ -192,6 +195,10 @@ class ArrayStream(GeminiStream):
         return b"".join(pieces) + (b"]" if self.done else b"")
 
 
+def _is_finishing(candidate: dict[str, Json]) -> bool:
+    return not _FINISH.isdisjoint(candidate) and get(candidate, "finishReason") not in _UNFINISHED
+
+
 def _grown(old: Json, new: Json) -> Json:
     """Sources and logprobs come a few at a time, numbered across the whole reply."""
     if isinstance(old, list) and isinstance(new, list):
@@ -202,14 +209,3 @@ def _grown(old: Json, new: Json) -> Json:
     elif new is not None:
         return new
     return old
-
-
-def _objects(found: Json) -> list[dict[str, Json]]:
-    if found is None:
-        return []
-    if type(found) is not list:
-        raise malformed()
-    for item in found:
-        if type(item) is not dict:
-            raise malformed()
-    return found

@@ -4,17 +4,9 @@ from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import Layout
 from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
-from gateway.protocols.base import (
-    ErrorFor,
-    Protocol,
-    Request,
-    Stream,
-    added,
-    appended_notice,
-    route,
-)
-from gateway.protocols.messages import shapes
+from gateway.guard.shapes import at, list_at
+from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, appended_notice, route
+from gateway.protocols.messages import second_try, shapes
 from gateway.protocols.messages.reasoning import is_thinking
 from gateway.protocols.messages.stream import MessagesStream
 from gateway.protocols.messages.turn import Turn
@@ -43,7 +35,7 @@ class Messages(Protocol):
         if at(choice, "type") == "any" and len(tools) == 1:
             choice = tools[0]
         scope.forced_tool = shapes.tool_name(choice)
-        Turn(scope, request.body)
+        Turn.begin(scope, request.body)
 
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
         wanted = scope.policy.notice and (scope.holds_stand_in or self.offers_tools(request.body))
@@ -72,41 +64,16 @@ class Messages(Protocol):
         return scanned
 
     def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        content = list_at(reply, "content")
-        calls = list(filter(_is_call, content))
-        if any(at(call, "caller", "tool_id") for call in calls):  # a program would read the error
-            return None
-        if not all(isinstance(call.get("input"), dict) for call in calls):
-            return None
-        errors = {"role": "user", "content": [_failed(call, error_for) for call in calls]}
-        if at(sent, "thread", "type") == "continue":  # a reply can be continued only once
-            thread = sent["thread"] | {"previous_message_id": string_at(reply, "id")}
-            return sent | {"thread": thread, "messages": [errors]}
-        turns = [{"role": "assistant", "content": content}, errors]
-        return sent | {"messages": list_at(sent, "messages") + turns}
+        return second_try.request(sent, reply, error_for)
 
     def joined(self, first: Json, second: Json) -> Json:
-        said = [block for block in list_at(first, "content") if not _is_call(block)]
-        usage = added(at(first, "usage"), at(second, "usage"))
-        return second | {"content": said + list_at(second, "content"), "usage": usage}
+        return second_try.joined(first, second)
 
     def error_body(self, refusal: Refusal) -> Json:
         usual = "invalid_request_error" if refusal.status < 500 else "api_error"
         kind = _ERROR_TYPES.get(refusal.status, usual)
         error = {"type": kind, "message": refusal.message, "code": refusal.code}
         return {"type": "error", "error": error, "request_id": None}
-
-
-def _is_call(block: Json) -> bool:
-    return bool(at(block, "type") == "tool_use")
-
-
-def _failed(call: dict[str, Json], error_for: ErrorFor) -> Json:
-    call_id = string_at(call, "id")
-    toolset = {"toolset_name": call["toolset_name"]} if call.get("toolset_name") else {}
-    error = error_for(shapes.tool_name(call), call_id)
-    result = {"type": "tool_result", "tool_use_id": call_id, "is_error": True, "content": error}
-    return result | toolset
 
 
 MESSAGES = Messages()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gateway.errors import Refusal
 from gateway.guard.channel import Channel
 from gateway.guard.shapes import at, list_at, string_at
 from gateway.protocols.sse import frame
+from gateway.protocols.wellformed import an_object
 from gateway.text.exact_json import BadJson, Json, dump, parse
 
 _REPLACING = ("signature_delta", "compaction_delta")
@@ -18,8 +18,8 @@ class Block:
 
     def __init__(self, opening: dict[str, Json]) -> None:
         self.opening = opening
-        self.kind = string_at(opening, "content_block", "type")
-        self.start: dict[str, Json] = opening["content_block"]
+        self.start = an_object(opening.get("content_block"))
+        self.kind = string_at(self.start, "type")
         self.deltas: list[dict[str, Json]] = []
         self.stop: dict[str, Json] | None = None
         self.index = 0
@@ -110,7 +110,3 @@ def delta_event(delta: dict[str, Json]) -> dict[str, Json]:
 def framed(event: dict[str, Json]) -> bytes:
     """The SDKs go by an event's name and ignore one that has none."""
     return frame(dump(event), event["type"].encode())
-
-
-def malformed() -> Refusal:
-    return Refusal("upstream_failed", "The upstream sent an event that is not Anthropic Messages.")

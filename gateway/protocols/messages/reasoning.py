@@ -12,6 +12,7 @@ goes together with all that are older, and stays out, which keeps later turns al
 from hashlib import sha256
 
 from gateway.guard.shapes import at, list_at, string_at
+from gateway.protocols.messages.shapes import is_signed
 from gateway.text.exact_json import Json, dump, utf8
 from gateway.vault.session import Session
 
@@ -27,11 +28,7 @@ _ENDING = 128
 
 
 def is_thinking(block: Json) -> bool:
-    return (
-        type(block) is dict
-        and block.get("type") in _THINKING
-        and bool(block.get("signature") or block.get("data"))
-    )
+    return type(block) is dict and block.get("type") in _THINKING and is_signed(block)
 
 
 class _Digest:

@@ -44,6 +44,10 @@ def tool_name(block: Json) -> str:
     return f"{toolset}.{name}" if toolset else name
 
 
+def is_signed(block: Json) -> bool:
+    return bool(at(block, "signature") or at(block, "data"))
+
+
 def _tool(tool: Json) -> Shape:
     return {
         **_TAGGED,
@@ -56,9 +60,9 @@ def _tool(tool: Json) -> Shape:
     }
 
 
-def _signed(members: Members, seal: str = "signature") -> Shape:
+def _signed(members: Members) -> Shape:
     signed = Signed(members)
-    return lambda block: signed if at(block, seal) else members
+    return lambda block: signed if is_signed(block) else members
 
 
 def _base64(source: Json) -> Shape:
@@ -166,8 +170,7 @@ _BLOCKS: dict[str, Shape] = {
         " tool_search_tool_result advisor_tool_result",
         _SERVER_RESULT,
     ),
-    **each("thinking incomplete_thinking connector_text", _signed(_THOUGHT)),
-    "redacted_thinking": _signed(_THOUGHT, "data"),
+    **each("thinking redacted_thinking incomplete_thinking connector_text", _signed(_THOUGHT)),
     "compaction": _signed(_SUMMARY),
     "container_upload": {**_TAGGED, "file_id": OPAQUE},
     **each(

@@ -13,9 +13,10 @@ from gateway.guard.shapes import UNREAD, at, list_at, string_at
 from gateway.guard.tree import REMOVE
 from gateway.protocols.base import Protocol, Stream, added, event_object
 from gateway.protocols.messages import shapes
-from gateway.protocols.messages.blocks import Block, as_data, delta_event, framed, malformed
+from gateway.protocols.messages.blocks import Block, as_data, delta_event, framed
 from gateway.protocols.messages.turn import Turn
 from gateway.protocols.sse import Event, frame
+from gateway.protocols.wellformed import an_object, malformed
 from gateway.text.exact_json import Json, dump
 
 _EVENT_NAME = re.compile(r"[\w.-]+", re.ASCII)
@@ -58,6 +59,7 @@ class MessagesStream(Stream):
                 return self._stop_block(body)
             case "message_delta":
                 self._closing.append(body)
+                self._turn.note_reply(body.get("delta"))
                 self._count(body.get("usage"))
                 return b""
             case "message_stop":
@@ -89,12 +91,12 @@ class MessagesStream(Stream):
 
     def _start_message(self, event: dict[str, Json]) -> bytes:
         """Blocks that come with it, as a program's calls do, are streamed like any other."""
-        message = _object_at(event, "message")
+        message = an_object(event.get("message"))
         self._count(message.get("usage"))
         self._id = string_at(message, "id")
         self._turn.note_reply(message)
         for content in list_at(message, "content"):
-            block = _block({"type": "content_block_start", "index": 0, "content_block": content})
+            block = Block({"type": "content_block_start", "index": 0, "content_block": content})
             if content.get("input"):
                 block.deltas.append({"type": "input_json_delta", "partial_json": ""})
             block.stop = {"type": "content_block_stop"}
@@ -108,7 +110,7 @@ class MessagesStream(Stream):
         index = event.get("index")
         if type(index) is not int or index in self._open:
             raise malformed()
-        block = self._open[index] = _block(self.guard.scan(event, _AROUND_BLOCK))
+        block = self._open[index] = Block(self.guard.scan(event, _AROUND_BLOCK))
         if block.kind != "text" or self._waiting:
             self._waiting.append(block)
             return b""
@@ -119,12 +121,12 @@ class MessagesStream(Stream):
         return opening + _text(block, block.channel.feed(string_at(block.start, "text")))
 
     def _take_delta(self, event: dict[str, Json], size: int) -> bytes:
-        block, delta = self._block_of(event), _object_at(event, "delta")
+        block, delta = self._block_of(event), an_object(event.get("delta"))
         text = delta.get("text")
-        if block.channel and type(text) is str and delta.get("type") == "text_delta":
+        if block.channel and type(text) is str:
             self.hold(len(text))
             delta["text"] = text = block.channel.feed(text)
-            if len(event) + len(delta) > 5:
+            if len(event) + len(delta) > 5 or delta.get("type") != "text_delta":
                 return self._with_more(block, event, text)
             event["index"] = block.index
             return frame(dump(event), b"content_block_delta") if text else b""
@@ -140,8 +142,7 @@ class MessagesStream(Stream):
 
     def _with_more(self, block: Block, event: dict[str, Json], text: Json) -> bytes:
         """A delta of flowing text that has members of which we know nothing."""
-        is_text = event["delta"].get("type") == "text_delta" and type(text) is str
-        inner: shapes.Members = {"text": UNREAD} if is_text else {}
+        inner: shapes.Members = {"text": UNREAD} if type(text) is str else {}
         return block.framed(self.guard.scan(event, shapes.EVENT | {"delta": inner}))
 
     def _stop_block(self, event: dict[str, Json]) -> bytes:
@@ -220,17 +221,5 @@ class MessagesStream(Stream):
             self._usage |= {key: count for key, count in usage.items() if count is not None}
 
 
-def _block(opening: dict[str, Json]) -> Block:
-    _object_at(opening, "content_block")
-    return Block(opening)
-
-
 def _text(block: Block, text: str) -> bytes:
     return block.framed(delta_event({"type": "text_delta", "text": text})) if text else b""
-
-
-def _object_at(event: dict[str, Json], key: str) -> dict[str, Json]:
-    found = event.get(key)
-    if type(found) is not dict:
-        raise malformed()
-    return found

@@ -16,11 +16,16 @@ class Turn:
         self._scope = scope
         self._given = given
         self._thread = _continued_thread(scope, given)
+        self._container = string_at(given, "container") or string_at(given, "container", "id")
+        scope.stored_ids_used.update(filter(None, [self._container]))
         self._notice = False
         self._first_reply_id = ""
         self._history: History | None = None
         self.documents = Documents(scope, {})
-        scope.notes[_NOTE] = self
+
+    @classmethod
+    def begin(cls, scope: Scope, given: dict[str, Json]) -> None:
+        scope.notes[_NOTE] = cls(scope, given)
 
     @staticmethod
     def of(scope: Scope) -> "Turn":
@@ -53,7 +58,10 @@ class Turn:
             self._history.note(written, replayable=delivered and not asked_again)
 
     def note_reply(self, reply: Json) -> None:
+        """A whole reply, or what an event tells of it."""
         scope = self._scope
+        if (container := string_at(reply, "container", "id")) not in ("", self._container):
+            scope.stored_ids_made.add(container)
         if self._given.get("thread") and (reply_id := string_at(reply, "id")):
             thread = memo_of(scope) | {
                 "last_try": reply_id,

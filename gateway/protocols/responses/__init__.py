@@ -7,10 +7,11 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import NOTICE, Layout
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, list_at, string_at
+from gateway.guard.tree import REMOVE
 from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, appended_notice, route
-from gateway.protocols.responses import chain, shapes, turns
+from gateway.protocols.responses import chain, reasoning, second_try, shapes
 from gateway.protocols.responses.chain import ID
-from gateway.protocols.responses.items import full_name
+from gateway.protocols.responses.items import as_items, full_name
 from gateway.protocols.responses.reply import scanned_response
 from gateway.protocols.responses.stream import CURSOR, CodexStream, ResponsesStream, cursor_of
 from gateway.text.exact_json import Json
@@ -31,9 +32,9 @@ class Responses(Protocol):
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
         history = self.layout.history
         given, kept = list_at(request.body, history), list_at(protected, history)
-        if len(kept) < len(given):
-            protected = protected | {history: turns.without_ties_to_lost_reasoning(given, kept)}
-        scope.sent = super().after(scope, request, chain.past_first_tries(scope, protected))
+        if (items := reasoning.acceptable(scope.session, given, kept)) is not kept and given:
+            protected = protected | {history: items}
+        scope.sent = super().after(scope, request, second_try.past_first_tries(scope, protected))
         return scope.sent
 
     def offers_tools(self, body: dict[str, Json]) -> bool:
@@ -43,7 +44,7 @@ class Responses(Protocol):
         """In `instructions`, which no chain stores, unless that would displace a prompt's."""
         if body.get("prompt") and not body.get("instructions"):
             notice = {"role": "developer", "content": NOTICE}
-            return body | {"input": [notice, *turns.as_items(body.get("input"))]}
+            return body | {"input": [notice, *as_items(body.get("input"))]}
         if not body or isinstance(body.get("instructions"), list):
             return body
         return body | {"instructions": appended_notice(body.get("instructions"), {})}
@@ -60,10 +61,10 @@ class Responses(Protocol):
         return scanned
 
     def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        return turns.asking_again(sent, reply, error_for)
+        return second_try.request(sent, reply, error_for)
 
     def joined(self, first: Json, second: Json) -> Json:
-        return turns.joined(first, second)
+        return second_try.joined(first, second)
 
 
 class Codex(Responses):
@@ -81,9 +82,11 @@ class Conversations(Responses):
         return body
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
-        if at(body, "type"):
-            return guard.scan(body, shapes.PAST_ITEM)
-        return super().reply(guard, request, body)
+        if not at(body, "type"):
+            return super().reply(guard, request, body)
+        if (item := guard.scan(body, shapes.PAST_ITEM)) is REMOVE:
+            raise Refusal("not_found", "This reasoning holds a protected value, and is withheld.")
+        return item
 
 
 RESPONSES, _CODEX, _CONVERSATIONS = Responses(), Codex(), Conversations()

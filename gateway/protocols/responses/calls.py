@@ -9,10 +9,8 @@ from dataclasses import dataclass, field
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import at, list_at, string_at
 from gateway.protocols.responses import shapes
-from gateway.protocols.responses.items import CALLS, call_id_of, is_client_call
+from gateway.protocols.responses.items import CALLS, Event, call_id_of, is_client_call, part_index
 from gateway.text.exact_json import Json
-
-Event = dict[str, Json]
 
 # By the stem of an event's type: the call that it belongs to, and its member for the whole text.
 _STREAMED = {
@@ -97,7 +95,7 @@ class HeldCalls:
     def decide(self, guard: ReplyGuard, output: list[Json]) -> None:
         """All at once, with those that only the last event shows."""
         calls = [*self.whole().values(), *filter(is_client_call, output)]
-        decided = guard.scan(calls, shapes.OUTPUT_ITEM)
+        decided = guard.scan(calls, shapes.ITEM)
         for call, item in zip(self._calls.values(), decided, strict=False):
             call.decided = item
 
@@ -108,7 +106,7 @@ class HeldCalls:
         if isinstance(event.get("item"), dict):
             new = {"item": _opening(call, event["item"]) if step == "added" else call.decided}
         elif stem in _STREAMED:
-            number = _number(event)
+            number = part_index(event)
             texts = _texts_of(call.decided)
             is_blank = number >= len(texts) or (step == "added" and call.has_deltas)
             new = {
@@ -126,7 +124,7 @@ class HeldCalls:
         kind, member = _STREAMED[stem]
         named = {"type": kind, "id": event.get("item_id"), "name": event.get("name")}
         call = self._calls.setdefault(index, _Call({k: v for k, v in named.items() if v}))
-        number = _number(event)
+        number = part_index(event)
         if step != "delta":
             if text := string_at(event, member):
                 call.pieces[number] = [text]
@@ -140,11 +138,6 @@ class HeldCalls:
 
 def _is_filled(value: Json) -> bool:
     return bool(value) and at(value, "commands") != []
-
-
-def _number(event: Event) -> int:
-    number = event.get("command_index")
-    return number if type(number) is int and number > 0 else 0
 
 
 def _texts_of(item: Json) -> list[Json]:

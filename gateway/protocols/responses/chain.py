@@ -8,7 +8,7 @@ import re
 from urllib.parse import unquote
 
 from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
+from gateway.guard.shapes import list_at, string_at
 from gateway.protocols.base import Request
 from gateway.protocols.inheritance import memo_of, take_over
 from gateway.protocols.responses.items import is_reference
@@ -49,31 +49,6 @@ def bequeath(scope: Scope, request: Request, reply: Json) -> None:
     if any(heirs) and (memo := memo_of(scope)):
         for stored_id in filter(None, heirs):
             scope.session.remember(scope.session.memo_id("chain", stored_id), memo)
-
-
-def note_second_try(scope: Scope, first: Json, joined: Json) -> None:
-    """The client of a stream has had the first try's id, and the reasoning behind its calls."""
-    session = scope.session
-    session.remember(session.memo_id("continued", string_at(first, "id")), string_at(joined, "id"))
-    kept = {"", *(string_at(item, "id") for item in list_at(joined, "output"))}
-    for item in list_at(first, "output"):
-        if at(item, "type") == "reasoning" and string_at(item, "id") not in kept:
-            session.remember(session.memo_id("withdrawn", item["id"]), True)
-
-
-def past_first_tries(scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
-    """The request without what `note_second_try` was told of, which the provider would reject."""
-    session = scope.session
-
-    def is_withdrawn(item: Json) -> bool:
-        may_be = at(item, "type") in ("reasoning", "item_reference")
-        return may_be and bool(session.recall(session.memo_id("withdrawn", string_at(item, "id"))))
-
-    if any(map(is_withdrawn, list_at(body, "input"))):
-        body = body | {"input": [item for item in body["input"] if not is_withdrawn(item)]}
-    previous = string_at(body, "previous_response_id")
-    real_id = previous and session.recall(session.memo_id("continued", previous))
-    return body | {"previous_response_id": real_id} if real_id else body
 
 
 def id_in_path(request: Request) -> str:

@@ -1,9 +1,14 @@
-"""Which items are calls that the client runs, and what a policy calls their tools."""
+"""Telling items apart: calls that the client runs, sealed reasoning, and references."""
 
 from typing import NamedTuple
 
-from gateway.guard.shapes import string_at
+from gateway.guard.shapes import at, string_at
 from gateway.text.exact_json import Json
+
+Event = dict[str, Json]
+
+SEALS = ("encrypted_content", "signature")
+_OF_A_REFERENCE = ("type", "id", "status")
 
 
 class CallKind(NamedTuple):
@@ -24,6 +29,13 @@ CALLS = {
     "tool_search_call": CallKind("tool_search", ("arguments",)),
     "video_read_call": CallKind("video_read", ("file_id", "video_id"), raw=True),
 }
+
+
+def as_items(given: Json) -> list[Json]:
+    """A request's `input`, which may be a user's message alone."""
+    if isinstance(given, str):
+        return [{"role": "user", "content": given}]
+    return given if isinstance(given, list) else []
 
 
 def is_client_call(item: Json) -> bool:
@@ -48,10 +60,27 @@ def call_id_of(item: Json) -> str:
     return string_at(item, "call_id") or string_at(item, "id")
 
 
+def is_reasoning(item: Json) -> bool:
+    return bool(at(item, "type") == "reasoning")
+
+
+def is_sealed(reasoning: Json) -> bool:
+    return any(at(reasoning, seal) for seal in SEALS)
+
+
 def is_reference(item: Json) -> bool:
     """Whether the provider will look the item's content up by its id."""
     if not string_at(item, "id"):
         return False
-    if item.get("type") == "reasoning":
+    kind = item.get("type")
+    if kind == "reasoning":
         return not (item.get("encrypted_content") or item.get("content"))
-    return item.get("type") in ("item_reference", None) and "role" not in item
+    if kind == "item_reference" or (kind is None and not item.get("role")):
+        return True
+    return all(key in _OF_A_REFERENCE or member is None for key, member in item.items())
+
+
+def part_index(event: Event) -> int:
+    """Which of its item's parts or commands an event is about."""
+    number = event.get("content_index") or event.get("summary_index") or event.get("command_index")
+    return number if type(number) is int and number > 0 else 0

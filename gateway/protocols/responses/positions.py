@@ -3,7 +3,7 @@
 from itertools import count
 
 from gateway.guard.shapes import at, string_at
-from gateway.protocols.responses.calls import Event
+from gateway.protocols.responses.items import Event
 from gateway.text.exact_json import Json
 
 NO_ITEM = -1

@@ -8,6 +8,7 @@ from gateway.guard.shapes import UNREAD, Shape, at, list_at, string_at
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import is_client_call
+from gateway.protocols.responses.reasoning import note_withheld
 from gateway.text.exact_json import Json
 
 _UNFINISHED = ("queued", "in_progress", "failed", "cancelled")
@@ -27,13 +28,13 @@ def scanned_response(guard: ReplyGuard, response: Json, *, finished: bool = True
             response = response | {"output_text": ""}
     if response.get("object") == "response.compaction":
         shape["output"] = shapes.PAST_ITEM
-    return _without_notice(guard.scan(response, shape))
+    scanned = guard.scan(response, shape)
+    _note_missing(guard, list_at(response, "output"), list_at(scanned, "output"))
+    return _without_notice(scanned)
 
 
 def prepared_item(guard: ReplyGuard, item: Json) -> Json:
-    """The item with what depends on its text made to fit the text as it will be scanned."""
-    if at(item, "signature") and guard.scan(item, shapes.PAST_ITEM) is not item:
-        return {key: value for key, value in item.items() if key != "signature"}
+    """The item with its citations made to fit its text as that will be scanned."""
     parts = list_at(item, "content")
     if not any(at(part, "annotations") for part in parts):
         return item
@@ -45,6 +46,12 @@ def prepared_part(guard: ReplyGuard, part: Json) -> Json:
         return part
     edits = guard.edits_to(string_at(part, "text"))
     return part | {"annotations": with_offsets_moved(annotations, edits)}
+
+
+def _note_missing(guard: ReplyGuard, written: list[Json], delivered: list[Json]) -> None:
+    if len(delivered) < len(written):
+        kept = {string_at(item, "id") for item in delivered}
+        note_withheld(guard.scope.session, written, lambda item: string_at(item, "id") not in kept)
 
 
 def _is_settled(item: Json) -> bool:

@@ -31,7 +31,14 @@ from gateway.guard.shapes import (
     string_at,
 )
 from gateway.protocols.base import ERROR
-from gateway.protocols.responses.items import CALLS, call_id_of, full_name, is_client_call, tool_of
+from gateway.protocols.responses.items import (
+    CALLS,
+    call_id_of,
+    full_name,
+    is_client_call,
+    is_sealed,
+    tool_of,
+)
 from gateway.text.exact_json import Json
 
 Members = dict[Any, Shape]
@@ -53,6 +60,12 @@ ANNOTATION: Members = {
 }
 
 
+_PARTS = (
+    *("input_text", "output_text", "refusal", "summary_text", "reasoning_text"),
+    *("input_image", "input_file", "computer_screenshot"),
+)
+
+
 def _content(text: Text) -> Callable[[Json], Shape]:
     members: Members = {
         str: text,
@@ -66,10 +79,13 @@ def _content(text: Text) -> Callable[[Json], Shape]:
         **_CACHING,
     }
 
+    unknown = members | each("type file_id", NAME) | {"detail": DATA}
+
     def part(value: Json) -> Shape:
+        known = members if isinstance(value, str) or at(value, "type") in _PARTS else unknown
         if at(value, "file_data"):
-            return members | {"file_data": Attachment("", string_at(value, "filename"))}
-        return members | {"logprobs": ECHO} if at(value, "logprobs") else members
+            return known | {"file_data": Attachment("", string_at(value, "filename"))}
+        return known | {"logprobs": ECHO} if at(value, "logprobs") else known
 
     return part
 
@@ -94,7 +110,6 @@ _FILTER["filters"] = _FILTER
 _TOOL: Members = {
     **opaque("type name strict execution defer_loading server_label connector_id vector_store_ids"),
     **each("description server_description", PLAIN),
-    **each("authorization headers", UNREAD),
     **each("container environment", _CONTAINER),
     "user_location": opaque("type"),
     "filters": _FILTER,
@@ -108,6 +123,8 @@ def tool(value: Json, namespace: str = "") -> Members:
     name = full_name(value, namespace)
     if at(value, "type") == "namespace":
         return _TOOL | {"tools": partial(tool, namespace=name)}
+    if at(value, "type") == "mcp":  # the provider reaches the server, with these credentials
+        return _TOOL | each("authorization headers", UNREAD)
     return _TOOL | {
         "parameters": Schema(name or string_at(value, "type") or "?"),
         **each("output_schema input_schema", Schema("?")),
@@ -133,7 +150,7 @@ _RUN_BY_PROVIDER: Members = _CALL | {
     "outputs": {"type": OPAQUE, "logs": TEXT, "url": _link},
     "error": ERROR,
 }
-_REASONING = _ITEM | opaque("signature format") | each("summary content", _THOUGHT)
+REASONING = _ITEM | opaque("signature format") | each("summary content", _THOUGHT)
 _SHELL_OUTPUT: Members = {**each("stdout stderr", TEXT), "outcome": SETTINGS, "created_by": OPAQUE}
 _TOOLS: Members = _ITEM | {"tools": tool}
 
@@ -142,7 +159,9 @@ def _call(item: Json) -> Shape:
     if not is_client_call(item):
         return _RUN_BY_PROVIDER
     kind = CALLS[item["type"]]
-    return _CALL | dict.fromkeys(kind.members, Arguments(tool_of(item), call_id_of(item), kind.raw))
+    # Raw text has no end to miss. Read as JSON, one that was cut short is refused as JSON would be.
+    raw = kind.raw and item.get("status") != "incomplete"
+    return _CALL | dict.fromkeys(kind.members, Arguments(tool_of(item), call_id_of(item), raw))
 
 
 def _result(item: Json) -> Shape:
@@ -154,9 +173,8 @@ def _result(item: Json) -> Shape:
     return _CALL | {"output": Result(shape, call_id_of(item))}
 
 
-def _sealed(item: Json) -> Shape:
-    is_sealed = item.get("encrypted_content") or item.get("signature")
-    return Signed(_REASONING) if is_sealed else _REASONING
+def _reasoning(item: Json) -> Shape:
+    return Signed(REASONING) if is_sealed(item) else REASONING
 
 
 _MESSAGE = by_type(
@@ -164,8 +182,17 @@ _MESSAGE = by_type(
     {**_ITEM, str: PROMPT, "content": _OTHER},
     key="role",
 )
+# Only its ids and what is encrypted can be taken for what they are in other items.
+_UNKNOWN_ITEM: Members = {
+    **opaque("id call_id container_id encrypted_content fingerprint"),
+    **each("type status role", NAME),
+    "caller": _ITEM["caller"],
+    "content": _OTHER,
+    **_CACHING,
+}
 _ITEMS: dict[str, Shape] = {
-    "reasoning": _REASONING,
+    **dict.fromkeys(("message", ""), _MESSAGE),
+    "reasoning": _reasoning,
     "image_generation_call": {**_ITEM, "result": Attachment("image/*"), "error": ERROR},
     **each("additional_tools tool_search_output mcp_list_tools", _TOOLS),
     **each(
@@ -175,10 +202,8 @@ _ITEMS: dict[str, Shape] = {
     **{f"{kind}_output": _result for kind in CALLS},
     **dict.fromkeys(CALLS, _call),
 }
-OUTPUT_ITEM = by_type(_ITEMS, _MESSAGE)
-"""The text of reasoning is scanned like any other; what is encrypted beside it is left alone."""
-INPUT_ITEM = by_type(_ITEMS | {"reasoning": _sealed}, _MESSAGE)
-PAST_ITEM = by_type(_ITEMS | dict.fromkeys(CALLS, _RUN_BY_PROVIDER), _MESSAGE)
+ITEM = by_type(_ITEMS, _UNKNOWN_ITEM)
+PAST_ITEM = by_type(_ITEMS | dict.fromkeys(CALLS, _RUN_BY_PROVIDER), _UNKNOWN_ITEM)
 """An item in a list of history. Nobody is to run its call, so nothing is restored."""
 
 
@@ -215,14 +240,14 @@ _ECHOED: Members = {
     "tool_choice": _CHOSEN_TOOL,
     "metadata": DATA,
 }
-REQUEST: Members = _ECHOED | {"instructions": TEXT} | each("input items", INPUT_ITEM)
+REQUEST: Members = _ECHOED | {"instructions": TEXT} | each("input items", ITEM)
 
 RESPONSE: Members = {
     **_ECHOED,
     **opaque("id object status created_at completed_at first_id last_id has_more deleted"),
     **each("usage tool_usage billing content_filters input_tokens", UNREAD),
     **each("incomplete_details input_transformations", SETTINGS),
-    "output": OUTPUT_ITEM,
+    "output": ITEM,
     "output_text": SAID,
     "data": PAST_ITEM,
     "error": ERROR,
@@ -234,7 +259,7 @@ EVENT: Members = {
         " command_index annotation_index obfuscation partial_image_index partial_image_b64"
         " size quality background output_format status"
     ),
-    "item": OUTPUT_ITEM,
+    "item": ITEM,
     "part": PART,
     "annotation": ANNOTATION,
 }

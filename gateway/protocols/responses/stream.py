@@ -5,11 +5,14 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import PLAIN, at, list_at, opaque, string_at
 from gateway.protocols import sse
 from gateway.protocols.base import ERROR, Protocol, Request, Stream, cut_short, event_object
-from gateway.protocols.responses import chain, shapes, turns
-from gateway.protocols.responses.calls import Event, HeldCalls
+from gateway.protocols.responses import chain, second_try, shapes
+from gateway.protocols.responses.calls import HeldCalls
+from gateway.protocols.responses.items import Event
 from gateway.protocols.responses.positions import Positions
 from gateway.protocols.responses.reply import scanned_response
 from gateway.protocols.responses.texts import Texts
+from gateway.protocols.responses.thoughts import Placed, Thoughts
+from gateway.protocols.wellformed import an_object
 from gateway.text.exact_json import Json, dump, utf8
 
 CURSOR = "starting_after"
@@ -25,6 +28,7 @@ class ResponsesStream(Stream):
         self._request = request
         self._calls = HeldCalls()
         self._texts = Texts(guard)
+        self._thoughts = Thoughts(guard)
         self._positions = Positions()
         self._response: Json = None
         """The provider's last word on the response, unscanned."""
@@ -35,6 +39,7 @@ class ResponsesStream(Stream):
         self._had_up_to = cursor_of(request)
         # For when the model is asked again.
         self._first_try: Json = None
+        self._owed: list[Event] = []
         self._items_sent = self._index_shift = 0
 
     def on_event(self, event: sse.Event, data: bytes) -> bytes:
@@ -45,7 +50,7 @@ class ResponsesStream(Stream):
         if type(kind) is not str:
             kind = parsed["type"] = event.name.decode(errors="replace")
         self._is_named = bool(event.name)
-        if "response" in parsed and kind in _OPENINGS + _ENDINGS + _FAILURES:
+        if kind in _ENDINGS or ("response" in parsed and kind in _OPENINGS + _FAILURES):
             return self._write(self._lifecycle(parsed))
         if kind == "error" or (parsed.get("error") and not kind.startswith("response.")):
             self._broken = True
@@ -55,14 +60,14 @@ class ResponsesStream(Stream):
         index = self._positions.of(parsed)
         if kind == "response.output_item.done":
             chain.bequeath(self.guard.scope, self._request, {"output": [parsed.get("item")]})
-        if self._calls.take(parsed, index):
+        piece = None if parsed.get("logprobs") else parsed.get("delta")
+        placed = self._thoughts.take(parsed, index)
+        events = self._flowing(placed)
+        if not placed or self._calls.events:
             self.hold(len(data))
-            return b""
-        if type(parsed.get("delta")) is str and not parsed.get("logprobs"):
-            self.hold(len(parsed["delta"]))
         elif "partial_image_b64" not in parsed:
-            self.hold(len(data))
-        return self._write(self._texts.take(parsed, index))
+            self.hold(len(piece if type(piece) is str else data))
+        return self._write(events)
 
     def on_close(self) -> bytes:
         if not self._broken:
@@ -94,21 +99,28 @@ class ResponsesStream(Stream):
     def resume(self) -> bytes:
         super().resume()
         self._first_try = self.written()
+        first, self._owed = self._write(self._owed), []
         owed, places = [], dict[int, int]()
         for event, index in self._calls.events:
             if not self._calls.is_call(index):
                 event["output_index"] = places.setdefault(index, self._items_sent + len(places))
                 owed += self._texts.take(event, index)
-        written = self._write(owed + self._texts.close())
+        written = first + self._write(owed + self._texts.close())
         self._calls, self._texts = HeldCalls(), Texts(self.guard)
         self._positions = Positions()
+        self._thoughts.restart()
         self._index_shift = self._items_sent
         return written
 
+    def _flowing(self, placed: list[Placed]) -> list[Event]:
+        events: list[Event] = []
+        for event, index in placed:
+            if not self._calls.take(event, index):
+                events += self._texts.take(event, index)
+        return events
+
     def _lifecycle(self, event: Event) -> list[Event]:
-        kind, response = event["type"], event["response"]
-        if not isinstance(response, dict):
-            raise Refusal("upstream_failed", "The upstream sent an event without its response.")
+        kind, response = event["type"], an_object(event.get("response"))
         if kind in _OPENINGS:
             if self._first_try:
                 return []
@@ -123,11 +135,12 @@ class ResponsesStream(Stream):
         return [] if self._broken else self._conclude(event, response)
 
     def _conclude(self, event: Event, response: dict[str, Json]) -> list[Event]:
+        self._owed += self._flowing(self._thoughts.finish(list_at(response, "output")))
         if output := self._calls.completed(list_at(response, "output")):
             response = response | {"output": output}
         self._response = response
         self._calls.decide(self.guard, output)
-        events: list[Event] = []
+        events = self._owed
         for held, index in self._calls.events:
             is_call = self._calls.is_call(index)
             copy = [*self._calls.rewritten(self.guard, held, index)] if is_call else []
@@ -135,8 +148,11 @@ class ResponsesStream(Stream):
         events += self._texts.close()
         chain.bequeath(self.guard.scope, self._request, response)
         if self._first_try:
-            response = turns.joined(self._first_try, self.written())
-            chain.note_second_try(self.guard.scope, self._first_try, response)
+            response = second_try.joined(self._first_try, self.written())
+            second_try.note(self.guard.scope, self._first_try, response)
+        items = self._thoughts.delivered(list_at(response, "output") or self.written()["output"])
+        if list_at(response, "output"):
+            response = response | {"output": items}
         self.done = True
         return [*events, self._with_response(event, response, finished=True)]
 

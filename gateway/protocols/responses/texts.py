@@ -7,8 +7,9 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import ECHO, OPAQUE, PLAIN, SAID, UNREAD, at, list_at, string_at
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.responses import shapes
-from gateway.protocols.responses.calls import Event
+from gateway.protocols.responses.items import Event, part_index
 from gateway.protocols.responses.reply import prepared_item, prepared_part
+from gateway.protocols.responses.thoughts import Admitted
 from gateway.protocols.responses.unknown import UnknownEvents
 from gateway.text.exact_json import Json
 
@@ -52,18 +53,20 @@ class Texts:
 
     def take(self, event: Event, index: int) -> list[Event]:
         """What may be sent now. `index` is that of the event's item."""
+        if type(event) is Admitted:
+            return [event]
         stem, _, step = event["type"].rpartition(".")
         if stem == "response.audio" and step == "delta":
             return [self._guard.scan(event, shapes.EVENT | {"delta": OPAQUE})]
         if type(event.get("delta")) is str:
-            return self._delta(event, index, (stem, _part_index(event)))
+            return self._delta(event, index, (stem, part_index(event)))
         if stem == "response.output_item":
             return self._item(event, index, step)
         if isinstance(event.get("part"), dict) and stem.endswith("_part"):
             return self._part(event, index, step)
         if stem == "response.output_text.annotation":
             return self._annotation(event, index)
-        key = (stem, _part_index(event))
+        key = (stem, part_index(event))
         if step == "done" and (key in self._items.get(index, ()) or stem in _STEM_BY_TYPE.values()):
             return self._done(event, index, key)
         if event["type"] == "response.shell_call_command.added":
@@ -115,7 +118,7 @@ class Texts:
         return {}
 
     def _announced(self, holder: Json, event: Event, index: int) -> tuple[Json, dict[str, str]]:
-        key = (_STEM_BY_TYPE.get(string_at(holder, "type"), ""), _part_index(event))
+        key = (_STEM_BY_TYPE.get(string_at(holder, "type"), ""), part_index(event))
         start = self._opened(holder, event, index, key)
         blanks: dict[str, Json] = dict.fromkeys(start, "")
         blanks |= {name: [] for name in ("logprobs", "annotations") if start and at(holder, name)}
@@ -149,13 +152,13 @@ class Texts:
         if step == "added":
             announced = self._announced_part(part, event, index)
             return [self._scan(event | {"part": None}) | {"part": announced}]
-        key = (_STEM_BY_TYPE.get(string_at(part, "type"), ""), _part_index(event))
+        key = (_STEM_BY_TYPE.get(string_at(part, "type"), ""), part_index(event))
         rest = self._close(index, key, part)
         return [*rest, self._scan(event | {"part": prepared_part(self._guard, part)})]
 
     def _annotation(self, event: Event, index: int) -> list[Event]:
         """Its offsets can be moved only once all the text before them has been scanned."""
-        key = ("response.output_text", _part_index(event))
+        key = ("response.output_text", part_index(event))
         text = self._items.get(index, {}).get(key) or self._open(event, index, key)
         text.annotations.append(event)
         return [] if text.is_open else self._annotations(text)
@@ -199,8 +202,3 @@ class Texts:
     def _scan(self, event: Event) -> Event:
         scanned: Event = self._guard.scan(event, shapes.EVENT)
         return scanned
-
-
-def _part_index(event: Event) -> int:
-    number = event.get("content_index") or event.get("summary_index") or event.get("command_index")
-    return number if type(number) is int and number > 0 else 0

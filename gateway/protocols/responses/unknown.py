@@ -7,7 +7,7 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import Text
 from gateway.guard.tree import Place, edited, leaves_of
 from gateway.protocols.responses import shapes
-from gateway.protocols.responses.calls import Event
+from gateway.protocols.responses.items import Event
 from gateway.text.exact_json import dump
 from gateway.text.spans import Edit, splice
 

@@ -1,4 +1,4 @@
-"""Telling the model that its calls were withheld, and joining its two tries."""
+"""Telling the model that its calls were withheld, and making one reply of its two tries."""
 
 from gateway.protocols.base import BETWEEN_TRIES, ErrorFor, added
 from gateway.protocols.gemini.calls import is_call
@@ -8,7 +8,7 @@ from gateway.protocols.gemini.spelling import get, items, key_in
 from gateway.text.exact_json import Json
 
 
-def asking_again(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
+def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
     if len(items(reply, "candidates")) != 1 or get(sent, "continuationToken"):
         return None
     parts = [part for part in _parts(reply) if part != {"text": ""}]

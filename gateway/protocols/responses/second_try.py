@@ -1,0 +1,83 @@
+"""Telling the model that its calls were withheld, and making one reply of its two tries."""
+
+from gateway.guard.scope import Scope
+from gateway.guard.shapes import at, list_at, string_at
+from gateway.protocols.base import ErrorFor, added
+from gateway.protocols.responses.items import (
+    as_items,
+    call_id_of,
+    is_client_call,
+    is_reasoning,
+    tool_of,
+)
+from gateway.text.exact_json import Json
+
+
+def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
+    output = list_at(reply, "output")
+    errors = [
+        _error_output(call, error_for(tool_of(call), call_id_of(call)))
+        for call in filter(is_client_call, output)
+    ]
+    # A conversation has stored the first try already, and a fetched response has no request.
+    if (
+        None in errors
+        or not sent.get("input")
+        or sent.get("conversation")
+        or sent.get("background")
+    ):
+        return None
+    return sent | {"input": [*as_items(sent["input"]), *output, *errors]}
+
+
+def joined(first: Json, second: Json) -> Json:
+    if not isinstance(second, dict):
+        return second
+    kept: list[Json] = []
+    leads_to_call = False
+    for item in reversed(list_at(first, "output")):
+        leads_to_call = is_client_call(item) or (leads_to_call and is_reasoning(item))
+        kept += [] if leads_to_call else [item]
+    return second | {
+        "output": kept[::-1] + list_at(second, "output"),
+        "usage": added(at(first, "usage"), at(second, "usage")),
+    }
+
+
+def note(scope: Scope, first: Json, joined: Json) -> None:
+    """The client of a stream has had the first try's id, and the reasoning behind its calls."""
+    session = scope.session
+    session.remember(session.memo_id("continued", string_at(first, "id")), string_at(joined, "id"))
+    kept = {"", *(string_at(item, "id") for item in list_at(joined, "output"))}
+    for item in list_at(first, "output"):
+        if is_reasoning(item) and string_at(item, "id") not in kept:
+            session.remember(session.memo_id("withdrawn", item["id"]), True)
+
+
+def past_first_tries(scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
+    """The request without what `note` was told of, which the provider would reject."""
+    session = scope.session
+
+    def is_withdrawn(item: Json) -> bool:
+        may_be = at(item, "type") in ("reasoning", "item_reference")
+        return may_be and bool(session.recall(session.memo_id("withdrawn", string_at(item, "id"))))
+
+    if any(map(is_withdrawn, list_at(body, "input"))):
+        body = body | {"input": [item for item in body["input"] if not is_withdrawn(item)]}
+    previous = string_at(body, "previous_response_id")
+    real_id = previous and session.recall(session.memo_id("continued", previous))
+    return body | {"previous_response_id": real_id} if real_id else body
+
+
+def _error_output(call: Json, error: str) -> Json:
+    """None for a tool whose result has no room for words."""
+    output = {"type": call["type"] + "_output", "call_id": call_id_of(call), "output": error}
+    match call["type"]:
+        case "function_call" | "custom_tool_call" | "local_shell_call":
+            return output
+        case "apply_patch_call":
+            return output | {"status": "failed"}
+        case "shell_call":
+            outcome = {"type": "exit", "exit_code": 1}
+            return output | {"output": [{"stdout": "", "stderr": error, "outcome": outcome}]}
+    return None
