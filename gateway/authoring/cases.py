@@ -7,13 +7,13 @@ from gateway.authoring.sandbox import Sandbox
 from gateway.errors import Refusal
 from gateway.finding.stand_ins import HIDDEN, TOKEN
 from gateway.finding.values import Reach, Value
-from gateway.guard.binding import CallRefused
 from gateway.guard.replace import stand_in
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.rules import Guard
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import DATA, Arguments
 from gateway.guard.tree import edited, leaves_of
+from gateway.guard.verdict import CallRefused
 from gateway.policy.checks import PLACEHOLDER
 from gateway.policy.model import Case
 from gateway.text.exact_json import Json

@@ -69,10 +69,9 @@ def words_of(folded: str) -> list[bytes]:
     return spaced(folded).split()
 
 
-def first_pair(folded: str) -> tuple[int, int] | None:
-    """Where the first two neighbouring letters outside ASCII are, and the two as one number."""
-    run = _OTHER_SCRIPT.search(folded)
-    return (run.start(), _as_pairs(run[0][:2])[0]) if run else None
+def pairs_of(folded: str) -> list[tuple[int, int]]:
+    """Where two letters outside ASCII stand side by side, and the two as one number."""
+    return [(pair.start(), _as_pairs(pair[0])[0]) for pair in _OTHER_SCRIPT.finditer(folded)]
 
 
 def _as_pairs(text: str) -> Sequence[int]:
@@ -93,12 +92,14 @@ def spaced(folded: str) -> bytes:
 class Haystack:
     """Each search gives the places of those anchors that occur, at any size of index."""
 
-    __slots__ = ("_spaced", "_split", "folded", "signs", "text")
+    __slots__ = ("_spaced", "_split", "folded", "has_near_miss", "signs", "text")
 
     def __init__(self, text: str, signs: int) -> None:
         self.text = text
         self.signs = signs
         self.folded = fold(text)
+        self.has_near_miss = False
+        """An anchor stood where no value did."""
         self._spaced = b""
         self._split: list[bytes] = []
 

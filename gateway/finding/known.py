@@ -5,8 +5,6 @@ anchor occurs in a text, those give the few stretches worth looking up.
 """
 
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from threading import Lock
@@ -14,21 +12,23 @@ from typing import Any
 
 from gateway.finding import haystack
 from gateway.finding.fingerprint import ELLIPSIS, LONGEST_HEAD, SHORTEST_HEAD, Needle
-from gateway.finding.haystack import Haystack, fold
+from gateway.finding.haystack import Haystack
 from gateway.finding.sorted_keys import SortedKeys
+from gateway.finding.spellings import DOTTED, keys_of
 from gateway.finding.values import UNSPACED, Value
-from gateway.text.views import decoded
 
 Match = tuple[int, int, tuple[Value, ...]]
 Places = tuple[tuple[int, int], ...]
 """How far before its anchor a value starts, and how long it is."""
 
-_NUMBER = re.compile(r"\+?\(?[0-9](?:[ ()./-]{0,2}[0-9]){4,39}|[0-9]{1,3}(?:,[0-9]{3})+")
-_DOTTED = re.compile(r"[0-9]+\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
-_COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
 _STARTS = re.compile(rf"[^\W_{UNSPACED}]+|\S")
+_SPACES = re.compile("  +")
+_SPACING = 200
+"""The extra white space, as of wrapped and indented lines, that a stream waits through."""
 _MOST_ANCHORS_IN_SIGN = 64
-_LONG = 512
+_HEAD, _TAIL = 48, 8
+_BY_HEAD = 0
+"""In place of a length: `_lengths_by_head` has it."""
 _REMEMBERED_NEEDLES = 128
 
 
@@ -44,7 +44,8 @@ class KnownValues:
         self._number_lengths: tuple[int, ...] = ()
         self._sorted = SortedKeys()
         self._longest = 0
-        self._ends_of_long: set[str] = set()
+        self._lengths_by_head: dict[str, tuple[int, ...]] = {}
+        self._tails: set[str] = set()
         self._needles: tuple[int, list[Needle]] = (0, [])
         self._lock = Lock()
         self.version = 0
@@ -127,8 +128,10 @@ class KnownValues:
 
     def open_from(self, folded: str, floor: int) -> int:
         """The first offset from `floor` on where a value may start that the text's end cuts."""
-        for word in _STARTS.finditer(folded, max(floor, len(folded) - self._longest - 3)):
+        for word in _STARTS.finditer(folded, max(floor, len(folded) - self._longest - _SPACING)):
             begun = folded[word.start() :]
+            if "  " in begun and self._sorted.any_starts_with(_SPACES.sub(" ", begun)):
+                return word.start()
             if self._sorted.any_starts_with(begun) or self._may_be_shortened(begun):
                 return word.start()
         return len(folded)
@@ -140,27 +143,33 @@ class KnownValues:
                 if len(key) not in self._number_lengths:
                     self._number_lengths += (len(key),)
                 return
-        table, (offset, anchor) = self._anchor_for(key, words)
+        filed = key
+        if len(key) > _HEAD:  # by its head, or long values would give an anchor too many places
+            filed, whole_words = key[:_HEAD], haystack.words_of(key[: _HEAD + 1] + "x")[:-1]
+            if whole_words or haystack.pairs_of(filed):
+                words = whole_words
+            lengths = self._lengths_by_head.get(filed, ())
+            if len(key) not in lengths:
+                self._lengths_by_head[filed] = (*lengths, len(key))
+            self._tails.add(key[-_TAIL:])
+        table, (offset, anchor) = self._anchor_for(key, filed, words[:32])
+        place = _place(offset, len(key) if filed is key else _BY_HEAD)
         places = table.get(anchor, ())
-        if (offset, len(key)) not in places:
-            table[anchor] = places + _place(offset, len(key))
-        if len(key) > _LONG:
-            self._ends_of_long.add(_ends(key, 0, len(key)))
+        if place[0] not in places:
+            table[anchor] = places + place
         self._sorted.add(key)
         if len(key) > self._longest:
             self._longest = len(key)
 
     def _anchor_for(
-        self, key: str, words: list[bytes]
+        self, key: str, head: str, words: list[bytes]
     ) -> tuple[dict[Any, Places], tuple[int, object]]:
-        if "@" in key and (domain := haystack.first_domain(key)):
+        if "@" in head and (domain := haystack.first_domain(key)):
             return self._domains, domain
-        if not key.isascii() and (pair := haystack.first_pair(key)):
-            return self._pairs, pair
+        if not head.isascii() and (pairs := haystack.pairs_of(head)):
+            return self._pairs, min(pairs, key=lambda pair: len(self._pairs.get(pair[1], ())))
         if not words:
             return self._symbols, (0, key[0])
-        if len(words) > 32:  # those that the value itself repeats least
-            words = [word for word, _ in Counter(words).most_common()[-32:]]
         word = words[0] if len(words) == 1 else min(words, key=self._commonness)
         return self._words, (haystack.spaced(key).index(b" " + word + b" "), word)
 
@@ -177,29 +186,45 @@ class KnownValues:
         text, folded, by_key = hay.text, hay.folded, self._by_key
         covered: dict[int, int] = {}
         for position, anchor in anchors:
+            before = len(found)
             for offset, length in table[anchor]:
                 start = position - offset
                 end = start + length
-                if length > _LONG and (
-                    # Or a long value of one repeated word would be compared at each of its words.
-                    start < covered.get(length, 0) < end
-                    or _ends(folded, start, end) not in self._ends_of_long
-                ):
+                if length == _BY_HEAD:
+                    ends = self._ends_of_long(folded, start, covered)
+                elif folded[start:end] in by_key:
+                    ends = [end]
+                else:
                     continue
-                if (
-                    (values := by_key.get(folded[start:end]))
-                    and 0 <= start < end <= len(text)
-                    and hay.stands_alone(start, end)
-                    and not (text[start].isspace() or text[end - 1].isspace())
-                ):
-                    found.append((start, end, _all(values)))
-                    covered[length] = end
+                for end in ends:
+                    if (
+                        0 <= start < end <= len(text)
+                        and hay.stands_alone(start, end)
+                        and not (text[start].isspace() or text[end - 1].isspace())
+                    ):
+                        found.append((start, end, _all(by_key[folded[start:end]])))
+            hay.has_near_miss |= len(found) == before
+
+    def _ends_of_long(self, folded: str, start: int, covered: dict[int, int]) -> list[int]:
+        ends = []
+        for length in self._lengths_by_head.get(folded[start : start + _HEAD], ()):
+            end = start + length
+            # A value of one repeated word is not compared again at each of its own words.
+            is_again = start < covered.get(length, 0) < end
+            if (
+                not is_again
+                and folded[end - _TAIL : end] in self._tails
+                and folded[start:end] in self._by_key
+            ):
+                ends.append(end)
+                covered[length] = end
+        return ends
 
     def _find_numbers(self, hay: Haystack) -> Iterator[Match]:
         text = hay.text
         for start, end, digits in hay.numbers(self._numbers, self._number_lengths):
             written = text[start:end]
-            if not hay.stands_alone(start, end) or ("." in written and _DOTTED.fullmatch(written)):
+            if not hay.stands_alone(start, end) or ("." in written and DOTTED.fullmatch(written)):
                 continue
             if text.endswith("(", 0, start) and written.count(")") > written.count("("):
                 start -= 1
@@ -231,28 +256,6 @@ class KnownValues:
             return False
         keys = self._sorted.starting_with(begun[: dots.start()], most=32)
         return any(begun[dots.end() :] in key for key in keys)
-
-
-def keys_of(text: str) -> list[str]:
-    """The folded spellings under which a value is filed. A number is filed as its digits."""
-    text = text.strip()
-    view = decoded(text)
-    plain = view.text.strip() if view else text
-    if plain[-1:].isdigit() and _NUMBER.fullmatch(plain) and not _DOTTED.fullmatch(plain):
-        digits = haystack.digits_of(plain)
-        code = _COUNTRY_CODE.match(plain)
-        if code and len(national := digits[code.end() - 1 :]) >= 8:
-            return [digits, national]
-        return [digits] if len(digits) >= 7 else [fold(plain)]
-    if view is None and text.isascii():
-        folded = fold(text)
-        return [text if folded == text else folded] if text else []  # one string, if it can be
-    forms = (text, plain, *(unicodedata.normalize(form, plain) for form in ("NFC", "NFD")))
-    return [key for key in dict.fromkeys(map(fold, forms)) if key]
-
-
-def _ends(text: str, start: int, end: int) -> str:
-    return text[start : start + 64] + text[end - 64 : end]
 
 
 def _all(filed: Value | tuple[Value, ...]) -> tuple[Value, ...]:

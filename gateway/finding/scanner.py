@@ -20,8 +20,9 @@ from gateway.finding.values import Reach, Value, looks_common
 from gateway.policy.model import Policy
 from gateway.text import encoded
 from gateway.text.encoded import encoded_runs
+from gateway.text.literals import string_depth
 from gateway.text.spans import Span
-from gateway.text.views import View, decoded
+from gateway.text.views import View, decoded, single_spaced
 
 OWN_SECRET = "gateway key"
 """The class of the gateway's own keys. No policy can name it, so nothing can restore one."""
@@ -48,6 +49,10 @@ class Hit(NamedTuple):
     origin: Origin
     known: Value | None = None
     field: FieldValue | None = None
+
+
+def is_secret(hit: Hit) -> bool:
+    return hit.cls in ("credential", OWN_SECRET)
 
 
 class Reading:
@@ -85,13 +90,19 @@ Applies = Callable[[Value], bool]
 class Scanner:
     def __init__(self, policy: Policy, own_secrets: Iterable[str] = ()) -> None:
         classes = policy.classes
-        self.ranks = {**policy.ranks, OWN_SECRET: (True, 9, 0)}
+        self.ranks = {**policy.ranks, OWN_SECRET: (3, 0, 0)}
         self.fields = FieldFinder({f: name for name, c in classes.items() for f in c.fields})
         self.fixed_stand_ins = fixed_stand_ins(policy)
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
         self.registered = KnownValues(_registered(policy, own_secrets))
         self.names = _names(policy)
-        signs = (*haystack.SIGNS, encoded.SIGN, headed.SIGN, self.fields.sign, self.registered.sign())
+        signs = (
+            *haystack.SIGNS,
+            encoded.SIGN,
+            headed.SIGN,
+            self.fields.sign,
+            self.registered.sign(),
+        )
         self._detectors = detectors.Detectors([n for n in detectors.NAMES if n in classes], signs)
         self._headed = headed.Headed(self._detectors)
         self._patterns = [UserPattern(name, c.pattern) for name, c in classes.items() if c.pattern]
@@ -118,7 +129,8 @@ class Scanner:
                     start, end = view.raw_span(start, end)
                 hits.append(Hit(start, end, cls, Origin.DETECTED))
         if view:
-            hits += (Hit(*span, Origin.DETECTED) for span in self._undone_by_decoding(text, view))
+            missed = self._undone_by_decoding(text, view, any(map(is_secret, hits)))
+            hits += [Hit(*span, Origin.DETECTED) for span in missed]
         if hits and "[" in plain:
             reading.detected = self.outside_stand_ins(reading, hits)
         return reading
@@ -132,12 +144,15 @@ class Scanner:
         spans = self._headed.under_key(key, text) if key and len(text) > 3 else []
         if reading.signs & _HEADING:
             spans += self._headed.in_columns(text)
-        if not spans:
+        kept = reading.detected
+        if key and kept:
+            kept = [hit for hit in kept if not self._headed.rules_out(key, text, Span(*hit[:3]))]
+        if not spans and len(kept) == len(reading.detected):
             return reading
         allows = self.allows
         hits = [Hit(*s, Origin.DETECTED) for s in spans if not allows(s.cls, text[s.start : s.end])]
         cued = copy(reading)
-        cued.detected = reading.detected + self.outside_stand_ins(reading, hits)
+        cued.detected = kept + self.outside_stand_ins(reading, hits)
         return cued
 
     def allows(self, cls: str, text: str) -> bool:
@@ -153,7 +168,7 @@ class Scanner:
             inside = self._look_up(content, self._signs_of(content), session, applies)
             hits += (hit._replace(start=start, end=end) for hit in inside)
         if view:
-            hits = [Hit(*view.raw_span(h.start, h.end), h.cls, h.origin, h.known) for h in hits]
+            hits = _unviewed(view, hits)
             if view.may_hide_a_word:
                 hits += self._look_up(text, self._signs_of(text), session, applies)
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
@@ -224,12 +239,14 @@ class Scanner:
         folded = fold(text)
         cut = min(self.registered.open_from(folded, floor), session.open_from(folded, floor))
         digits = _DIGIT_TAIL.search(text, len(text.rstrip(_NUMBER_CHARACTERS)))
+        if text.endswith("\n"):
+            cut = min(cut, encoded.wrapped_from(text))
         return min(cut, digits.start()) if digits else cut
 
-    def _undone_by_decoding(self, text: str, view: View) -> Iterator[Span]:
+    def _undone_by_decoding(self, text: str, view: View, has_secret: bool) -> Iterator[Span]:
         """A secret or a pattern may hold what only looks like an escape, as `p%2Fw` does."""
-        spans = self._detectors.find(text) if view.has_web_escapes else []
-        spans = [s for s in spans if s.cls == "credential" and "\\" not in text[s.start : s.end]]
+        spans = self._detectors.find(text) if view.has_web_escapes or has_secret else []
+        spans = [span for span in spans if span.cls == "credential" and _is_closed(text, span)]
         for pattern in self._patterns:
             spans += pattern.find(text)
         for span in spans:
@@ -251,6 +268,8 @@ class Scanner:
             for value in values:
                 if self._counts(value, text[start:end]) and applies(value):
                     hits.append(Hit(start, end, value.cls, Origin.KNOWN, value))
+        if hay.has_near_miss and "  " in hay.folded and (view := single_spaced(text)):
+            hits += _unviewed(view, self._look_up(view.text, signs & _REGISTERED, session, applies))
         return hits
 
     def _signs_of(self, text: str) -> int:
@@ -269,6 +288,20 @@ class Scanner:
 def settled_length(text: str) -> int:
     """The length without a last run of ASCII, which may yet become an address, key or token."""
     return len(text.rstrip(_RUN))
+
+
+def _is_closed(text: str, span: Span) -> bool:
+    """Whether a backslash in the span is the value's own, and not a line's end in a string."""
+    start, end, _ = span
+    if "\\" not in text[start:end]:
+        return True
+    quote = text[start - 1 : start]
+    is_quoted = quote in ('"', "'") and text.startswith(quote, end) and text[end - 1] != "\\"
+    return is_quoted or (text[end : end + 1] in "\r\n" and not string_depth(text, start))
+
+
+def _unviewed(view: View, hits: list[Hit]) -> list[Hit]:
+    return [Hit(*view.raw_span(hit.start, hit.end), hit.cls, hit.origin, hit.known) for hit in hits]
 
 
 def _widened(hit: Hit, start: int, end: int) -> Hit:

@@ -42,7 +42,8 @@ def masked(text: str) -> str:
 
 
 def hint_text(policy: Policy, cls: str) -> str:
-    return f"[{policy.classes[cls].hint or cls}]"
+    rule = policy.classes.get(cls)
+    return f"[{rule.hint or cls}]" if rule else HIDDEN
 
 
 def fixed_stand_ins(policy: Policy) -> frozenset[str]:

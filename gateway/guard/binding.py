@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from gateway.finding.scanner import Hit, Reading
+from gateway.finding.scanner import Hit, Reading, is_secret
 from gateway.finding.stand_ins import Token
 from gateway.finding.values import Reach, Value, looks_common
 from gateway.guard import conditions, patches, restore, round_trip, schemas
 from gateway.guard.channel import Channel
 from gateway.guard.damage import has_damaged_token, has_lossy_stand_in
 from gateway.guard.part import json_in_string
-from gateway.guard.protected import is_secret
 from gateway.guard.replace import label_of, mode_of, stand_in_for, value_at
 from gateway.guard.scope import NoState, Scope
-from gateway.guard.shapes import DATA, Arguments, at
+from gateway.guard.shapes import DATA, Arguments
 from gateway.guard.tally import CallRecord, Stopped
 from gateway.guard.tools import node_problem
-from gateway.guard.tree import Leaf, Place, edited, leaves_of, text_of
-from gateway.guard.verdict import CallRefused as CallRefused
+from gateway.guard.tree import Leaf, Place, edited, leaves_of, places_for, text_of, value_in
 from gateway.guard.verdict import Verdict
 from gateway.policy.model import STATE_CLASS, Binding, Path, binding_for
 from gateway.text.exact_json import BadJson, Json
@@ -69,9 +67,15 @@ class Binder:
 
     def _bind(self, arguments: Json) -> Json:
         edits: list[tuple[Place, Json]] = []
+        unchanged: set[object] = set()
         for leaf in leaves_of(arguments, DATA):
             is_filled = self._filled and any(leaf.keys[: len(p)] == p for p in self._filled)
-            if not is_filled and (new := self._bind_leaf(leaf)) is not leaf.value:
+            same = leaf.keys, leaf.is_key, leaf.value, type(leaf.value)
+            if is_filled or same in unchanged:
+                continue
+            if (new := self._bind_leaf(leaf)) is leaf.value:
+                unchanged.add(same)  # a list of records repeats its keys, and many values
+            else:
                 edits.append((leaf.place, new))
         bound = edited(arguments, edits)
         for path, binding in self._filled.items():
@@ -115,7 +119,7 @@ class Binder:
         self, leaf: Leaf, token: Token, binding: Binding | None, *, whole: bool
     ) -> tuple[int, int, Json] | None:
         classes = binding.classes if binding else ()
-        value = restore.release(self._scope, token, classes, any_class_held=True)
+        value = restore.release(self._scope, token, classes)
         if value is None or binding is None:
             self._keep_or_refuse(leaf, token.cls, "a token")
             return None
@@ -174,7 +178,7 @@ class Binder:
 
     def _as_reply_text(self, leaf: Leaf, reading: Reading, *, whole: bool) -> Json:
         scope = self._scope
-        values = [v for t in reading.tokens if (v := restore.release(scope, t, scope.reveals))]
+        values = [v for t in reading.tokens if (v := restore.reveal(scope, t, scope.reveals))]
         self._decision.restored += values
         if whole and values:
             cls = values[0].cls
@@ -209,18 +213,23 @@ class Binder:
         except NoState as problem:
             reason = f"it is filled from state `{binding.state}`, but {problem}"
             raise self._verdict.refusal(path, "", "state", reason) from None
-        depth = 1
-        while depth < len(path) and isinstance(at(arguments, *path[:depth]), dict):
-            depth += 1
-        *outer, key = path[:depth]
-        parent, filling = at(arguments, *outer), value
-        for step in reversed(path[depth:]):
-            filling = {step: filling}
-        memo = {"depth": depth} | ({"was": parent[key]} if key in parent else {})
-        self._remember(f"{self._call.tool}\0state", path, value, memo)
         self._grant(path, STATE_CLASS, binding)
         self._decision.filled[binding.state or ""] = value
-        return edited(arguments, [(tuple(outer), parent | {key: filling})])
+        places = places_for(arguments, path)
+        return edited(arguments, [self._filling(arguments, place, value) for place in places])
+
+    def _filling(self, arguments: Json, place: Place, value: Json) -> tuple[Place, Json]:
+        """The edit that puts the value there, with any objects that are missing on the way."""
+        depth = 1
+        while depth < len(place) and isinstance(value_in(arguments, place[:depth]), dict | list):
+            depth += 1
+        outer, key = place[: depth - 1], place[depth - 1]
+        parent, filling = value_in(arguments, outer), value
+        for step in reversed(place[depth:]):
+            filling = {step: filling}
+        memo = {"depth": depth} | ({"was": parent[key]} if key in parent else {})
+        self._remember(f"{self._call.tool}\0state", tuple(map(str, place)), value, memo)
+        return outer, parent | {key: filling}
 
     def _fitted(self, path: Path, cls: str, value: Json) -> Json:
         value, fits = schemas.fitted(value, self._scope.schemas.get(self._call.tool), path)
@@ -259,6 +268,11 @@ class Binder:
             raise refusal(path, "", "lossy_stand_in", reason)
 
     def _refuse_if_sensitive(self, arguments: str, problem: BadJson) -> None:
+        if any(b.state or b.token_only for b in self._verdict.rule.bindings.values()):
+            reason = (
+                f"the policy fills or checks an argument, and they are not valid JSON ({problem})"
+            )
+            raise self._verdict.refusal((), "", "invalid_arguments", reason)
         reading = self._scope.scanner.read(arguments)
         if reading.tokens or has_damaged_token(self._scope, reading) or self._raw_values(reading):
             reason = f"they hold a token or a protected value, and are not valid JSON ({problem})"

@@ -3,16 +3,11 @@
 import re
 from typing import Literal
 
-from gateway.finding.scanner import CONTEXT, OWN_SECRET, Hit, Reading, settled_length
-from gateway.finding.stand_ins import HIDDEN, Token, hint_text
-from gateway.finding.values import Value
-from gateway.guard import restore, round_trip, schemas
-from gateway.guard.protected import is_secret
-from gateway.guard.replace import label_of, mode_of, stand_in_for
+from gateway.finding.scanner import CONTEXT, Hit, Reading, settled_length
+from gateway.finding.stand_ins import Token
+from gateway.guard import round_trip, wording
 from gateway.guard.scope import Scope
 from gateway.guard.surroundings import Surroundings
-from gateway.guard.tally import Stopped
-from gateway.text.exact_json import dump
 from gateway.text.spans import Edit, splice, undoing
 
 _ONLY_WORDS = re.compile(r"""(?:[\s.,:;!?'"()]|[A-Za-z][a-z]{0,15}+(?![A-Za-z]))*+""")
@@ -110,9 +105,12 @@ class Channel:
                 if start < cut < end:
                     cut = max(start, floor)
             for found in self._to_change(reading, hits, floor, cut):
-                self._advance(settled[read_from : found.start])
-                read_from = found.start
-                if edit := self._change(settled, found, floor):
+                done = floor + edits[-1][1] if edits else floor
+                if found.start < done:
+                    continue
+                self._surroundings.advance("".join(self._unread) + settled[read_from : found.start])
+                self._unread, read_from = [], found.start
+                if edit := self._change(settled, found, floor, done):
                     edits.append(edit)
         self._unread.append(text[read_from:cut])
         passed = self._pass(text[floor:cut], text[cut:])
@@ -139,92 +137,24 @@ class Channel:
     def _to_change(
         self, reading: Reading, hits: list[Hit], floor: int, cut: int
     ) -> list[Hit | Token]:
-        by_span: dict[tuple[int, int], list[Hit]] = {}
-        for hit in hits:
-            if floor < hit.end <= cut:
-                by_span.setdefault((hit.start, hit.end), []).append(hit)
-        masked = [
-            hit._replace(start=max(hit.start, floor))
-            for same in by_span.values()
-            if not self._stays_readable(same)
-            for hit in same
-        ]
-        merged = self._scope.scanner.merge(masked)
+        masked = wording.to_mask(self._scope, [hit for hit in hits if floor < hit.end <= cut])
+        merged = self._scope.scanner.merge([h._replace(start=max(h.start, floor)) for h in masked])
         tokens = [t for t in reading.tokens if floor <= t.start < cut and t.cls in self._reveals]
-        found: list[Hit | Token] = []
         both: list[Hit | Token] = [*merged, *tokens]
-        for each in sorted(both, key=lambda f: f.start):
-            if not found or found[-1].end <= each.start:
-                found.append(each)
-        return found
+        return sorted(both, key=lambda found: found.start)
 
-    def _stays_readable(self, same_span: list[Hit]) -> bool:
-        hit = self._scope.scanner.merge(same_span)[0]
-        if hit.cls == OWN_SECRET:
-            return False
-        if hit.cls in self._scope.reveals:
-            return not any(map(is_secret, same_span))
-        allowed = self._scope.policy.classes[hit.cls].in_replies != "mask"
-        return allowed and not any(each.known for each in same_span)
-
-    def _advance(self, text: str) -> None:
-        self._surroundings.advance("".join(self._unread) + text)
-        self._unread = []
-
-    def _change(self, text: str, found: Hit | Token, floor: int) -> Edit | None:
-        edit = (
-            self._mask(text, found) if isinstance(found, Hit) else self._reveal(text, found, floor)
-        )
+    def _change(self, text: str, found: Hit | Token, floor: int, done: int) -> Edit | None:
+        """`text[:done]` was released before, or has been changed already."""
+        if isinstance(found, Hit):
+            self.masked = True
+            edit: Edit | None = wording.masking(self._scope, text, found, self._surroundings, done)
+        else:
+            edit = wording.revealing(self._scope, text, found, self._surroundings, done)
         if edit is None:
             return None
         start, end, new = edit
         if isinstance(found, Token):
             self._revealed.add(text[found.start : found.end])
-        self.edits.append(
-            (self._passed_length + start - floor, self._passed_length + end - floor, new)
-        )
+        shift = self._passed_length - floor
+        self.edits.append((start + shift, end + shift, new))
         return start - floor, end - floor, new
-
-    def _mask(self, text: str, hit: Hit) -> Edit:
-        scope, around = self._scope, self._surroundings
-        bare = around.in_json and not around.in_string and text[hit.start : hit.end].isdigit()
-        action: str
-        if hit.known:
-            action, new = mode_of(scope, hit.cls), stand_in_for(scope, text, hit, bare=bare)
-        else:
-            action, new = (
-                "hint",
-                HIDDEN if hit.cls == OWN_SECRET else hint_text(scope.policy, hit.cls),
-            )
-        scope.tally.stopped[Stopped("reply", label_of(hit.cls), action)] += 1
-        self.masked = True
-        return hit.start, hit.end, f'"{new}"' if bare else new
-
-    def _reveal(self, text: str, token: Token, floor: int) -> Edit | None:
-        around = self._surroundings
-        try:
-            value = None if around.in_link else restore.release(self._scope, token, self._reveals)
-        except restore.UnknownToken:
-            return None
-        if value is None:
-            return None
-        self._scope.tally.revealed[token.cls] += 1
-        start, end = token.start, token.end
-        if not around.in_json:
-            return start, end, value.text
-        if not around.in_string:
-            return start, end, dump(restore.as_argument(value)).decode()
-        is_whole = start > floor and text[start - 1] == '"' == text[end : end + 1]
-        if is_whole and text[start - 2 : start - 1] != "\\" and text[end + 1 : end + 2] != ":":
-            typed = self._as_answer(value)
-            if not isinstance(typed, str):
-                return start - 1, end + 1, dump(typed).decode()
-        return start, end, dump(value.text).decode()[1:-1]
-
-    def _as_answer(self, value: Value) -> object:
-        """The value in the type that the answer's schema gives its key, or else in its own."""
-        schema = self._scope.schemas.get("")
-        typed = restore.as_argument(value)
-        for holder in schemas.objects_with(schema, self._surroundings.key):
-            return schemas.fitted(typed, schema, (self._surroundings.key,), holder)[0]
-        return typed

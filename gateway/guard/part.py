@@ -14,7 +14,17 @@ from gateway.guard.replace import mode_of
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import DATA, NAME, PLAIN, SAID, TEXT, Shape, Text
 from gateway.guard.tools import rule_of, schema_to_send
-from gateway.guard.tree import REMOVE, Leaf, Place, Wrapped, edited, leaves_of, text_of
+from gateway.guard.tree import (
+    REMOVE,
+    Leaf,
+    Place,
+    Wrapped,
+    edited,
+    leaves_of,
+    places_for,
+    text_of,
+    value_in,
+)
 from gateway.text.exact_json import BadJson, Document, Json, utf8
 
 Use = Literal["replace", "learn", "drop", "drop if known", "refuse"]
@@ -100,12 +110,13 @@ class PartReader:
                 self._read(leaf.value, DATA, leaf.place)
 
     def _add(
-        self, leaf: Leaf, use: Use = "replace", *more: FieldFinder, cls: str | None = None
+        self, leaf: Leaf, use: Use = "replace", *more: FieldFinder, whole: str | None = None
     ) -> None:
         role, text = leaf.role, text_of(leaf.value)
         assert isinstance(role, Text)
         is_number = not isinstance(leaf.value, str)
         finders = (*more, self._scanner.fields) if role.fields else ()
+        cls = whole
         if cls is None and role.data and leaf.keys and not leaf.is_key:
             cls = declared_class(finders, leaf.keys)
         if cls is None and isinstance(leaf.value, bool):
@@ -116,7 +127,9 @@ class PartReader:
             text, key, is_wording
         )
         found: list[FieldValue] = []
-        if cls:
+        if whole and not is_number:
+            found += results.values_in_whole(text, whole)
+        elif cls:
             found.append(FieldValue(0, len(text), cls, text, is_number, ""))
         elif (more or reading.may_have_fields) and not (leaf.is_key and text.isidentifier()):
             found += (value for finder in finders for value in finder.find(text, leaf.keys))
@@ -185,10 +198,10 @@ class PartReader:
         """The arguments with what the model wrote wherever state was filled in."""
         edits: list[tuple[Place, Json]] = []
         for key, binding in rule_of(self._scope, tool)[1].bindings.items():
-            path = tuple(key.split("."))
-            filled = shapes.at(arguments, *path) if binding.state else None
-            if filled is not None and (memo := self._recall(f"{tool}\0state", path, filled)):
-                edits.append((path[: memo["depth"]], memo.get("was", REMOVE)))
+            for place in places_for(arguments, tuple(key.split("."))) if binding.state else ():
+                filled, path = value_in(arguments, place), tuple(map(str, place))
+                if filled is not None and (memo := self._recall(f"{tool}\0state", path, filled)):
+                    edits.append((place[: memo["depth"]], memo.get("was", REMOVE)))
         return edited(arguments, edits)
 
     def _recall(self, tool: str, path: tuple[str, ...], delivered: Json) -> Json:
@@ -213,7 +226,7 @@ class PartReader:
         for result, place, use in versions:
             for inner in leaves_of(result, role.shape, place):
                 if isinstance(inner.role, Text):
-                    self._add(inner, use, finder, cls=None if inner.is_key else whole)
+                    self._add(inner, use, finder, whole=None if inner.is_key else whole)
                 elif use == "replace":
                     self._read_leaf(inner)
         return None

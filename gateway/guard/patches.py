@@ -4,14 +4,12 @@ Codex has one JavaScript tool for both edits and shell commands. A script gets v
 plainly does nothing but apply patches, so no JavaScript has to be understood.
 """
 
-import json
 import re
 from bisect import bisect_right
-from contextlib import suppress
 from functools import lru_cache
 
 from gateway.finding.values import Value
-from gateway.text.views import inside_literal
+from gateway.text.literals import spelled_at
 
 _LITERAL = re.compile(
     r""""(?:[^"\\\r\n]|\\.)*+"|'(?:[^'\\\r\n]|\\.)*+'"""
@@ -49,18 +47,5 @@ def in_patch(value: Value, text: str, position: int, *, escaped: bool) -> str:
     if escaped:
         before = _ESCAPE.sub(lambda escape: "\n" if escape[1] == "n" else escape[1], before)
     line = before.rpartition("\n")[2]
-    spelled = _spelled_after(line, value)
+    spelled = spelled_at(line, len(line), value.text, value.spelling)
     return spelled.replace("\n", "\n" + line[0]) if line.startswith((" ", "+", "-")) else spelled
-
-
-def _spelled_after(line: str, value: Value) -> str:
-    """A file that was read as a JSON string showed its values with one level of escapes more."""
-    if not (value.spelling and inside_literal(line, len(line))):
-        return value.text
-    levels = [value.spelling]
-    with suppress(ValueError):
-        while "\\" in levels[-1] and levels[-1] != value.text:
-            levels.append(json.loads(f'"{levels[-1]}"', strict=False))
-    opening = line.rpartition('"')[0]
-    depth = (len(opening) - len(opening.rstrip("\\")) + 1).bit_length()
-    return levels[max(len(levels) - 1 - depth, 0)]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from gateway.finding.fingerprint import Fingerprint
-from gateway.finding.known import keys_of
-from gateway.finding.scanner import OWN_SECRET, Hit, Reading
+from gateway.finding.scanner import Hit, Reading, is_secret
+from gateway.finding.spellings import keys_of
 from gateway.finding.stand_ins import HIDDEN
 from gateway.finding.values import Reach, Value, looks_common
 from gateway.guard.part import Part, Slot, unscannable
@@ -138,10 +138,6 @@ def outranked(scope: Scope, value: Value) -> bool:
         if is_hunted and (ranks.get(twin.cls, ()), twin.literal) > (ranks[value.cls], False):
             return True
     return False
-
-
-def is_secret(hit: Hit) -> bool:
-    return hit.cls in ("credential", OWN_SECRET)
 
 
 def _hits(scope: Scope, slot: Slot, outcome: Outcome) -> list[Hit]:

@@ -9,7 +9,7 @@ from gateway.finding.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.finding.values import Reach, Value, learned_reach
 from gateway.guard.scope import Scope
 from gateway.policy.model import Mode
-from gateway.text.views import inside_literal, unescape_string
+from gateway.text.literals import layers_of, string_depth
 
 _NUMERIC = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
@@ -24,11 +24,11 @@ def value_at(text: str, hit: Hit, *, bare: bool = False) -> Value:
         meant, literal = hit.field.value, hit.field.literal
     else:
         meant, literal = written, bare
-        if "\\" in written and inside_literal(text, hit.start):
-            meant = unescape_string(written, known.text if known else "")
+        if "\\" in written and not (known and known.text == written):
+            meant = layers_of(written, most=string_depth(text, hit.start))[-1]
         elif known and known.literal and written == known.text:
             literal = not text.endswith(('"', "'"), 0, hit.start)
-        if "\n" in meant and len(_LINE_NUMBER.findall(meant)) == meant.count("\n"):
+        if meant.startswith("-----") and 0 < len(_LINE_NUMBER.findall(meant)) == meant.count("\n"):
             # A file viewer numbered the lines. Written back, the numbers would ruin a private key.
             meant = written = _LINE_NUMBER.sub("", meant)
     reach = Reach.NOWHERE if known else learned_reach(meant)

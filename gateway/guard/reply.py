@@ -1,10 +1,10 @@
 """Scanning a reply, whole or event by event, and releasing its calls all together or not at all."""
 
+from gateway.finding.scanner import is_secret
 from gateway.finding.values import looks_common
-from gateway.guard.binding import Binder, CallRefused, Decision
+from gateway.guard.binding import Binder, Decision
 from gateway.guard.channel import Channel, Replayed
 from gateway.guard.part import signed_text
-from gateway.guard.protected import is_secret
 from gateway.guard.replace import label_of
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import (
@@ -23,6 +23,7 @@ from gateway.guard.shapes import (
 from gateway.guard.tally import Stopped
 from gateway.guard.tools import rule_of
 from gateway.guard.tree import REMOVE, Leaf, Place, edited, leaves_of, text_of
+from gateway.guard.verdict import CallRefused
 from gateway.text.exact_json import Json, dump
 from gateway.text.spans import Edit
 

@@ -21,7 +21,7 @@ NOTICE = (
     " would use its value, in tool arguments too. Copy it exactly, never make one up, and don't"
     " remark on it."
 )
-_ENVELOPE: Shape = {"headers": PLAIN, "query": DATA, "path": PLAIN}
+_ENVELOPE: Shape = {"headers": {...: PLAIN}, "query": DATA, "path": PLAIN}
 _LONGEST_REUSE_SECONDS = 600
 
 

@@ -6,13 +6,14 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from gateway.finding.scanner import is_secret
 from gateway.finding.stand_ins import Token
 from gateway.finding.values import Value
 from gateway.guard import patches
 from gateway.guard.scope import Scope
 from gateway.text.exact_json import Json, parse, utf8
+from gateway.text.literals import spelled_at
 from gateway.text.spans import Edit
-from gateway.text.views import inside_literal
 
 _SAFE_IN_SHELL = re.compile(r"[A-Za-z0-9_@.+][A-Za-z0-9_@.+-]*")
 _UNSAFE_IN_JS = re.compile("[\\\\\"'`$<\x00-\x1f\u2028\u2029]")
@@ -28,19 +29,35 @@ class UnsafeValue(Exception):
     """The value cannot be written safely where its token stands."""
 
 
-def release(
-    scope: Scope, token: Token, classes: Collection[str], *, any_class_held: bool = False
-) -> Value | None:
-    """A token's value if its class is one of `classes`, and otherwise None.
+def release(scope: Scope, token: Token, classes: Collection[str]) -> Value | None:
+    """For an argument: a token's value, if the session holds that under one of the classes."""
+    value = _look_up(scope, token)
+    return value if is_held_as(scope, value, classes) else None
 
-    With `any_class_held`, it is enough that the session holds the same value under one of them.
-    """
+
+def reveal(scope: Scope, token: Token, classes: Collection[str]) -> Value | None:
+    """For a reader: a token's value, if it is of one of the classes and holds no other."""
+    value = _look_up(scope, token)
+    if value.cls not in classes:
+        return None
+    hits = scope.hits(scope.scanner.read(value.text))
+    shown = {hit[:2] for hit in hits if hit.cls in classes}
+    for hit in hits:
+        if hit.cls in classes:
+            continue
+        is_built_in = not is_secret(hit) and scope.policy.classes[hit.cls].built_in
+        # A customer's address is an `email` too, and a declared note may quote one.
+        if not (is_built_in and (value.reach or hit[:2] in shown)):
+            return None
+    return value
+
+
+def _look_up(scope: Scope, token: Token) -> Value:
     value = scope.session.value_of(token.cls, token.id)
     rule = scope.policy.classes.get(token.cls)
     if value is None or rule is None or rule.mode != "token":
         raise UnknownToken
-    allowed = is_held_as(scope, value, classes) if any_class_held else value.cls in classes
-    return value if allowed else None
+    return value
 
 
 def is_held_as(scope: Scope, value: Value, classes: Collection[str]) -> bool:
@@ -68,8 +85,7 @@ def as_edit(value: Value, text: str, token: Token, within: str | None = None) ->
         opening = _BEFORE_BARE_VALUE.search(text, max(start - 64, 0), start)
         if opening and text.startswith(opening[1], end):  # the quotes came with the token
             return start - len(opening[1]), end + len(opening[1]), value.spelling or value.text
-    spelled = value.spelling and inside_literal(text, start)
-    return start, end, value.spelling if spelled else value.text
+    return start, end, spelled_at(text, start, value.text, value.spelling)
 
 
 def _for_patch(value: Value, text: str, start: int, *, in_script: bool) -> str:

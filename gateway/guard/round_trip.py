@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from gateway.guard.tree import text_of
 from gateway.policy.model import Path
-from gateway.text.exact_json import Json, dump
+from gateway.text.exact_json import BadJson, Json, dump, parse
 from gateway.text.spans import Edit, splice
 from gateway.vault.session import Session
 
@@ -26,6 +26,11 @@ def original_of(delivered: Json, memo: Json) -> Json:
 
 
 def remember_lines(session: Session, delivered: str, undo: list[Edit]) -> None:
+    revealed = (delivered[start:end] for start, end, _ in undo)
+    if any("\n" in value or value != value.strip() for value in revealed):  # it is on no one line
+        session.remember(session.memo_id("text", delivered), edits_memo(undo))
+    if undo and (as_json := _json_id(session, delivered)):
+        session.remember(as_json, {"was": splice(delivered, undo)})
     remaining = undo[::-1]
     for start, line in _lines(delivered):
         inside = []
@@ -39,6 +44,9 @@ def remember_lines(session: Session, delivered: str, undo: list[Edit]) -> None:
 
 def unrevealed(session: Session, text: str, missed: list[str]) -> str:
     """The text with its tokens back. The ids that had no memo are added to `missed`."""
+    if memo := session.recall(memo_id := session.memo_id("text", text)):
+        return str(original_of(text, memo))
+    missed.append(memo_id)
     edits = []
     for start, line in _lines(text):
         memo_id = session.memo_id("line", line)
@@ -46,7 +54,20 @@ def unrevealed(session: Session, text: str, missed: list[str]) -> str:
             edits.append((start, start + len(line), original_of(line, memo)))
         else:
             missed.append(memo_id)
+    if not edits and (as_json := _json_id(session, text)):
+        if memo := session.recall(as_json):
+            return str(memo["was"])
+        missed.append(as_json)
     return splice(text, edits) if edits else text
+
+
+def _json_id(session: Session, text: str) -> str | None:
+    """For a structured answer, which a client may parse and write again."""
+    try:
+        is_json = text.lstrip().startswith(("{", "["))
+        return session.memo_id("json", _canonical(parse(text))) if is_json else None
+    except (BadJson, RecursionError):
+        return None
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

@@ -157,12 +157,19 @@ def list_at(value: Json, *keys: str) -> list[Json]:
 
 
 JSON_SCHEMA: dict[Any, Shape] = {
-    **opaque("type format $schema nullable"),
+    **opaque("type format $schema nullable minimum maximum exclusiveMinimum exclusiveMaximum"),
+    **opaque("multipleOf minLength maxLength minItems maxItems minProperties maxProperties"),
+    **opaque("min_length max_length min_items max_items"),
     **each("$ref ref required propertyOrdering property_ordering", NAME),
     **each("enum const default examples example", EXAMPLES),
     **each("description title pattern", PLAIN),
     str: PLAIN,
 }
-JSON_SCHEMA.update(each("properties $defs defs definitions", {...: JSON_SCHEMA, str: PLAIN}))
-JSON_SCHEMA.update(each("items anyOf oneOf allOf additionalProperties", JSON_SCHEMA))
-JSON_SCHEMA[...] = JSON_SCHEMA
+JSON_SCHEMA.update(
+    each("properties patternProperties $defs defs definitions", {...: JSON_SCHEMA, str: PLAIN})
+)
+JSON_SCHEMA.update(
+    each("items anyOf oneOf allOf additionalProperties additional_properties", JSON_SCHEMA)
+)
+JSON_SCHEMA.update(each("not if then else contains prefixItems propertyNames any_of", JSON_SCHEMA))
+JSON_SCHEMA[...] = EXAMPLES

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text, Under
+from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text, Under, at
 from gateway.policy.model import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
 
@@ -12,6 +12,8 @@ KEY = object()
 """The last step of a place that means a member's key, not its value."""
 REMOVE = object()
 """In place of a new value: leave the member or item out."""
+
+_LARGEST_PARAMETER = 9999
 
 Place = tuple[Any, ...]
 """Keys, indexes and `Wrapped` steps, from the root to a value."""
@@ -42,6 +44,23 @@ def leaves_of(value: Json, shape: Shape, place: Place = ()) -> list[Leaf]:
     leaves: list[Leaf] = []
     _walk(value, shape, place, (), leaves)
     return leaves
+
+
+def places_for(value: Json, path: Path) -> list[Place]:
+    """Where an argument is or would be: one place, or one in each object of a list on the way."""
+    if not path:
+        return [()]
+    if isinstance(value, list):
+        items = (pair for pair in enumerate(value) if isinstance(pair[1], dict | list))
+        return [(index, *place) for index, item in items for place in places_for(item, path)]
+    return [(path[0], *place) for place in places_for(at(value, path[0]), path[1:])]
+
+
+def value_in(value: Json, place: Place) -> Json:
+    """What stands at one of `places_for`, or None."""
+    for step in place:
+        value = value[step] if isinstance(step, int) else at(value, step)
+    return value
 
 
 def text_of(scalar: Json) -> str:
@@ -106,8 +125,12 @@ def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf])
             if role is not OPAQUE:
                 leaves.append(Leaf(place, value, role, keys))
     elif kind is not dict and kind is not list:
-        if type(shape) is Text and shape.numbers:
-            leaves.append(Leaf(place, value, shape, keys))
+        role = shape.get(str) if type(shape) is dict else shape
+        # Where text was expected, a long number is no parameter either.
+        if type(role) is Text and (
+            role.numbers or (kind is int and value > _LARGEST_PARAMETER and role.common)
+        ):
+            leaves.append(Leaf(place, value, role, keys))
     elif len(place) >= MAX_DEPTH:
         raise TooDeep
     elif kind is list:

@@ -92,6 +92,8 @@ class References:
         if bool(binding.classes) == bool(binding.state):
             has = "both `classes` and" if binding.state else "neither `classes` nor"
             yield Problem(place, f"the binding of `{path}` has {has} `state`. Give it one of them.")
+        if binding.state and "*" in path:
+            yield Problem(place, f"`state` fills one argument by name. Take `*` out of `{path}`.")
         if "**" in path.split(".")[:-1]:
             yield Problem(place, f"`**` can only end a path. Use `*` for one key in `{path}`.")
         for name in binding.classes:

@@ -213,11 +213,20 @@ class Policy(Rules):
     tests: tuple[Case, ...] = ()
 
     @cached_property
-    def ranks(self) -> dict[str, tuple[bool, int, int]]:
-        """In free text the highest rank wins: declared over built-in, then the stricter mode."""
+    def ranks(self) -> dict[str, tuple[float, int, int]]:
+        """In free text the highest rank wins: declared over built-in, then the stricter mode.
+
+        A credential wins over a class with `reveal`, whose token would show it.
+        """
         order = [*BUILT_IN, *self.classes]
+
+        def standing(name: str, rule: DataClass) -> float:
+            if rule.built_in:
+                return 1.5 if name == "credential" else 0
+            return 1 if rule.reveal else 2
+
         return {
-            name: (not rule.built_in, STRICTNESS[rule.mode], -order.index(name))
+            name: (standing(name, rule), STRICTNESS[rule.mode], -order.index(name))
             for name, rule in self.classes.items()
         }
 

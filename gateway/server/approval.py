@@ -11,7 +11,7 @@ from gateway.guard.cache import PartCache
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at
 from gateway.guard.tools import rule_of
-from gateway.guard.tree import REMOVE, edited
+from gateway.guard.tree import REMOVE, edited, places_for, value_in
 from gateway.policy.model import Policy
 from gateway.server.body import read_up_to
 from gateway.server.identity import Identity
@@ -70,9 +70,9 @@ def _arguments(scope: Scope, decision: Decision) -> Json:
     if isinstance(arguments, str) and not decision.call.raw:
         arguments = parse(arguments.strip() or "{}")
     for key, binding in rule_of(scope, decision.call.tool)[1].bindings.items():
-        path = tuple(key.split("."))
-        if binding.state and at(arguments, *path) is not None:
-            arguments = edited(arguments, [(path, REMOVE)])
+        places = places_for(arguments, tuple(key.split("."))) if binding.state else []
+        written = [place for place in places if value_in(arguments, place) is not None]
+        arguments = edited(arguments, [(place, REMOVE) for place in written])
     return arguments
 
 

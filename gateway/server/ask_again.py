@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 import aiohttp
 
 from gateway.errors import Refusal
-from gateway.guard.binding import CallRefused
+from gateway.finding.values import looks_common
 from gateway.guard.scope import Scope
 from gateway.guard.tally import Tally
+from gateway.guard.verdict import CallRefused
 from gateway.protocols.base import ErrorFor, Protocol
 from gateway.server import upstream
 from gateway.server.exchange import Exchange
@@ -42,20 +43,29 @@ class Question(NamedTuple):
     exchange: Exchange
     protocol: Protocol
     outgoing: Outgoing
+    stored_model: str = ""
+    """Made the stored response that the request fetches or continues."""
     is_repeat: bool = False
 
     async def ask(self) -> aiohttp.ClientResponse:
         exchange = self.exchange
         exchange.record.sent = self.outgoing.body
         return await upstream.send(
-            exchange.client, exchange.guard.policy, self.protocol, exchange.http, self.outgoing
+            exchange.client,
+            exchange.guard.policy,
+            self.protocol,
+            exchange.http,
+            self.outgoing,
+            self.stored_model,
         )
 
-    async def ask_again(self, refused: CallRefused, reply: Json) -> aiohttp.ClientResponse:
+    async def ask_again(
+        self, scope: Scope, refused: CallRefused, reply: Json
+    ) -> aiohttp.ClientResponse:
         """The provider's good answer to being told of the refusal. Otherwise the refusal stands."""
         error_for = _errors(refused, self.exchange.record.tally)
         sent = reply and self.protocol.asking_again(self.outgoing.sent, reply, error_for)
-        if not sent:
+        if not sent or _holds_known_value(scope, reply):
             raise refused
         answer = await self._repeated_as(sent).ask()
         if 200 <= answer.status < 300:
@@ -84,6 +94,14 @@ def forget_text(tally: Tally) -> None:
             for stopped, count in tally.stopped.items()
             if stopped.direction == "request" or stopped.action == "refused"
         }
+    )
+
+
+def _holds_known_value(scope: Scope, reply: Json) -> bool:
+    """The turn goes back as the model wrote it, which it may not if it has a value in it."""
+    hits = scope.hits(scope.scanner.read(dump(reply).decode()))
+    return any(
+        hit.known and not (hit.known.literal and looks_common(hit.known.text)) for hit in hits
     )
 
 

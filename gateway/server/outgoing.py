@@ -29,7 +29,8 @@ _NOT_FORWARDED = HOP_BY_HOP.union(
 # Ids and credentials that the provider issued, or that are meant for it.
 _OPAQUE_HEADERS = frozenset(
     "openai-organization openai-project chatgpt-account-id x-codex-turn-state content-type"
-    " anthropic-version ocp-apim-subscription-key x-goog-user-project".split()
+    " anthropic-version ocp-apim-subscription-key x-goog-user-project"
+    " x-stainless-runtime-version x-stainless-package-version".split()
 )
 _OPAQUE_PARAMETERS = frozenset({KEY_PARAMETER, "api-version", "alt", "beta", "client_version"})
 
@@ -57,14 +58,14 @@ def protect_request(
     if any(name in protocol.own_parameters for name, _ in parameters):
         parameters = [pair for pair in parameters if pair[0] not in protocol.own_parameters]
         query = urlencode(parameters)
-    scanned: list[str] = []
+    scanned: list[dict[str, str]] = []
     headers: list[tuple[str, str]] = []
     for name, value in http.headers.items():
         lowered = name.lower()
         if lowered not in _NOT_FORWARDED:
             headers.append((name, value))
             if lowered not in _OPAQUE_HEADERS:
-                scanned += (str(name), value)
+                scanned.append({str(name): value})
     envelope: Json = {
         "path": _scanned_steps(path),
         "headers": scanned,
@@ -95,9 +96,9 @@ def _scanned_steps(path: str) -> list[str]:
 
 
 def _with_headers_replaced(
-    headers: list[tuple[str, str]], scanned: list[str], shown: list[str]
+    headers: list[tuple[str, str]], scanned: list[dict[str, str]], shown: list[dict[str, str]]
 ) -> list[tuple[str, str]]:
     """A stand-in is no valid header name, so a header whose name held a value is left out."""
     kept = [pair for pair in headers if pair[0].lower() in _OPAQUE_HEADERS]
-    triples = zip(scanned[::2], shown[::2], shown[1::2], strict=True)
-    return kept + [(name, value) for name, shown_name, value in triples if name == shown_name]
+    same_name = (new for old, new in zip(scanned, shown, strict=True) if old.keys() == new.keys())
+    return kept + [pair for header in same_name for pair in header.items()]

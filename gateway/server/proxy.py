@@ -7,9 +7,10 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from gateway.errors import Refusal
-from gateway.guard.binding import CallRefused
 from gateway.guard.reply import ReplyGuard
+from gateway.guard.scope import Scope
 from gateway.guard.shapes import PLAIN
+from gateway.guard.verdict import CallRefused
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request
 from gateway.server import owners, upstream
 from gateway.server.ask_again import Question, forget_text
@@ -35,9 +36,9 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     outgoing = await exchange.work_on(
         raw, protect_request, scope, guard.cache, protocol, http, exchange.path, raw
     )
-    await owners.check(exchange.vault, scope, exchange.record.caller)
+    stored_model = await owners.check(exchange.vault, scope, exchange.record.caller)
     await exchange.commit(scope)
-    question = Question(exchange, protocol, outgoing)
+    question = Question(exchange, protocol, outgoing, stored_model)
     try:
         async with asyncio.timeout(guard.policy.limits.upstream_seconds) as deadline:
             async with await question.ask() as answer:
@@ -86,7 +87,7 @@ async def _released(question: Question, reply: ReplyGuard, raw: bytes, ok: bool)
     except CallRefused as refused:
         if not refused.ask_again:
             raise
-        raw = await _with_second_try(question, refused, parse(raw))
+        raw = await _with_second_try(question, reply.scope, refused, parse(raw))
         reply = ReplyGuard(reply.scope)
         body = await exchange.work_on(raw, _scanned, protocol, request, reply, raw, ok)
     await exchange.settle(reply)
@@ -100,12 +101,14 @@ async def _read_whole(exchange: Exchange, answer: aiohttp.ClientResponse) -> byt
     return raw
 
 
-async def _with_second_try(question: Question, refused: CallRefused, first: Json) -> bytes:
+async def _with_second_try(
+    question: Question, scope: Scope, refused: CallRefused, first: Json
+) -> bytes:
     """Both tries as one reply, not yet scanned."""
     exchange = question.exchange
     forget_text(exchange.record.tally)
     async with asyncio.timeout(exchange.guard.policy.limits.upstream_seconds):
-        async with await question.ask_again(refused, first) as answer:
+        async with await question.ask_again(scope, refused, first) as answer:
             raw = await _read_whole(exchange, answer)
     try:
         return dump(question.protocol.joined(first, parse(raw)))

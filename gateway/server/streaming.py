@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 import aiohttp
 from aiohttp import web
 
 from gateway.errors import Refusal
-from gateway.guard.binding import CallRefused
+from gateway.guard.verdict import CallRefused
 from gateway.protocols.base import Stream
 from gateway.server import upstream
 from gateway.server.ask_again import Question
@@ -18,6 +19,7 @@ from gateway.server.limits import buffering
 from gateway.text.exact_json import BadJson
 
 _LINGER_SECONDS = 0.5
+_HELD_ON_LOOP = 128 << 10
 _COUNTED_IN_STEPS_OF = 1024
 
 
@@ -76,7 +78,10 @@ class StreamRelay:
         stream = self._stream
         while True:
             chunk = chunk or await self._read(content)
-            await self._take(stream.feed(chunk) if chunk else stream.end())
+            pieces = stream.feed(chunk) if chunk else stream.end()
+            if stream.held + len(chunk) > _HELD_ON_LOOP:  # any event may be the one that frees it
+                pieces = await asyncio.to_thread(_made_ahead, pieces)
+            await self._take(pieces)
             if stream.done or not chunk:
                 return
             chunk = b""
@@ -86,7 +91,8 @@ class StreamRelay:
     async def _second_try(self, refused: CallRefused) -> None:
         try:
             async with asyncio.timeout(self._limits.upstream_seconds):
-                answer = await self._question.ask_again(refused, self._stream.written())
+                scope, written = self._stream.guard.scope, self._stream.written()
+                answer = await self._question.ask_again(scope, refused, written)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise upstream.failed(error) from None
         async with answer:
@@ -146,6 +152,21 @@ class StreamRelay:
                 if now >= self._last_write + interval:
                     self._last_write = now
                     await self._response.write(self._stream.keep_alive())
+
+
+def _made_ahead(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Do the work now, but raise what it raises only after the pieces that came before."""
+    made: list[bytes] = []
+    try:
+        made += pieces
+    except Exception as error:
+        return chain(made, _raising(error))
+    return iter(made)
+
+
+def _raising(error: Exception) -> Iterator[bytes]:
+    raise error
+    yield
 
 
 async def _linger(content: aiohttp.StreamReader) -> None:

@@ -19,7 +19,9 @@ _BOTH_CASES = "(?:[a-z][0-9+/]*[A-Z]|[A-Z][0-9+/]*[a-z])"
 SIGN = (
     f"(?:{_PRINTABLE_QUARTET}){{2}}{_ANY}{{3}}|{_BOTH_CASES}{_ANY}*[0-9+]|[0-9+]{_ANY}*{_BOTH_CASES}"
 ).encode()
-_RUN = re2.compile(f"{_ANY}*(?:{SIGN.decode()}){_ANY}*={{0,2}}".encode())
+_WRAPPED = "(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?\r?\n)"
+_RUN = re2.compile(f"(?:{_WRAPPED}+|{_ANY}*(?:{SIGN.decode()})){_ANY}*={{0,2}}".encode())
+_WRAPPED_AT_END = re2.compile(f"{_WRAPPED}+$".encode())
 _LETTER = rb"[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3}"
 _TEXT = re.compile(rb"(?=[\t\n\r -~\x80-\xf4]{8})(?:%s){3,}+" % _LETTER)
 _STANDARD = bytes.maketrans(b"-_", b"+/")
@@ -40,13 +42,19 @@ def encoded_runs(text: str) -> Iterator[tuple[int, int, str]]:
         start, end = run.span()
         if end - start < SHORTEST_RUN:
             continue
-        digits = run.group().translate(_STANDARD).rstrip(b"=")
+        digits = run.group().translate(_STANDARD, b"\r\n").rstrip(b"=")
         texts = _TEXT.findall(whole := _decode(digits))
         if texts != [whole]:
             # A path or a prefix may be glued to the front, so a quartet can start anywhere.
             texts += _TEXT.findall(b"\0".join([_decode(digits[skip:]) for skip in (1, 2, 3)]))
         if texts:
             yield start, end, b"\0".join(texts).decode(errors="replace")
+
+
+def wrapped_from(text: str) -> int:
+    """Where the lines start of a wrapped run that may go on, or the text's length."""
+    lines = _WRAPPED_AT_END.search(ascii_shadow(text))
+    return int(lines.start()) if lines else len(text)
 
 
 def _decode(digits: bytes) -> bytes:

@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate
 from urllib.parse import unquote
@@ -35,6 +36,7 @@ _PIECE = re.compile(
 _IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").match
 _IS_DASH = re.compile(f"[{_DASHES}]").match
 _IS_WIDE = re.compile(f"[{_SPACES}{_FULL_WIDTH}]").match
+_SPACE_RUN = re.compile(r"([ \t\r\n]{2,})")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -43,11 +45,11 @@ class View:
 
     __slots__ = ("_offsets", "_pieces", "_raw_offsets", "_raw_pieces", "text")
 
-    def __init__(self, raw_pieces: list[str]) -> None:
+    def __init__(self, raw_pieces: list[str], meaning: Callable[[str], str]) -> None:
         """`raw_pieces` alternates between plain stretches and single escapes."""
         self._raw_pieces = raw_pieces
         self._pieces = raw_pieces.copy()
-        self._pieces[1::2] = map(_meaning, raw_pieces[1::2])
+        self._pieces[1::2] = map(meaning, raw_pieces[1::2])
         self._offsets: list[int] = []
         self._raw_offsets: list[int] = []
         self.text = "".join(self._pieces)
@@ -85,23 +87,13 @@ def decoded(text: str) -> View | None:
     if text.isascii() and "\\" not in text and "%" not in text and "&" not in text:
         return None
     pieces = _PIECE.split(text)
-    return View(pieces) if len(pieces) > 1 else None
+    return View(pieces, _meaning) if len(pieces) > 1 else None
 
 
-def unescape_string(spelling: str, expected: str = "") -> str:
-    """What a stretch of a JSON string means, however deeply nested. Other text is kept."""
-    while "\\" in spelling and spelling != expected:
-        try:
-            spelling = json.loads(f'"{spelling}"', strict=False)
-        except ValueError:
-            break
-    return spelling
-
-
-def inside_literal(text: str, position: int) -> bool:
-    """Whether a position seems to lie in a quoted string or an element, where escapes count."""
-    before = text[max(position - 2000, 0) : position].rpartition("\n")[2]
-    return '"' in before or before.endswith(("'", ">"))
+def single_spaced(text: str) -> View | None:
+    """With each run of white space as one space, or None if it has no longer runs."""
+    pieces = _SPACE_RUN.split(text)
+    return View(pieces, lambda _: " ") if len(pieces) > 1 else None
 
 
 def _across(offset: int, sources: list[int], targets: list[int]) -> int:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from itertools import count
+from threading import RLock
 from typing import NamedTuple
 
 from gateway.errors import Refusal
@@ -17,6 +18,7 @@ Record = list[Json]
 `["memo", id, expires, content]`. Of two with one id, the later counts."""
 
 
+_REACHES = tuple(Reach)
 _serials = count()
 
 
@@ -35,6 +37,7 @@ class Session:
         self.known = KnownValues()
         self.unsaved: list[Record] = []
         self._key = key
+        self._lock = RLock()
         self._expiry = 0
         self._values: dict[str, Value] = {}
         self._memos: dict[str, Memo] = {}
@@ -60,13 +63,14 @@ class Session:
     def hold(self, value: Value) -> str:
         """Remember or renew a value, and give the id of its token."""
         token_id = self._token_id(value)
-        held = self._values.get(token_id)
-        if held and (held.cls, held.text) != (value.cls, value.text):
-            raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
-        if held is None or held.reach < value.reach or self.is_due(held.expires):
-            reach = max(held.reach, value.reach) if held else value.reach
-            self._write(["value", token_id, self.expiry(), value.cls, value.text, int(reach),
-                         value.literal, value.spelling])  # fmt: skip
+        with self._lock:  # whoever finds a value held must also find it in the index
+            held = self._values.get(token_id)
+            if held and (held.cls, held.text) != (value.cls, value.text):
+                raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
+            if held is None or held.reach < value.reach or self.is_due(held.expires):
+                reach = max(held.reach, value.reach) if held else value.reach
+                self._write(["value", token_id, self.expiry(), value.cls, value.text, int(reach),
+                             value.literal, value.spelling])  # fmt: skip
         return token_id
 
     def holds(self, value: Value) -> bool:
@@ -137,12 +141,17 @@ class Session:
             self._memos[record_id] = Memo(content[0], expires)
             return
         cls, text, reach, literal, spelling = content
-        fresh = Value(cls, text, Reach.NOWHERE, literal, spelling, 0)
-        value = self._values.setdefault(record_id, fresh)
-        spreads = reach > value.reach or value.expires <= time.time()
-        value.reach, value.expires = max(value.reach, Reach(reach)), max(value.expires, expires)
-        if spreads and value.reach:
-            self.known.add(value)
+        with self._lock:
+            value = self._values.get(record_id)
+            if value is None:
+                value = Value(cls, text, _REACHES[reach], literal, spelling, expires)
+                self._values[record_id], spreads = value, True
+            else:
+                spreads = reach > value.reach or value.expires <= time.time()
+                value.reach = max(value.reach, _REACHES[reach])
+                value.expires = max(value.expires, expires)
+            if spreads and value.reach:
+                self.known.add(value)
 
     def _write(self, record: Record) -> None:
         # Queued first: whoever can see the change also sees that there is something to commit.

@@ -77,7 +77,7 @@ def joined_thoughts(pieces: list[Json]) -> list[Json]:
         last = blocks[-1] if blocks else None
         is_same = isinstance(piece, dict) and isinstance(last, dict) and "data" not in piece
         is_same = is_same and all(piece.get(key) == at(last, key) for key in ("type", "index"))
-        if is_same and any(at(last, "signature") or ()) and not piece.get("signature"):
+        if is_same and finished(at(last, "signature")) and not piece.get("signature"):
             is_same = not (piece.get("text") or piece.get("thinking"))
         if not is_same:
             blocks.append({} if isinstance(piece, dict) else piece)

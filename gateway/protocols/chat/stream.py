@@ -1,6 +1,5 @@
 """A streamed chat reply. Text flows; calls, finish reasons and logprobs wait for the end."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -19,7 +18,6 @@ _DONE = b"[DONE]"
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
 _UNSCANNED = {"choices"} | {key for key, shape in shapes.REPLY.items() if shape in (OPAQUE, UNREAD)}
 _SAID = ("content", "refusal", "transcript")
-_IS_TEXT = re.compile("content|refusal|reason|think|text").search
 _THOUGHTS = ("reasoning_details", "thinking_blocks")
 _ECHOES = [key for key, shape in shapes.CHOICE.items() if shape is ECHO]
 _FINISH = ("finish_reason", "native_finish_reason", "stop_reason")
@@ -77,7 +75,8 @@ class ChatStream(Stream):
         return sent
 
     def _on_chunk(self, event: Event, chunk: dict[str, Json], size: int) -> bytes:
-        if chunk.get("error") or event.name == b"error":
+        has_failed = any(at(choice, "error") for choice in list_at(chunk, "choices"))
+        if has_failed or chunk.get("error") or event.name == b"error":
             error = self.guard.scan(chunk, shapes.REPLY | {"choices": DATA})
             return self._abandon() + frame(dump(error), event.name)
         if not chunk.keys() <= _UNSCANNED:
@@ -99,7 +98,7 @@ class ChatStream(Stream):
         if endings:
             self._closing.append(chunk | {"choices": endings})
             chunk = self._envelope()
-        elif not flowing and not chunk.get("usage"):
+        elif not flowing and not chunk.get("usage") and chunk.keys() <= _UNSCANNED:
             return b"".join(ahead)
         if flowing or not endings:
             chunk["choices"] = flowing or choices
@@ -179,7 +178,7 @@ class ChatStream(Stream):
         for key, value in list(delta.items()):
             if not value:
                 flows = flows or value == ""
-            elif type(value) is str and (key == "content" or _IS_TEXT(key)):
+            elif type(value) is str and shapes.ASSISTANT.get(key) is not OPAQUE:
                 delta[key] = self._feed(state, key, value)
                 flows = flows or bool(delta[key])
             elif self._held(state, key, value):
