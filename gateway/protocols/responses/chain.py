@@ -20,7 +20,7 @@ _NOT_IDS = ("compact", "input_tokens")
 
 
 def inherit(scope: Scope, request: Request) -> None:
-    fetched = id_in_path(request)
+    fetched = _id_in_path(request)
     chains = {fetched, string_at(request.body, "previous_response_id"), _conversation(request)}
     items = list_at(request.body, "input") + list_at(request.body, "items")
     references = {item["id"] for item in items if is_reference(item)}
@@ -33,25 +33,30 @@ def inherit(scope: Scope, request: Request) -> None:
 
 def bequeath(scope: Scope, request: Request, reply: Json) -> None:
     """File the scope under what the reply shows to be stored. Doing it again changes nothing."""
-    items = list_at(reply, "output") + list_at(reply, "data")
     is_stored = request.body.get("store") is not False or bool(request.body.get("background"))
-    item_ids = [string_at(item, "id") for item in items if is_stored or is_reference(item)]
+    item_ids = _stored_items(reply, is_stored) if scope.policy.clients or scope.conversation else []
     if scope.policy.clients:
-        scope.stored_ids_made.update(filter(None, item_ids))
+        scope.stored_ids_made.update(item_ids)
     if request.method != "POST" or request.path.rstrip("/").endswith(("/cancel", *_NOT_IDS)):
         return
-    made = string_at(reply, "id") if is_stored and not id_in_path(request) else ""
+    in_path = _id_in_path(request)
+    made = string_at(reply, "id") if is_stored and not in_path else ""
     if made and made not in scope.stored_ids_used:
         scope.stored_ids_used.add(made)
         scope.stored_ids_made.add(made)
-    heirs = [made, id_in_path(request), _conversation(request)]
-    heirs += item_ids if scope.conversation else []
+    heirs = [made, in_path, _conversation(request), *(item_ids if scope.conversation else ())]
     if any(heirs) and (memo := memo_of(scope)):
         for stored_id in filter(None, heirs):
             scope.session.remember(scope.session.memo_id("chain", stored_id), memo)
 
 
-def id_in_path(request: Request) -> str:
+def _stored_items(reply: Json, is_stored: bool) -> list[str]:
+    items = list_at(reply, "output") + list_at(reply, "data")
+    ids = (string_at(item, "id") for item in items if is_stored or is_reference(item))
+    return list(filter(None, ids))
+
+
+def _id_in_path(request: Request) -> str:
     found = _ID_IN_PATH.search(request.path)
     return unquote(found[1]) if found and found[1] not in _NOT_IDS else ""
 

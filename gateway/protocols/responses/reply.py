@@ -18,7 +18,9 @@ def scanned_response(guard: ReplyGuard, response: Json, *, finished: bool = True
     if not isinstance(response, dict):
         return guard.scan(response, shapes.RESPONSE)
     sent = guard.scope.sent
-    shape = _past_echoes(response, sent, shapes.RESPONSE | {"tools": _echoed_tools(sent)})
+    shape = _past_echoes(response, sent, shapes.RESPONSE)
+    if response.get("tools") and shape["tools"] is not UNREAD:
+        shape["tools"] = _echoed_tools(sent)
     if output := list_at(response, "output"):
         is_whole = finished and response.get("status") not in _UNFINISHED
         kept = output if is_whole else takewhile(_is_settled, output)
