@@ -1,8 +1,9 @@
 """Values whose cue is not beside them: it is a column's heading, or the key of parsed JSON."""
 
 import re
+from functools import lru_cache
 
-from gateway.finding.detectors import Detectors
+from gateway.finding.detectors import CONTEXT, Detectors
 from gateway.finding.fields import FieldFinder
 from gateway.text.spans import Span
 
@@ -15,14 +16,19 @@ _HEADINGS = {
 }
 _CUE_BY_HEADING = {name: cue for cue, names in _HEADINGS.items() for name in names.split("|")}
 _ANY_HEADING = "|".join(_CUE_BY_HEADING).replace(" ", "[ _-]?")
+# A heading has a cell to itself. In a sentence, a word and a space come before it.
+_CELL_START = r"(?:^|[^0-9A-Za-z ] ?|[\d ] )"
 SIGN = (
-    rf"""(?i:{_ANY_HEADING})(?:["'*]* ?(?:[,;|\t\r\n]|\]|\xe2\x94|</t)|  )"""
+    rf"""{_CELL_START}(?i:{_ANY_HEADING})["'*]* ?(?:[,;|\t]|\]|\xe2\x94|</t)"""
+    rf"""|(?:^|[^0-9A-Za-z])(?i:{_ANY_HEADING})(?:["'*]* ?[\r\n]|  )"""
     r"""|(?i:phones?|numbers)["']?: ?[\[\r\n]"""
 ).encode()
 """An RE2 pattern that matches every text in which `in_columns` is worth a try."""
 
+_ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
 _AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
 _MAX_VALUE = 4096
+_KEYS_REMEMBERED = 4096
 
 
 class Headed:
@@ -30,11 +36,20 @@ class Headed:
 
     def __init__(self, detectors: Detectors) -> None:
         self._detectors = detectors
-        self._columns = FieldFinder(_CUE_BY_HEADING)
+        self._columns = FieldFinder(_CUE_BY_HEADING, _ENDS_A_HEADING)
+        self._is_cue = lru_cache(_KEYS_REMEMBERED)(lambda key: detectors.is_cue(f"{key}: "))
 
     def under_key(self, key: str, text: str) -> list[Span]:
         """The value that `text` is, given that it is all that `key` holds."""
+        if not self._is_cue(key[-CONTEXT:]):
+            return []
         return self._judged(f'{key}: "', text, '"', 0, len(text))
+
+    def rules_out(self, key: str, text: str, span: Span) -> bool:
+        """Whether `key` shows that what was found in `text` is a version, and not an address."""
+        if span.cls != "ip_address" or span.start:
+            return False
+        return not self._judged(f'{key}: "', text[: span.end], '"', 0, span.end)
 
     def in_columns(self, text: str) -> list[Span]:
         """The values in columns and lists. One that follows its label is the detectors' own."""

@@ -90,6 +90,9 @@ EXAMPLES = {
         f"«{BEGIN}\nProc-Type: 4,ENCRYPTED\n\n{LINE}\n{END}»",
         f"«{BEGIN}\n{LINE}\nRkFL»",
         f"«{BEGIN}\nRkFLRQ==\n{END}»",
+        f'{{"head": "{BEGIN}", "body": ["«{LINE}»", "«{LINE}»", "«RkE=»"], "tail": "{END}"}}',
+        f'key = ("{BEGIN}\n" +\n "«{LINE}\n»" +\n "«RkE=\n{END}»")',
+        '{"password": "«,fake1»", "pwd": "«]fake1»", "passwd": "«:12345»", "pw_pass": «12345678»}',
         f"Authorization: Bearer «{FAKE[:24]}».",
         "Authorization: Basic «ZmFrZTpmYWtl»",
         "postgres://app:«fake@pw1»@db.example.com:5432/x",
@@ -166,6 +169,7 @@ HARMLESS = [
     'api_key="my-api-key", f"password={password!r}", Authorization: Bearer YOUR_TOKEN',
     "session=550e8400-e29b-41d4-a716-446655440000 /a?key=uploads/2026/report-final.pdf",
     'Enter password:\nERROR 1045 (28000)\n["password", "address1"], get("token", "oauth2_token")',
+    'input("Password: "), "fake1234"; {"token": 1.5e+30, "password":true,"retries2":3}',
     "root@web-01.prod:/var$ mysql -u root -p shop",
     "PWD=/home/ann/src\nOLDPWD=/tmp\n",
 ]

@@ -9,7 +9,7 @@ from gateway.finding.detectors import Detectors
 from gateway.finding.detectors.rule import re2_options
 from gateway.finding.headed import SIGN, Headed
 from gateway.policy.model import BUILT_IN
-from gateway.text.spans import splice
+from gateway.text.spans import Span, splice
 
 HEADED = Headed(Detectors(BUILT_IN))
 
@@ -46,3 +46,18 @@ def test_columns_and_lists(case):
 )
 def test_a_parsed_key_is_a_cue(key, text, classes):
     assert HEADED.under_key(key, text) == [(0, len(text), cls) for cls in classes]
+
+
+@pytest.mark.parametrize(
+    ("key", "ruled_out"),
+    [("X-Stainless-Runtime-Version", True), ("appVersion", True), ("X-Forwarded-For", False)],
+)
+def test_a_key_can_show_that_an_address_is_a_version(key, ruled_out):
+    assert HEADED.rules_out(key, "8.0.11.2", Span(0, 8, "ip_address")) is ruled_out
+    assert not HEADED.rules_out(key, "2 on 8.0.11.2", Span(5, 13, "ip_address"))
+
+
+def test_a_heading_in_a_sentence_is_no_sign():
+    assert not re2.search(
+        SIGN, b"At the hotel, I lost my phone, and the token; sorry", re2_options()
+    )

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
 import re2
 
@@ -55,12 +57,7 @@ class Detectors:
         classes = set(enabled)
         self._rules = [rule for rule in _RULES if rule.cls in classes]
         self._finds_keys = "credential" in classes
-        options = re2_options()
-        options.max_mem = _AUTOMATON_BYTES
-        self._triggers = re2.Set.SearchSet(options)
-        for sign in (*(rule.sign for rule in self._rules), *also):
-            self._triggers.Add(sign)
-        self._triggers.Compile()
+        self._triggers = _any_of([*(rule.sign for rule in self._rules), *also])
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
         self._open = re2.compile(f"(?:{'|'.join(sorted(endings))})$".encode(), re2_options())
@@ -86,6 +83,15 @@ class Detectors:
             spans = _without_repeats(spans)
         return _in_characters(spans, data) if spans and len(data) != len(text) else spans, matched
 
+    def is_cue(self, before: str) -> bool:
+        """Whether a quoted value could be found right after `before` that is not found alone."""
+        leads = self._leads.Match(f'{before}"'.encode("utf-8", "surrogatepass")) or ()
+        return not set(leads) <= set(self._leads.Match(b' "') or ())
+
+    @cached_property
+    def _leads(self) -> Any:
+        return _any_of([f'(?:{rule.lead})"?$'.encode() for rule in self._rules])
+
     def open_from(self, text: str) -> int:
         """The offset from which more text could still add or change a match.
 
@@ -96,6 +102,16 @@ class Detectors:
         if self._finds_keys:
             offset = keys.open_block(data, offset)
         return offset if len(data) == len(text) else len(text) - _characters(data[offset:])
+
+
+def _any_of(patterns: list[bytes]) -> Any:
+    options = re2_options()
+    options.max_mem = _AUTOMATON_BYTES
+    compiled = re2.Set.SearchSet(options)
+    for pattern in patterns:
+        compiled.Add(pattern)
+    compiled.Compile()
+    return compiled
 
 
 def _without_repeats(spans: list[Span]) -> list[Span]:

@@ -88,7 +88,7 @@ def _ipv6(match: Match) -> Extent | None:
 
 
 RULES = (
-    Rule("email", _EMAIL, _email, trigger=rf"@{_LABEL}\.", overlapping=False),
+    Rule("email", _EMAIL, _email, trigger=rf"@{_LABEL}\.", overlapping=False, mark=b"@"),
     Rule(
         "ip_address",
         rf"{NUMBER_START}(?P<value>{_IPV4})(?:\b|_)",

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from gateway.finding.detectors.quotes import CLOSING_QUOTE, LITERAL, ends_a_string
 from gateway.finding.detectors.rule import RUN, Extent, Match, preceded_by
 
 QUOTES = "\"'`"
@@ -15,6 +16,8 @@ _OPENING = re.compile(QUOTE.encode())
 _NEXT_SETTING = r"(?:&[a-z]|[&;,][A-Za-z_][A-Za-z_.-]{2,32}\d?)=|,[a-z_]{3,32}:"
 _ENDS_A_VALUE = rf"{_NEXT_SETTING}|</|\)\]\(|[{QUOTES}](?!{JOINS_A_QUOTE})|’"
 _BARE = re.compile(rf"(?:(?!{_ENDS_A_VALUE}){RUN})*+".encode())
+_QUOTED_KEY = re.compile(rb"""["'][ \t]*:\s*\Z""")
+_UNQUOTED_JSON = re.compile(rf"[\[{{]|(?P<literal>{LITERAL})(?=[,\]}}])".encode())
 _ELEMENT_TEXT = re.compile(rb"[!-;=?-~]++(?=</)")
 # In a .env file nothing shares the line, so brackets and punctuation belong to the value.
 _starts_env_line = preceded_by(r"(?:^|[\n\t:+]|- )(?:export )?[0-9A-Z_]+=")
@@ -62,7 +65,7 @@ _NOT_SECRET = re.compile(
     rb"(?i)none|null|nil|true|false|undefined|unknown|string|bytes|text|number|integer|boolean"
     rb"|bool|object|required|optional|hidden|empty|unset|missing|invalid|incorrect|expired|default"
     rb"|example|value|u?int\d+|(?:sha|aes|utf|base|argon|pbkdf|md)-?\d+\w{0,2}|\d+-[a-z]+"
-    rb"|(?:[a-z]+[ _-])?(?:pass(?:word|wd|phrase)?|pwd|secret):?|\W+"
+    rb"|(?:[a-z]+[ _-])?(?:pass(?:word|wd|phrase)?|pwd|secret):?|\W+|-?\d(?:\.\d+)?e[+-]\d+"
     rb"|(?:(?:my|test|fake|dummy|mock|api|client|access|refresh|auth|secret|key|token)[_-]?)+"
 )
 _REST_OF_A_TOKEN = re.compile(rb"[0-9a-z]{12}\]\]")
@@ -120,7 +123,14 @@ def candidate_after(label: Match) -> Candidate | None:
     """What follows a label, unless it is code or a placeholder."""
     data, start = label.string, label.end()
     if label.groupdict().get("tag"):
-        return _whole(_ELEMENT_TEXT.match(data, start))
+        text = _ELEMENT_TEXT.match(data, start)
+        if not (text and ends_a_string(data, *text.span())):
+            return _whole(text)
+    if (unquoted := _UNQUOTED_JSON.match(data, start)) and _QUOTED_KEY.search(label[0]):
+        value = unquoted["literal"]
+        return (
+            Candidate(data, start, value, False, True) if value and not is_filler(value) else None
+        )
     if label[0].endswith(b"=>") and _starts_env_line(data, start - 1):
         return _whole(_UNQUOTED_RUN.match(data, start - 1))
     if label[0].endswith((b"=", b" ")) and (run := _UNQUOTED_RUN.match(data, start)):
@@ -135,10 +145,18 @@ def candidate_after(label: Match) -> Candidate | None:
                 return Candidate(data, start, value, True, True)
         if is_variable:
             return None if _CALL.fullmatch(run[0]) else _whole(run)
-    if closed := _QUOTED.match(data, start):
+    return _quoted_or_bare(label)
+
+
+def _quoted_or_bare(label: Match) -> Candidate | None:
+    data, start = label.string, label.end()
+    opening = _OPENING.match(data, start)
+    if opening and CLOSING_QUOTE.match(data, opening.end() - 1):
+        return None  # The label ends a string, as in `"Password: ", "id"`.
+    closed = opening and _QUOTED.match(data, start)
+    if closed and not ends_a_string(data, *closed.span("value")):
         found = Candidate(data, closed.start("value"), closed["value"], True, True)
     else:
-        opening = _OPENING.match(data, start)
         start = opening.end() if opening else start
         value = _bare_value(data, start, start + SAMPLE)
         if _EXPRESSION.match(value) or _REST_OF_A_TOKEN.match(data, start):

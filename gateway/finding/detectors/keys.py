@@ -1,6 +1,7 @@
 """Credentials known by their format: providers' keys, JWTs and private-key blocks."""
 
 import re
+from collections.abc import Iterator
 
 from gateway.finding.detectors.rule import Extent, Match, Rule
 
@@ -49,6 +50,8 @@ _FORMATS = {
     "Notion, Linear, Postman": rf"(?:ntn_|secret_|lin_api_){_ALNUM}{{40,}}|PMAK-[0-9a-f-]{{59}}",
     "age": r"AGE-SECRET-KEY-1[0-9A-Z]{58}",
 }
+# The formats with no long run counted out, which is enough to pass over ordinary text.
+_ANY_PREFIX = re.sub(r"\{\d\d+(?:,\d*)?\}", "+", rf"(?:\b|_)(?:{'|'.join(_FORMATS.values())})")
 _WEBHOOK = (
     r"hooks\.slack\.com/(?:services|workflows|triggers)/|discord(?:app)?\.com/api/webhooks/"
     r"|open\.(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/"
@@ -79,11 +82,27 @@ _BLOCK = re.compile(
 )
 _HEADERS = re.compile(_HEADER.encode())
 _BLOCK_LOOK_AHEAD = 300
+_UNQUOTED = re.compile(rb'[^"]+')
+_HAS_LINE = re.compile(_LINE.encode()).search
+_IS_LAST_LINE = re.compile(rf"\s*{_BASE64}{{2,}}\s*(?:{_FOOTER})?".encode()).fullmatch
 
 
 def _private_key(match: Match) -> Extent | None:
     block = _BLOCK.match(match.string, match.start())
     return block.span() if block else None
+
+
+def _string_by_string(data: bytes, start: int, end: int) -> Iterator[Extent]:
+    """Of a block that is spread over several quoted strings, those that hold its lines."""
+    if data.find(b'"', start, end) < 0:
+        yield start, end
+        return
+    in_body = False
+    for piece in _UNQUOTED.finditer(data, start, end):
+        is_key = data.startswith(b'":', piece.end())
+        if _HAS_LINE(piece[0]) or (in_body and not is_key and _IS_LAST_LINE(piece[0])):
+            in_body = True
+            yield piece.span()
 
 
 def open_block(data: bytes, offset: int) -> int:
@@ -105,6 +124,7 @@ RULES = (
         "credential",
         rf"(?:\b|_)(?P<value>{'|'.join(_FORMATS.values())})",
         _unless_an_example,
+        trigger=_ANY_PREFIX,
         overlapping=False,
     ),
     Rule("credential", rf"(?P<value>gwk_{_URL_SAFE}{{43}})"),
@@ -133,6 +153,8 @@ RULES = (
         "credential",
         rf"{_HEADER}(?:-?[^-])*?{_BASE64}{{4}}",
         _private_key,
+        trigger="PRIVATE KEY",
         overlapping=False,
+        split=_string_by_string,
     ),
 )

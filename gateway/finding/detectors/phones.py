@@ -134,7 +134,8 @@ _VERB = (
 )
 _TRAILING_CUE = r"[ -]\(?(?i:phone|mobile|cell|fax|tel|office|home|work)\b"
 _CUE = rf"(?:(?P<label>{_LABEL})(?:{GAP}{{0,3}}{_FILLER}){{0,4}}{GAP}{{0,16}}?|{_VERB})"
-_LISTED = r"[\d+(][\d ().-]{6,18}(?:, or|,| or| and| /) "
+_AND = "(?:, or|,| or| and| /) "
+_LISTED = rf"[\d+(][\d ().-]{{6,18}}{_AND}"
 _CODE_START = r"(?:^|[^0-9A-Za-z.-]|(?:^|[^0-9])\.|(?:^|[^0-9A-Z])-)"
 
 RULES = (
@@ -181,7 +182,7 @@ RULES = (
             rf"{_CUE}{_LISTED * earlier}(?P<value>{_ANY_FORM})\b",
             _further_in_list,
             then=_WHOLE,
-            trigger=rf"{_LISTED * earlier}[\d+(][\d ().-]{{6}}",
+            trigger=rf"[\d ().-]{{6}}{_AND}[\d+(][\d ().-]{{6}}",
         )
         for earlier in (1, 2)
     ),

@@ -6,12 +6,13 @@ there does Python's `re` read the groups and apply the look-arounds that RE2 lac
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import re2
+from re2 import _re2
 
 CONTEXT = 64
 """No decision depends on more than this many characters to the left of a value."""
@@ -34,12 +35,29 @@ GAP = r"(?:[\s\"'`:=#*_|>()\[.-]|：|（|）)"
 """Punctuation between a cue and its value, in prose, JSON, XML or Markdown."""
 
 
+_UPPER_BOUND = re.compile(r"(?<=\d),(?:[6-9]|\d\d+)\}")
+
+
 def re2_options() -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = True
     options.log_errors = False
     return options
+
+
+_ANYWHERE = _re2.RE2.Anchor.UNANCHORED
+
+
+def _compiled(pattern: str) -> Callable[[object, bytes, int, int], list[Extent]]:
+    """RE2's own search, which gives `[(-1, -1)]` for no match.
+
+    The `re`-like wrapper around it costs several times as much as a short search.
+    """
+    compiled = _re2.RE2(pattern.encode(), re2_options())
+    if not compiled.ok():
+        raise re2.error(compiled.error())
+    return compiled.Match  # type: ignore[no-any-return]
 
 
 def cued(cue: str) -> str:
@@ -54,8 +72,13 @@ def value_of(match: Match) -> Extent:
 
 def preceded_by(pattern: str) -> Callable[[bytes, int], bool]:
     """A test of whether `pattern` ends at an offset, looking no further back than is allowed."""
-    search = re2.compile(f"(?:{pattern})$".encode(), re2_options()).search
-    return lambda data, offset: search(data[max(0, offset - CONTEXT) : offset]) is not None
+    search = _compiled(f"(?:{pattern})$")
+
+    def test(data: bytes, offset: int) -> bool:
+        before = data[max(0, offset - CONTEXT) : offset]
+        return search(_ANYWHERE, before, 0, len(before))[0][0] >= 0
+
+    return test
 
 
 def digits_of(value: bytes) -> bytes:
@@ -79,28 +102,47 @@ class Rule:
     """A cheaper pattern that matches wherever `pattern` does."""
     overlapping: bool = True
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
+    mark: bytes = b""
+    """For a pattern without spaces, something in every candidate. Other words are skipped."""
+    split: Callable[[bytes, int, int], Iterable[Extent]] | None = None
+    """The parts of a value, if it may be spread out."""
 
     @property
     def sign(self) -> bytes:
-        """A pattern that every text with a candidate matches."""
-        return (self.trigger or self.pattern + self.ahead).encode()
+        """A pattern that every text with a candidate matches.
+
+        All signs share one automaton, whose states multiply with whatever a sign has to count.
+        """
+        return _UPPER_BOUND.sub(",}", self.trigger or self.pattern + self.ahead).encode()
+
+    @property
+    def lead(self) -> str:
+        """The pattern for what comes before a value."""
+        return self.pattern.partition("(?P<value>")[0]
 
     @cached_property
-    def _locate(self) -> Any:
-        return re2.compile((self.pattern + self.ahead).encode(), re2_options()).search
+    def _locate(self) -> Callable[[object, bytes, int, int], list[Extent]]:
+        return _compiled(self.pattern + self.ahead)
 
     @cached_property
     def _read(self) -> Callable[[bytes, int], Match | None]:
         return re.compile(f"{self.pattern}(?={self.ahead}){self.then}".encode()).match
 
-    def find(self, data: bytes) -> Iterator[Extent]:
-        position = 0
-        while candidate := self._locate(data, position):
-            start, end = candidate.span()
+    def find(self, data: bytes) -> list[Extent]:
+        found: list[Extent] = []
+        position, size = 0, len(data)
+        while True:
+            if self.mark:
+                if (marked := data.find(self.mark, position)) < 0:
+                    return found
+                position = max(position, data.rfind(b" ", position, marked))
+            start, end = self._locate(_ANYWHERE, data, position, size)[0]
+            if start < 0:
+                return found
             match = self._read(data, start)
             position = start + 1 if self.overlapping else match.end() if match else end
             extent = match and self.confirm(match)
             if extent and extent[0] - start < CONTEXT:
-                yield extent
-                if not self.overlapping:
-                    position = max(position, extent[1])
+                found += self.split(data, *extent) if self.split else (extent,)
+                if not self.overlapping and position < extent[1]:
+                    position = extent[1]

@@ -1,5 +1,6 @@
 """Field patterns: which key paths they match, and where their names occur in a text."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote
@@ -29,7 +30,8 @@ def _name_pattern(name: str) -> str:
 class Keys:
     """The declared patterns. Safe to share between threads: a memo only ever loses entries."""
 
-    def __init__(self, class_by_field: Mapping[str, str]) -> None:
+    def __init__(self, class_by_field: Mapping[str, str], followed_by: str = "") -> None:
+        self._is_followed = re.compile(followed_by).match if followed_by else None
         patterns = [
             (tuple(loose_key(part) for part in field.split(".")), cls)
             for field, cls in class_by_field.items()
@@ -99,7 +101,9 @@ class Keys:
         in_step = self._ascii or text.isascii()
         data = ascii_shadow(text) if in_step else text.encode("utf-8", "replace")
         spans = [match.span() for match in self._any_name.finditer(data)]
-        return spans if in_step else _in_characters(data, spans)
+        spans = spans if in_step else _in_characters(data, spans)
+        is_followed = self._is_followed
+        return [span for span in spans if is_followed(text, span[1])] if is_followed else spans
 
 
 def _in_characters(data: bytes, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

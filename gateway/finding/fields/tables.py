@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 from gateway.finding.fields.literals import NULLS
@@ -33,6 +34,7 @@ _KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]
 _SINGLE_VALUE = re.compile(r"(?!```|\(\d+ rows?\))[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
 _ENDS_QUOTED_CELL = re.compile(r'[^"\n]{0,200}+(?<=[\w)])"[,;\t]')
 _POLARS_TYPES = ("str", "i64", "f64")
+_WORD = re.compile(r"\w")
 _MAX_STRAY_LINES = 3
 
 
@@ -52,7 +54,11 @@ class Row(NamedTuple):
 def _cell(text: str, match: re.Match[str], delimiter: str) -> Cell:
     if match["quoted"] is not None:
         return Cell(*match.span("quoted"), match["quoted"].replace('""', '"'))
-    start, end = trimmed(text, *match.span())
+    return _bare_cell(text, *match.span(), delimiter)
+
+
+def _bare_cell(text: str, start: int, end: int, delimiter: str) -> Cell:
+    start, end = trimmed(text, start, end)
     if delimiter != "|":
         return Cell(start, end, text[start:end])
     if emphasis := _EMPHASIS.fullmatch(text, start, end):
@@ -189,7 +195,12 @@ class Table:
         labels = [_label(cell) for cell in self._header.cells]
         after_gap, strays = False, 0
         while position < len(text) and strays <= _MAX_STRAY_LINES:
-            if text.startswith("```", position):
+            if not (after_gap or self._header.spaced):
+                plain = self._plain_rows(position, columns)
+                found += plain.leaves
+                if plain.end > position:
+                    position = end = plain.end
+            if position >= len(text) or text.startswith("```", position):
                 break
             is_rule, row = self._is_rule(position), self._row_at(position)
             position = row.end
@@ -208,6 +219,35 @@ class Table:
             else:
                 after_gap, strays = True, strays + 1
         return Reading(found, end)
+
+    def _plain_rows(self, position: int, columns: dict[int, str]) -> Reading:
+        """The next rows that have the header's width and no quoting, which most rows do.
+
+        Only their declared cells are read. A row that may repeat the header ends the stretch.
+        """
+        text, delimiter, width = self._text, self._delimiter, len(self._header.cells)
+        found: list[Leaf] = []
+        while not text.startswith("```", position):
+            start = skip(self._margin, text, position)
+            end = line_end(text, start)
+            line = text[start:end]
+            parts = line.split(delimiter)
+            if not 1 < len(parts) == width or '"' in line or "\\" in line or not _WORD.search(line):
+                break
+            if filled := [index for index in columns if parts[index].strip()]:
+                offsets = list(accumulate(map(len, parts), initial=start))
+                cells = {
+                    index: _bare_cell(
+                        text, offsets[index] + index, offsets[index + 1] + index, delimiter
+                    )
+                    for index in filled
+                }
+                if _label(cells[filled[0]]) == columns[filled[0]]:
+                    break
+                for index, cell in cells.items():
+                    found += _leaf(cell, columns[index])
+            position = end + 1
+        return Reading(found, position)
 
     def _is_new_header(self, row: Row) -> bool:
         has_data = any(looks_like_data(cell.value.rstrip("12")) for cell in row.cells)
