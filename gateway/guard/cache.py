@@ -5,7 +5,7 @@ from threading import Lock
 
 from gateway.guard.protected import ProtectedPart
 
-Key = tuple[int, str, str, bytes]
+Key = tuple[tuple[int, str, object], bytes]
 """The session's serial, the protocol, where in the request the part stands, and its JSON."""
 
 _BYTES_PER_BYTE = 10
@@ -16,30 +16,28 @@ _BYTES_PER_PART = 2500
 class PartCache:
     """Bounded by an estimate of the memory that it holds. The longest unused part goes first."""
 
-    def __init__(self, capacity: int = 64 << 20) -> None:
+    def __init__(self, capacity: int = 48 << 20) -> None:
         self._capacity = capacity
         self._size = 0
-        self._parts: OrderedDict[Key, ProtectedPart] = OrderedDict()
+        self._parts: OrderedDict[Key, tuple[ProtectedPart, int]] = OrderedDict()
         self._lock = Lock()
 
     def get(self, key: Key) -> ProtectedPart | None:
-        with self._lock:
-            part = self._parts.get(key)
-            if part:
-                self._parts.move_to_end(key)
-            return part
+        try:
+            self._parts.move_to_end(key)
+            return self._parts[key][0]
+        except KeyError:  # also if another thread has just pushed it out
+            return None
 
     def put(self, key: Key, part: ProtectedPart) -> None:
         size = _size(key, part)
         if size > self._capacity // 4:
             return
         with self._lock:
-            if replaced := self._parts.pop(key, None):
-                self._size -= _size(key, replaced)
-            self._parts[key] = part
-            self._size += size
+            self._size += size - self._parts.pop(key, (part, 0))[1]
+            self._parts[key] = part, size
             while self._size > self._capacity:
-                self._size -= _size(*self._parts.popitem(last=False))
+                self._size -= self._parts.popitem(last=False)[1][1]
 
 
 def _size(key: Key, protected: ProtectedPart) -> int:

@@ -98,6 +98,11 @@ class ReplyGuard:
 
     def _scan_text(self, text: str, *, reveal: bool) -> tuple[str, list[Edit]]:
         if (text, reveal) not in self._scanned:
+            reading = self.scope.scanner.read(text)
+            may_reveal = reading.tokens and reveal and self.scope.reveals
+            if not may_reveal and not self.scope.hits(reading):
+                self._scanned[text, reveal] = text, []
+                return text, []
             channel = Channel(self.scope, reveal=reveal)
             self._scanned[text, reveal] = channel.close(text), channel.edits
             self._masked_elsewhere |= channel.masked

@@ -5,13 +5,15 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from gateway.errors import Refusal
 from gateway.guard.cache import Key, PartCache
 from gateway.guard.part import Part, PartReader, Slot, tool_of_call, where
 from gateway.guard.protected import ProtectedPart
 from gateway.guard.replace import value_at
 from gateway.guard.scope import Scope
-from gateway.guard.shapes import DATA, OPAQUE, PLAIN, PROMPT, Shape
+from gateway.guard.shapes import DATA, NAME, OPAQUE, PLAIN, PROMPT, Shape
 from gateway.guard.tally import Stopped
 from gateway.guard.tree import REMOVE, Place
 from gateway.text.exact_json import MAX_DEPTH, Json, TooDeep, dump
@@ -21,7 +23,7 @@ NOTICE = (
     " would use its value, in tool arguments too. Copy it exactly, never make one up, and don't"
     " remark on it."
 )
-_ENVELOPE: Shape = {"headers": {...: PLAIN}, "query": DATA, "path": PLAIN}
+_ENVELOPE: Shape = {"header_names": NAME, "header_values": PLAIN, "query": DATA, "path": PLAIN}
 _LONGEST_REUSE_SECONDS = 600
 
 
@@ -33,23 +35,23 @@ class Layout(NamedTuple):
     history: str = ""
 
 
-class _Entry(NamedTuple):
+class _Entry(Struct):
     member: str
     place: Place
     protected: ProtectedPart
-    new_key: Key | None
+    new_key: Key | None = None
 
 
 def protect(
     scope: Scope, cache: PartCache, layout: Layout, body: dict[str, Json], envelope: Json = None
 ) -> tuple[dict[str, Json], Json]:
-    """The body and the envelope (`headers`, `query`, `path`) as the provider may see them.
+    """The body and the envelope (the headers, query and path) as the provider may see them.
 
     Either is returned itself if nothing in it changed. The session must be committed before they
     are sent.
     """
     try:
-        entries = list(_read(scope, cache, layout, body, envelope))
+        entries = _read(scope, cache, layout, body, envelope)
     except (TooDeep, RecursionError):
         raise too_deep() from None
     _refuse_secrets_in_prompt(scope, layout, entries)
@@ -58,13 +60,12 @@ def protect(
         entry.protected.learn_declared(scope)
     for entry in new:
         entry.protected.learn_detected(scope)
-    for _, _, protected, key in entries:
-        scope.conversation |= protected.brings
-        if key and not protected.carries_unknown_token:
-            cache.put(key, protected)
+        if entry.new_key and not entry.protected.carries_unknown_token:
+            cache.put(entry.new_key, entry.protected)
+    scope.conversation.update(*[entry.protected.brings for entry in entries])
     *changes, sent_envelope = [_replace(scope, entry) for entry in entries]
     sent = (
-        _assemble(layout, body, entries, changes) if any(c is not None for c in changes) else body
+        body if changes.count(None) == len(changes) else _assemble(layout, body, entries, changes)
     )
     return sent, envelope if sent_envelope is None else sent_envelope
 
@@ -77,46 +78,40 @@ def too_deep() -> Refusal:
 
 def _read(
     scope: Scope, cache: PartCache, layout: Layout, body: dict[str, Json], envelope: Json
-) -> Iterator[_Entry]:
+) -> list[_Entry]:
+    entries = []
     tools: dict[str, str] = {}
     oldest = time.time() - min(scope.session.grace, _LONGEST_REUSE_SECONDS)
-    serial = scope.session.serial
-    for member, place, value, shape in _parts(layout, body, envelope):
-        key = (
-            serial,
-            layout.name,
-            member if place else "" if shape is _ENVELOPE else ".",
-            dump(value),
-        )
-        protected = cache.get(key)
-        if (
-            protected
-            and protected.part.read_at > oldest
-            and _is_current(scope, protected.part, tools)
-        ):
-            yield _Entry(member, place, protected, None)
-        else:
-            protected = ProtectedPart(PartReader(scope, value, place, tools).read(shape))
-            yield _Entry(member, place, protected, key)
-        if protected.part.calls:
-            tools |= protected.part.calls
+    for member, values, shape in _parts(layout, body, envelope):
+        is_history = shape is not layout.shape and shape is not _ENVELOPE
+        origin = scope.session.serial, layout.name, member if is_history else shape is _ENVELOPE
+        for index, value in enumerate(values):
+            place = (member, index) if is_history else ()
+            protected = cache.get(key := (origin, dump(value)))
+            if protected and _is_current(scope, protected.part, tools, oldest):
+                entries.append(_Entry(member, place, protected))
+            else:
+                protected = ProtectedPart(PartReader(scope, value, place, tools).read(shape))
+                entries.append(_Entry(member, place, protected, key))
+            if protected.part.calls:
+                tools |= protected.part.calls
+    return entries
 
 
 def _parts(
     layout: Layout, body: dict[str, Json], envelope: Json
-) -> Iterator[tuple[str, Place, Json, Shape]]:
+) -> Iterator[tuple[str, list[Json], Shape]]:
     for member, value in body.items():
         shape = layout.shape.get(member)
         if shape and member == layout.history and isinstance(value, list):
-            for index, item in enumerate(value):
-                yield member, (member, index), item, shape
+            yield member, value, shape
         elif shape is not OPAQUE or isinstance(value, dict | list):
-            yield member, (), {member: value}, layout.shape
-    yield "", (), envelope, _ENVELOPE
+            yield member, [{member: value}], layout.shape
+    yield "", [envelope], _ENVELOPE
 
 
-def _is_current(scope: Scope, part: Part, tools: dict[str, str]) -> bool:
-    if part.schemas and part.forced_tool != scope.forced_tool:
+def _is_current(scope: Scope, part: Part, tools: dict[str, str], oldest: float) -> bool:
+    if part.read_at <= oldest or (part.schemas and part.forced_tool != scope.forced_tool):
         return False
     if part.missed_memos and scope.session.recalls_any(part.missed_memos):
         return False
@@ -184,7 +179,7 @@ def _replace(scope: Scope, entry: _Entry) -> Json:
 def _assemble(
     layout: Layout, body: dict[str, Json], entries: list[_Entry], changes: list[Json]
 ) -> dict[str, Json]:
-    members = {member: {member: value} for member, value in body.items()}
+    sent = body.copy()
     history = None
     for entry, change in zip(entries, changes, strict=False):
         if change is None:
@@ -192,8 +187,11 @@ def _assemble(
         if entry.place:
             history = history or body[layout.history].copy()
             history[entry.place[1]] = change
-        else:
-            members[entry.member] = change
+        elif entry.member in change:
+            sent |= change
+        else:  # its own key has changed, or it is left out
+            members = (change if key == entry.member else {key: sent[key]} for key in sent)
+            sent = {key: value for member in members for key, value in member.items()}
     if history:
-        members[layout.history] = {layout.history: [item for item in history if item is not REMOVE]}
-    return {key: value for member in members.values() for key, value in member.items()}
+        sent[layout.history] = [item for item in history if item is not REMOVE]
+    return sent

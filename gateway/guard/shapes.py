@@ -134,7 +134,8 @@ def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
     """The shape of a tagged union."""
 
     def choose(value: Json) -> Shape:
-        return shapes.get(string_at(value, key), other)
+        tag = value.get(key) if type(value) is dict else None
+        return shapes.get(tag if type(tag) is str else "", other)
 
     return choose
 
@@ -147,8 +148,9 @@ def at(value: Json, *keys: str) -> Json:
 
 
 def string_at(value: Json, *keys: str) -> str:
-    found = at(value, *keys)
-    return found if isinstance(found, str) else ""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def list_at(value: Json, *keys: str) -> list[Json]:

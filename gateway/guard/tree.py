@@ -1,6 +1,6 @@
 """Walking JSON by its shape, and building the edited copy."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ REMOVE = object()
 """In place of a new value: leave the member or item out."""
 
 _LARGEST_PARAMETER = 9999
+
+_NESTED = (dict, list)
 
 Place = tuple[Any, ...]
 """Keys, indexes and `Wrapped` steps, from the root to a value."""
@@ -69,8 +71,12 @@ def text_of(scalar: Json) -> str:
     return scalar.spelling if isinstance(scalar, Number) else str(scalar).lower()
 
 
-def edited(value: Json, edits: Iterable[tuple[Place, Json]], depth: int = 0) -> Json:
+def edited(value: Json, edits: list[tuple[Place, Json]], depth: int = 0) -> Json:
     """A copy with new values at the places, whose first `depth` steps lead to `value`."""
+    if len(edits) == 1 and len(edits[0][0]) == depth + 1 and edits[0][1] is not REMOVE:
+        (*_, step), new = edits[0]
+        if type(value) is dict and type(step) is str:  # the usual case: a message's content
+            return value | {step: new}
     below: dict[Any, list[tuple[Place, Json]]] = {}
     new_keys = {}
     for edit in edits:
@@ -142,9 +148,10 @@ def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf])
             if member_shape is None:
                 leaves.append(Leaf((*place, key, KEY), key, NAME, ()))
                 member_shape = shape.get(..., DATA)
-            elif member_shape is OPAQUE and type(member) is str:
+            elif member_shape is UNREAD or (member_shape is OPAQUE and type(member) not in _NESTED):
                 continue
-            _walk(member, member_shape, (*place, key), keys, leaves)
+            if member is not None:
+                _walk(member, member_shape, (*place, key), keys, leaves)
     else:
         # An object where text or an id was expected is data of some kind.
         role = shape if shape is not OPAQUE and not shape.fields else DATA

@@ -1,13 +1,16 @@
 """Asking the provider, and asking once more: after a refused call, or with a mended request."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import aiohttp
 
 from gateway.errors import Refusal
-from gateway.finding.values import looks_common
+from gateway.guard.cache import PartCache
+from gateway.guard.request import protect
 from gateway.guard.scope import Scope
+from gateway.guard.shapes import list_at
 from gateway.guard.tally import Tally
 from gateway.guard.verdict import CallRefused
 from gateway.protocols.base import ErrorFor, Protocol
@@ -65,8 +68,10 @@ class Question(NamedTuple):
         """The provider's good answer to being told of the refusal. Otherwise the refusal stands."""
         error_for = _errors(refused, self.exchange.record.tally)
         sent = reply and self.protocol.asking_again(self.outgoing.sent, reply, error_for)
-        if not sent or _holds_known_value(scope, reply):
+        if not sent:
             raise refused
+        sent = await self.exchange.work_on(None, self._with_new_turns_protected, scope, sent)
+        await self.exchange.commit(scope)
         answer = await self._repeated_as(sent).ask()
         if 200 <= answer.status < 300:
             return answer
@@ -79,6 +84,15 @@ class Question(NamedTuple):
     def mended(self, scope: Scope, error: bytes) -> Self | None:
         sent = not self.is_repeat and self.protocol.mended(scope, self.outgoing.sent, error)
         return self._repeated_as(sent) if sent else None
+
+    def _with_new_turns_protected(self, scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
+        """The model's turn comes unscanned, and may hold a value."""
+        layout = self.protocol.layout
+        turns, before = list_at(body, layout.history), list_at(self.outgoing.sent, layout.history)
+        kept = len(before) if turns[: len(before)] == before else 0
+        uncounted = replace(scope, tally=Tally(), schemas={})
+        new, _ = protect(uncounted, PartCache(0), layout, {layout.history: turns[kept:]})
+        return body | {layout.history: turns[:kept] + new[layout.history]}
 
     def _repeated_as(self, sent: dict[str, Json]) -> Self:
         outgoing = self.outgoing._replace(body=dump(sent), sent=sent)
@@ -94,14 +108,6 @@ def forget_text(tally: Tally) -> None:
             for stopped, count in tally.stopped.items()
             if stopped.direction == "request" or stopped.action == "refused"
         }
-    )
-
-
-def _holds_known_value(scope: Scope, reply: Json) -> bool:
-    """The turn goes back as the model wrote it, which it may not if it has a value in it."""
-    hits = scope.hits(scope.scanner.read(dump(reply).decode()))
-    return any(
-        hit.known and not (hit.known.literal and looks_common(hit.known.text)) for hit in hits
     )
 
 

@@ -1,6 +1,7 @@
 """All of a request that the provider will get (body, query and headers), protected together."""
 
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 from urllib.parse import unquote, urlencode
 
@@ -32,6 +33,7 @@ _OPAQUE_HEADERS = frozenset(
     " anthropic-version ocp-apim-subscription-key x-goog-user-project"
     " x-stainless-runtime-version x-stainless-package-version".split()
 )
+_BETWEEN = "\n\0\n"
 _OPAQUE_PARAMETERS = frozenset({KEY_PARAMETER, "api-version", "alt", "beta", "client_version"})
 
 
@@ -49,7 +51,7 @@ class Outgoing(NamedTuple):
 def protect_request(
     scope: Scope, cache: PartCache, protocol: Protocol, http: web.BaseRequest, path: str, raw: bytes
 ) -> Outgoing:
-    document = parse_body(raw) if raw.strip() else None
+    document = parse_body(raw) if raw and not raw.isspace() else None
     if document and not isinstance(document.value, dict):
         raise Refusal("unscannable_content", "The body must be a JSON object.")
     query = http.rel_url.raw_query_string
@@ -58,17 +60,17 @@ def protect_request(
     if any(name in protocol.own_parameters for name, _ in parameters):
         parameters = [pair for pair in parameters if pair[0] not in protocol.own_parameters]
         query = urlencode(parameters)
-    scanned: list[dict[str, str]] = []
-    headers: list[tuple[str, str]] = []
-    for name, value in http.headers.items():
-        lowered = name.lower()
-        if lowered not in _NOT_FORWARDED:
-            headers.append((name, value))
-            if lowered not in _OPAQUE_HEADERS:
-                scanned.append({str(name): value})
+    opaque: list[tuple[str, str]] = []
+    scanned: list[tuple[str, str]] = []
+    for header in http.headers.items():
+        name = header[0].lower()
+        if name not in _NOT_FORWARDED:
+            (opaque if name in _OPAQUE_HEADERS else scanned).append(header)
+    # As two texts and not thirty, since a request id makes them new each time.
     envelope: Json = {
         "path": _scanned_steps(path),
-        "headers": scanned,
+        "header_names": _BETWEEN.join(map(itemgetter(0), scanned)),
+        "header_values": _BETWEEN.join(map(itemgetter(1), scanned)),
         "query": [{name: value} for name, value in parameters if name not in _OPAQUE_PARAMETERS],
     }
     protocol.before(scope, request)
@@ -78,15 +80,15 @@ def protect_request(
             raise Refusal(
                 "unscannable_content", "The URL's path holds a sensitive value. Remove it."
             )
-        headers = _with_headers_replaced(headers, scanned, shown["headers"])
+        scanned = _as_shown(scanned, shown)
         if shown["query"] != envelope["query"]:
             kept = [pair for pair in parameters if pair[0] in _OPAQUE_PARAMETERS]
             pairs = kept + [pair for parameter in shown["query"] for pair in parameter.items()]
             query = urlencode([(utf8(name), utf8(value)) for name, value in pairs])
     if document is None:
-        return Outgoing(request, query, headers, raw, {})
+        return Outgoing(request, query, opaque + scanned, raw, {})
     sent = protocol.after(scope, request, protected)
-    return Outgoing(request, query, headers, document.write(sent), sent)
+    return Outgoing(request, query, opaque + scanned, document.write(sent), sent)
 
 
 @lru_cache(maxsize=256)
@@ -95,10 +97,10 @@ def _scanned_steps(path: str) -> list[str]:
     return [step for step in unquote(path).split("/") if not looks_common(step)]
 
 
-def _with_headers_replaced(
-    headers: list[tuple[str, str]], scanned: list[dict[str, str]], shown: list[dict[str, str]]
-) -> list[tuple[str, str]]:
+def _as_shown(headers: list[tuple[str, str]], shown: Json) -> list[tuple[str, str]]:
     """A stand-in is no valid header name, so a header whose name held a value is left out."""
-    kept = [pair for pair in headers if pair[0].lower() in _OPAQUE_HEADERS]
-    same_name = (new for old, new in zip(scanned, shown, strict=True) if old.keys() == new.keys())
-    return kept + [pair for header in same_name for pair in header.items()]
+    names, values = shown["header_names"].split(_BETWEEN), shown["header_values"].split(_BETWEEN)
+    if headers and not len(headers) == len(names) == len(values):
+        raise Refusal("unscannable_content", "A sensitive value runs across headers. Remove it.")
+    triples = zip(headers, names, values, strict=False)
+    return [(name, value) for (name, _), shown_name, value in triples if name == shown_name]

@@ -105,7 +105,7 @@ class Session:
         return memo.content
 
     def recalls_any(self, memo_ids: Iterable[str]) -> bool:
-        return any(self.recall(memo_id) is not None for memo_id in memo_ids)
+        return not self._memos.keys().isdisjoint(memo_ids)
 
     def expired_share(self) -> float:
         """Judged from a sample, since there may be millions."""
