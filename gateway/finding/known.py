@@ -32,6 +32,10 @@ _BY_HEAD = 0
 _REMEMBERED_NEEDLES = 128
 
 
+openings_of = re.compile(f"({_STARTS.pattern})(?=(.?))", re.DOTALL).findall
+"""Each place where a value could start in a folded text: a word, and the character after it."""
+
+
 class KnownValues:
     def __init__(self, values: Iterable[Value] = ()) -> None:
         self._by_key: dict[str, Value | tuple[Value, ...]] = {}
@@ -44,6 +48,7 @@ class KnownValues:
         self._number_lengths: tuple[int, ...] = ()
         self._sorted = SortedKeys()
         self._longest = 0
+        self._initials: set[str] = set()
         self._lengths_by_head: dict[str, tuple[int, ...]] = {}
         self._tails: set[str] = set()
         self._needles: tuple[int, list[Needle]] = (0, [])
@@ -118,11 +123,12 @@ class KnownValues:
             found += self._find_shortened(hay)
         return found
 
-    def may_start_in(self, folded: str) -> bool:
+    def may_start_in(self, openings: list[tuple[str, str]]) -> bool:
         """False only if no value starts in a text without digits, whether or not it ends there."""
-        for word in _STARTS.finditer(folded):
-            start, end = word.span()
-            if word[0] in self._by_key or self._sorted.any_starts_with(folded[start : end + 1]):
+        for word, following in openings:
+            if word[0] in self._initials and (
+                word in self._by_key or self._sorted.any_starts_with(word + following)
+            ):
                 return True
         return False
 
@@ -157,6 +163,7 @@ class KnownValues:
         places = table.get(anchor, ())
         if place[0] not in places:
             table[anchor] = places + place
+        self._initials.add(key[0])
         self._sorted.add(key)
         if len(key) > self._longest:
             self._longest = len(key)

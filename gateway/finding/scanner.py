@@ -12,7 +12,7 @@ from typing import NamedTuple
 from gateway.finding import detectors, haystack, headed
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.haystack import Haystack, fold
-from gateway.finding.known import KnownValues
+from gateway.finding.known import KnownValues, openings_of
 from gateway.finding.ner import Names
 from gateway.finding.patterns import UserPattern
 from gateway.finding.stand_ins import Token, fixed_stand_ins, tokens_in
@@ -178,11 +178,11 @@ class Scanner:
         text = context + piece
         if self._patterns or not detectors.NEVER_OPEN.fullmatch(piece) or decoded(text):
             return False
-        spans, signs = self._detectors.survey(text)
+        spans, signs = self._detectors.survey(context[-CONTEXT:] + piece)
         if spans or signs & (_BASE64 | haystack.DOTS):
             return False
-        folded = fold(piece)
-        return not (session.may_start_in(folded) or self.registered.may_start_in(folded))
+        openings = openings_of(fold(piece))
+        return not (session.may_start_in(openings) or self.registered.may_start_in(openings))
 
     def merge(self, hits: list[Hit]) -> list[Hit]:
         """In order, with hits that overlap made one, so that no fragment of either is left."""

@@ -49,14 +49,15 @@ class _CompletionStream(ChatStream):
 
 def _as_completions(frames: bytes) -> bytes:
     out = []
-    for data, name, *_ in EventReader(len(frames)).feed(frames):
+    for event in EventReader(len(frames)).feed(frames):
+        data = event.data
         assert data
         if data.startswith(b"{"):
             chunk: Json = event_object(data)
             for choice in list_at(chunk, "choices"):
                 choice["text"] = at(choice.pop("delta", None), "content") or ""
             data = dump(chunk)
-        out.append(frame(data, name))
+        out.append(frame(data, event.name))
     return b"".join(out)
 
 

@@ -1,7 +1,7 @@
 """What a request inherits from earlier turns that the provider stores, and it doesn't repeat."""
 
 from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
+from gateway.guard.shapes import list_at, string_at
 from gateway.guard.tools import UNLISTED, rule_of
 from gateway.text.exact_json import Json, dump
 
@@ -10,7 +10,6 @@ def memo_of(scope: Scope) -> dict[str, Json]:
     memo = {
         "conversation": sorted(scope.conversation),
         "lossy": sorted(scope.lossy_stand_ins),
-        "stand_in": scope.holds_stand_in,
         "forced": scope.forced_tool,
         "schemas": _kept_schemas(scope),
     }
@@ -35,7 +34,6 @@ def _kept_schemas(scope: Scope) -> str:
 def take_over(scope: Scope, memo: Json, *, is_fetch: bool = False) -> None:
     scope.conversation.update(list_at(memo, "conversation"))
     scope.lossy_stand_ins.update(list_at(memo, "lossy"))
-    scope.holds_stand_in |= bool(at(memo, "stand_in"))
     schemas = scope.session.recall(string_at(memo, "schemas")) or {}
     # Tools that were loaded earlier in a chain stay on offer; the form of the answer does not.
     scope.schemas |= {tool: schema for tool, schema in schemas.items() if tool or is_fetch}

@@ -1,14 +1,17 @@
 """Server-sent events: from bytes cut anywhere to events, and back."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
 
 from gateway.errors import Refusal
 
+_ONE_EVENT = re.compile(rb"data: [^\r\n]*+\n\n").fullmatch
 _BOM = b"\xef\xbb\xbf"
 
 
-class Event(NamedTuple):
+class Event(Struct):
     data: bytes | None
     """None for a comment, or for an event that has only other fields."""
     name: bytes = b""
@@ -23,7 +26,13 @@ class EventReader:
         self._unfinished = bytearray()
         self._after_cr = False
 
-    def feed(self, chunk: bytes) -> Iterator[Event]:
+    def feed(self, chunk: bytes) -> Iterable[Event]:
+        if not self._unfinished and _ONE_EVENT(chunk) and len(chunk) <= self._most_bytes:
+            self._after_cr = False
+            return (Event(chunk[6:-2]),)
+        return self._cut(chunk)
+
+    def _cut(self, chunk: bytes) -> Iterator[Event]:
         if self._after_cr or b"\r" in chunk:
             chunk = self._with_plain_newlines(chunk)
         unfinished = self._unfinished
@@ -46,7 +55,7 @@ class EventReader:
 
     def end(self) -> Iterator[Event]:
         """Some servers leave out the last blank line."""
-        return self.feed(b"\n\n\n")
+        return self._cut(b"\n\n\n")
 
     def _with_plain_newlines(self, chunk: bytes) -> bytes:
         whole = chunk.removeprefix(b"\n") if self._after_cr else chunk

@@ -61,7 +61,7 @@ class Gateway:
     async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
         path, session = without_session_prefix(http.rel_url.raw_path)
         if path in _PROBES and http.method in ("GET", "HEAD"):
-            return await self._probe(path)
+            return await self._probe(http, path)
         record = Record()
         exchange = Exchange(
             http, path, session, self.guard, self.vault, self.client, self._local, record
@@ -133,8 +133,13 @@ class Gateway:
         log.warning("The vault's store had lost %d records. They are stored again.", records)
         self.metrics.recovered.inc(records)
 
-    async def _probe(self, path: str) -> web.Response:
+    async def _probe(self, http: web.BaseRequest, path: str) -> web.Response:
         if path == "/metrics":
+            try:
+                if self._local:
+                    refuse_web_pages(http)
+            except Refusal as refusal:
+                return web.Response(status=refusal.status, text=f"{refusal.message}\n")
             self.measure()
             return web.Response(
                 body=self.metrics.exposition(), headers={"content-type": CONTENT_TYPE_LATEST}

@@ -22,7 +22,7 @@ def test_any_cutting_gives_the_same_events(events, newline, gap, data):
     cuts = sorted(data.draw(st.lists(st.integers(0, len(raw)), max_size=30)))
     reader = EventReader(1000)
     pieces = [raw[start:end] for start, end in zip([0, *cuts], [*cuts, len(raw)], strict=True)]
-    assert [event[:2] for piece in pieces for event in reader.feed(piece)] == events
+    assert [(event.data, event.name) for piece in pieces for event in reader.feed(piece)] == events
     assert list(reader.end()) == []
 
 

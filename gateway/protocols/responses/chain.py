@@ -27,6 +27,8 @@ def inherit(scope: Scope, request: Request) -> None:
     for stored_id in (chains | references) - {""}:
         if stored_id in chains or scope.policy.clients:
             scope.stored_ids_used.add(stored_id)
+        # Its earlier turns may hold a token. To be sure would cost every reply a vault write.
+        scope.holds_stand_in |= len(scope.session) > 0
         if memo := scope.session.recall(scope.session.memo_id("chain", stored_id)):
             take_over(scope, memo, is_fetch=stored_id == fetched)
 
