@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import re2
@@ -30,7 +31,6 @@ _RULES = (
     *phones.RULES,
     *identities.RULES,
 )
-
 NAMES: tuple[str, ...] = tuple(dict.fromkeys(rule.cls for rule in _RULES))
 """Every class that has a detector."""
 
@@ -72,13 +72,15 @@ class Detectors:
         spans: list[Span] = []
         matched = 0
         rules = self._rules
-        for index in self._triggers.Match(data) or ():
-            if index >= len(rules):
+        fired = self._triggers.Match(data)
+        if not fired:
+            return spans, matched
+        fired.sort()  # A fallback comes after the rules that it yields to.
+        for index in fired:
+            if index < len(rules):
+                rules[index].find(data, spans)
+            else:
                 matched |= 1 << (index - len(rules))
-                continue
-            rule = rules[index]
-            for start, end in rule.find(data):
-                spans.append(Span(start, end, rule.cls))
         if len(spans) > 1:
             spans = _without_repeats(spans)
         return _in_characters(spans, data) if spans and len(data) != len(text) else spans, matched
@@ -116,6 +118,9 @@ def _any_of(patterns: list[bytes]) -> Any:
 
 def _without_repeats(spans: list[Span]) -> list[Span]:
     """Drop a span inside another of its class, and a phone number inside any other value."""
+    spans.sort()
+    if all(first.end <= second.start for first, second in pairwise(spans)):
+        return spans
     kept = []
     reach: dict[str, int] = {}
     for span in sorted(spans, key=lambda span: (span.start, -span.end, span.cls == "phone")):

@@ -1,6 +1,7 @@
 """Payment cards and IBANs."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from gateway.finding.detectors.rule import (
@@ -29,12 +30,16 @@ _ISSUED = re.compile(
     re.VERBOSE,
 )
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_DIGITS = re.compile(rb"\d+")
 _FOUR_GROUPS = re.compile(rb"\d{4}(?: \d{4}){3}")
 _GROUPED_LENGTH = len("0000 0000 0000 0000")
 
+_FIRST_GROUP = r"(?:2[2-7]|[3-6]\d|8[12])\d\d"
 _GROUPS = "|".join(
-    rf"{gap}(?:\d{{4}}{gap}\d{{4}}{gap}\d{{4}}(?:{gap}\d{{3}})?|\d{{6}}{gap}\d{{4,5}})"
-    for gap in ("  ?", "-", r"\.")
+    (
+        *(rf"(?:{gap}\d{{4}}){{3}}(?:{gap}\d{{3}})?" for gap in ("-", r"\.")),
+        *(rf"{gap}\d{{6}}{gap}\d{{4,5}}" for gap in ("  ?", "-", r"\.")),
+    )
 )
 _CARD_CUE = r"card|\bcc|\bpan|visa|amex|maestro|卡|カード"
 
@@ -46,7 +51,7 @@ def _passes_luhn(digits: bytes) -> bool:
 
 def _is_card(written: bytes) -> bool:
     digits = digits_of(written)
-    return _passes_luhn(digits) and _ISSUED.fullmatch(digits) is not None
+    return _ISSUED.fullmatch(digits) is not None and _passes_luhn(digits)
 
 
 def _in_table(data: bytes, start: int, end: int) -> bool:
@@ -59,10 +64,28 @@ def _in_table(data: bytes, start: int, end: int) -> bool:
 
 
 def _card(match: Match) -> Extent | None:
-    start, end = match.span("value")
-    value = match["value"]
+    return _card_at(match.string, *match.span("value"))
+
+
+def _cards_in_row(data: bytes, start: int, end: int) -> Iterator[Extent]:
+    """A card may start at any group of a row. Only the last group may have three digits."""
+    groups = [group.span() for group in _DIGITS.finditer(data, start, end)]
+    digits = digits_of(data[start:end])
+    last = len(digits) // 4 - 4
+    for index in range(last):
+        window = digits[4 * index : 4 * index + 16]
+        if _ISSUED.fullmatch(window) and _passes_luhn(window):
+            extent = groups[index][0], groups[index + 3][1]
+            if not _in_table(data, *extent):
+                yield extent
+    if card := _card_at(data, groups[last][0], end):
+        yield card
+
+
+def _card_at(data: bytes, start: int, end: int) -> Extent | None:
+    value = data[start:end]
     if _is_card(value):
-        return None if _in_table(match.string, start, end) else (start, end)
+        return None if _in_table(data, start, end) else (start, end)
     # A last group of three may be the security code.
     if not value[-4:].isdigit() and _is_card(value[:-4]):
         return start, end - 4
@@ -97,9 +120,17 @@ def _iban(match: Match) -> Extent | None:
 RULES = (
     Rule(
         "card",
-        rf"{NUMBER_START}(?P<value>(?:2[2-7]|[3-6]\d|8[12])\d\d(?:\d{{10,15}}|{_GROUPS}))(?:\b|_)",
+        rf"{NUMBER_START}(?P<value>{_FIRST_GROUP}(?:\d{{10,15}}|{_GROUPS}))(?:\b|_)",
         _card,
         then=r"(?:(?<=_)|(?!\.\d))",
+    ),
+    Rule(
+        "card",
+        rf"{NUMBER_START}(?P<value>{_FIRST_GROUP}(?:  ?\d{{4}}){{3,}}(?:  ?\d{{3}})?)",
+        then=r"(?!\.\d)",
+        ahead=r"(?:\b|_)",
+        overlapping=False,
+        split=_cards_in_row,
     ),
     Rule(
         "card",

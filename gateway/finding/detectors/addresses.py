@@ -14,8 +14,9 @@ from gateway.finding.detectors.rule import (
 )
 
 _LETTER = rf"(?:[A-Za-z]|{ACCENTED})"
-_ATOM = rf"(?:\w|{ACCENTED})(?:[\w.%+-]|{ACCENTED})*"
-_LABEL = rf"(?:[0-9A-Za-z-]|{ACCENTED})+"
+# Written as runs of ASCII between other letters, which `re` reads several times as fast.
+_ATOM = rf"(?:\w|{ACCENTED})[\w.%+-]*(?:{ACCENTED}[\w.%+-]*)*"
+_LABEL = rf"(?:[0-9A-Za-z-]|{ACCENTED})[0-9A-Za-z-]*(?:{ACCENTED}[0-9A-Za-z-]*)*"
 _EMAIL = (
     rf"(?P<local>{_ATOM}(?:(?:'|’){_ATOM})*)"
     rf"@(?P<domain>(?:{_LABEL}\.)+(?P<top>xn--[0-9a-z-]+|{_LETTER}{{2,}}))"
@@ -34,17 +35,17 @@ _in_url_authority = preceded_by(r"://[^\s/?#,;|\"'<>\x80-\xff]*")
 
 def _email(match: Match) -> Extent | None:
     data, (start, end) = match.string, match.span()
-    local, top, following = match["local"], match["top"].lower(), data[end : end + 1]
-    if top in _FILE_ENDINGS and not re.search(rb"\.(?:com|org|net)\.", match["domain"]):
+    local, domain, top = match.groups()
+    if top.lower() in _FILE_ENDINGS and not re.search(rb"\.(?:com|org|net)\.", domain):
         return None
-    if local in (b"git", b"hg") or _NOT_A_DOMAIN.match(match["domain"]):
+    if local in (b"git", b"hg") or _NOT_A_DOMAIN.match(domain):
         return None
     is_login = data.startswith((b":~", b":/"), end)  # A shell's prompt, or a target of scp.
     if is_login or _DECORATOR.fullmatch(data, start, end):
         return None
     if data.find(b"://", max(0, start - CONTEXT), start) >= 0 and _in_url_authority(data, start):
         return None
-    if following == b"'" and data[start - 1 : start] != b"'":
+    if data[end : end + 1] == b"'" and data[start - 1 : start] != b"'":
         start += local.find(b"'") + 1  # That apostrophe opened a quotation, as in f'a@b.org'.
     return start, end
 

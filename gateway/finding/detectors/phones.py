@@ -174,6 +174,7 @@ RULES = (
         rf"{_CUE}(?P<value>{_ANY_FORM}{_EXTENSION})\b",
         _beside_cue,
         then=_WHOLE,
+        is_fallback=True,
     ),
     # The next numbers of a list share its cue.
     *(

@@ -14,6 +14,8 @@ from typing import Any
 import re2
 from re2 import _re2
 
+from gateway.text.spans import Span
+
 CONTEXT = 64
 """No decision depends on more than this many characters to the left of a value."""
 
@@ -35,6 +37,9 @@ GAP = r"(?:[\s\"'`:=#*_|>()\[.-]|：|（|）)"
 """Punctuation between a cue and its value, in prose, JSON, XML or Markdown."""
 
 
+_ANYWHERE = _re2.RE2.Anchor.UNANCHORED
+_Search = Callable[[object, bytes, int, int], list[Extent]]
+_NUMBER_PART = re.compile(rb"[\d+(]")
 _UPPER_BOUND = re.compile(r"(?<=\d),(?:[6-9]|\d\d+)\}")
 
 
@@ -46,10 +51,7 @@ def re2_options() -> Any:
     return options
 
 
-_ANYWHERE = _re2.RE2.Anchor.UNANCHORED
-
-
-def _compiled(pattern: str) -> Callable[[object, bytes, int, int], list[Extent]]:
+def _compiled(pattern: str) -> _Search:
     """RE2's own search, which gives `[(-1, -1)]` for no match.
 
     The `re`-like wrapper around it costs several times as much as a short search.
@@ -57,7 +59,8 @@ def _compiled(pattern: str) -> Callable[[object, bytes, int, int], list[Extent]]
     compiled = _re2.RE2(pattern.encode(), re2_options())
     if not compiled.ok():
         raise re2.error(compiled.error())
-    return compiled.Match  # type: ignore[no-any-return]
+    search: _Search = compiled.Match
+    return search
 
 
 def cued(cue: str) -> str:
@@ -104,6 +107,8 @@ class Rule:
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
     mark: bytes = b""
     """For a pattern without spaces, something in every candidate. Other words are skipped."""
+    is_fallback: bool = False
+    """Whether a candidate is passed over if an earlier rule has found the number that ends it."""
     split: Callable[[bytes, int, int], Iterable[Extent]] | None = None
     """The parts of a value, if it may be spread out."""
 
@@ -121,28 +126,31 @@ class Rule:
         return self.pattern.partition("(?P<value>")[0]
 
     @cached_property
-    def _locate(self) -> Callable[[object, bytes, int, int], list[Extent]]:
+    def _locate(self) -> _Search:
         return _compiled(self.pattern + self.ahead)
 
     @cached_property
     def _read(self) -> Callable[[bytes, int], Match | None]:
         return re.compile(f"{self.pattern}(?={self.ahead}){self.then}".encode()).match
 
-    def find(self, data: bytes) -> list[Extent]:
-        found: list[Extent] = []
-        position, size = 0, len(data)
-        while True:
-            if self.mark:
-                if (marked := data.find(self.mark, position)) < 0:
-                    return found
+    def find(self, data: bytes, spans: list[Span]) -> None:
+        """Add this rule's values to those of the earlier rules."""
+        cls, mark, position, size = self.cls, self.mark, 0, len(data)
+        earlier = {s.end: s.start for s in spans if s.cls == cls} if self.is_fallback else {}
+        while (marked := data.find(mark, position)) >= 0:
+            if mark:
                 position = max(position, data.rfind(b" ", position, marked))
             start, end = self._locate(_ANYWHERE, data, position, size)[0]
             if start < 0:
-                return found
+                return
+            if end in earlier and not _NUMBER_PART.search(data, start, earlier[end]):
+                position = max(start + 1, earlier[end])
+                continue
             match = self._read(data, start)
             position = start + 1 if self.overlapping else match.end() if match else end
             extent = match and self.confirm(match)
             if extent and extent[0] - start < CONTEXT:
-                found += self.split(data, *extent) if self.split else (extent,)
+                for first, last in self.split(data, *extent) if self.split else (extent,):
+                    spans.append(Span(first, last, cls))
                 if not self.overlapping and position < extent[1]:
                     position = extent[1]
