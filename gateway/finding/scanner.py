@@ -1,17 +1,14 @@
 """The one scanner. Requests, replies, streams and tool calls are all read through it."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from enum import IntEnum
 from fnmatch import translate
-from operator import itemgetter
-from typing import NamedTuple
 
 from gateway.finding import detectors, haystack, headed
-from gateway.finding.fields import FieldFinder, FieldValue
+from gateway.finding.fields import FieldFinder
 from gateway.finding.haystack import Haystack, fold
+from gateway.finding.hits import OWN_SECRET, Hit, Origin, around, is_secret, merged, unviewed
 from gateway.finding.known import KnownValues, openings_of
 from gateway.finding.ner import Names
 from gateway.finding.patterns import UserPattern
@@ -24,35 +21,12 @@ from gateway.text.literals import string_depth
 from gateway.text.spans import Span
 from gateway.text.views import View, decoded, single_spaced
 
-OWN_SECRET = "gateway key"
-"""The class of the gateway's own keys. No policy can name it, so nothing can restore one."""
-
 CONTEXT = detectors.CONTEXT
 _BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) for n in range(4))
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
-_START = itemgetter(0)
 _RUN = "".join(map(chr, range(0x21, 0x7F)))
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
-
-
-class Origin(IntEnum):
-    DETECTED = 0
-    KNOWN = 1
-    FIELD = 2
-
-
-class Hit(NamedTuple):
-    start: int
-    end: int
-    cls: str
-    origin: Origin
-    known: Value | None = None
-    field: FieldValue | None = None
-
-
-def is_secret(hit: Hit) -> bool:
-    return hit.cls in ("credential", OWN_SECRET)
 
 
 class Reading:
@@ -168,7 +142,7 @@ class Scanner:
             inside = self._look_up(content, self._signs_of(content), session, applies)
             hits += (hit._replace(start=start, end=end) for hit in inside)
         if view:
-            hits = _unviewed(view, hits)
+            hits = unviewed(view, hits)
             if view.may_hide_a_word:
                 hits += self._look_up(text, self._signs_of(text), session, applies)
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
@@ -185,21 +159,7 @@ class Scanner:
         return not (session.may_start_in(openings) or self.registered.may_start_in(openings))
 
     def merge(self, hits: list[Hit]) -> list[Hit]:
-        """In order, with hits that overlap made one, so that no fragment of either is left."""
-        if len(hits) < 2:
-            return hits
-        hits = sorted(hits, key=_START)
-        merged = []
-        best, (start, end) = hits[0], hits[0][:2]
-        for hit in hits[1:]:
-            if hit.start >= end:
-                merged.append(_widened(best, start, end))
-                best, start = hit, hit.start
-            elif self._precedence(hit) > self._precedence(best):
-                best = hit
-            end = max(end, hit.end)
-        merged.append(_widened(best, start, end))
-        return merged
+        return merged(hits, self.ranks) if len(hits) > 1 else hits
 
     def outside_stand_ins(self, reading: Reading, hits: list[Hit]) -> list[Hit]:
         """The hits, less the stand-ins in them: replacing twice equals replacing once."""
@@ -211,7 +171,7 @@ class Scanner:
             return hits
         kept.sort()
         ends = [end for _, end in kept]
-        return [piece for hit in hits for piece in _around(hit, text, kept, ends)]
+        return [piece for hit in hits for piece in around(hit, text, kept, ends)]
 
     def open_from(self, text: str, floor: int, session: KnownValues) -> int:
         """How much of a growing text is settled, given that `text[:floor]` was.
@@ -269,7 +229,7 @@ class Scanner:
                 if self._counts(value, text[start:end]) and applies(value):
                     hits.append(Hit(start, end, value.cls, Origin.KNOWN, value))
         if hay.has_near_miss and "  " in hay.folded and (view := single_spaced(text)):
-            hits += _unviewed(view, self._look_up(view.text, signs & _REGISTERED, session, applies))
+            hits += unviewed(view, self._look_up(view.text, signs & _REGISTERED, session, applies))
         return hits
 
     def _signs_of(self, text: str) -> int:
@@ -279,10 +239,6 @@ class Scanner:
         if value.cls not in self.ranks or (self._allowed and self.allows(value.cls, value.text)):
             return False  # the policy has changed since the value was learned
         return not (written.islower() and not value.text.islower() and looks_common(value.text))
-
-    def _precedence(self, hit: Hit) -> tuple[object, ...]:
-        is_field = hit.origin is Origin.FIELD
-        return hit.cls == OWN_SECRET, is_field, self.ranks[hit.cls], hit.end - hit.start, hit.origin
 
 
 def settled_length(text: str) -> int:
@@ -298,32 +254,6 @@ def _is_closed(text: str, span: Span) -> bool:
     quote = text[start - 1 : start]
     is_quoted = quote in ('"', "'") and text.startswith(quote, end) and text[end - 1] != "\\"
     return is_quoted or (text[end : end + 1] in "\r\n" and not string_depth(text, start))
-
-
-def _unviewed(view: View, hits: list[Hit]) -> list[Hit]:
-    return [Hit(*view.raw_span(hit.start, hit.end), hit.cls, hit.origin, hit.known) for hit in hits]
-
-
-def _widened(hit: Hit, start: int, end: int) -> Hit:
-    return hit if hit[:2] == (start, end) else Hit(start, end, hit.cls, hit.origin, hit.known)
-
-
-def _around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) -> Iterator[Hit]:
-    index = bisect_right(ends, hit.start)
-    if index == len(kept) or kept[index][0] >= hit.end:
-        yield hit
-        return
-    if hit.known and hit.start <= kept[index][0] and kept[index][1] <= hit.end:
-        yield hit  # a value that happens to hold something like a stand-in
-        return
-    start = hit.start
-    while start < hit.end:
-        end, resume = kept[index] if index < len(kept) else (hit.end, hit.end)
-        piece = text[start : min(end, hit.end)]
-        if any(map(str.isalnum, piece)):
-            first = start + len(piece) - len(piece.lstrip())
-            yield hit._replace(start=first, end=start + len(piece.rstrip()), field=None)
-        start, index = resume, index + 1
 
 
 def _registered(policy: Policy, own_secrets: Iterable[str]) -> Iterator[Value]:

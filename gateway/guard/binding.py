@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from gateway.finding.scanner import Hit, Reading, is_secret
+from gateway.finding.hits import Hit, is_secret
+from gateway.finding.scanner import Reading
 from gateway.finding.stand_ins import Token
 from gateway.finding.values import Reach, Value, looks_common
 from gateway.guard import conditions, patches, restore, round_trip, schemas

@@ -3,7 +3,8 @@
 import re
 from typing import Literal
 
-from gateway.finding.scanner import CONTEXT, Hit, Reading, settled_length
+from gateway.finding.hits import Hit
+from gateway.finding.scanner import CONTEXT, Reading, settled_length
 from gateway.finding.stand_ins import Token
 from gateway.guard import round_trip, wording
 from gateway.guard.scope import Scope

@@ -6,7 +6,8 @@ from typing import Literal
 
 from gateway.errors import Refusal
 from gateway.finding.fields import FieldFinder, FieldValue
-from gateway.finding.scanner import Hit, Origin, Reading
+from gateway.finding.hits import Hit, Origin
+from gateway.finding.scanner import Reading
 from gateway.finding.stand_ins import masked
 from gateway.guard import results, round_trip, shapes
 from gateway.guard.attachments import content_of

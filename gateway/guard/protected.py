@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from gateway.finding.fingerprint import Fingerprint
-from gateway.finding.scanner import Hit, Reading, is_secret
+from gateway.finding.hits import Hit, is_secret
+from gateway.finding.scanner import Reading
 from gateway.finding.spellings import keys_of
 from gateway.finding.stand_ins import HIDDEN
 from gateway.finding.values import Reach, Value, looks_common

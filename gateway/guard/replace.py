@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 
 from gateway.finding.fields import bare_numbers
-from gateway.finding.scanner import OWN_SECRET, Hit, Origin
+from gateway.finding.hits import OWN_SECRET, Hit, Origin
 from gateway.finding.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.finding.values import Reach, Value, learned_reach
 from gateway.guard.scope import Scope

@@ -1,6 +1,6 @@
 """Scanning a reply, whole or event by event, and releasing its calls all together or not at all."""
 
-from gateway.finding.scanner import is_secret
+from gateway.finding.hits import is_secret
 from gateway.finding.values import looks_common
 from gateway.guard.binding import Binder, Decision
 from gateway.guard.channel import Channel, Replayed

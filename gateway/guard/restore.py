@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from gateway.finding.scanner import is_secret
+from gateway.finding.hits import is_secret
 from gateway.finding.stand_ins import Token
 from gateway.finding.values import Value
 from gateway.guard import patches

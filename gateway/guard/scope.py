@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gateway.finding.haystack import fold
+from gateway.finding.hits import Hit
 from gateway.finding.known import KnownValues
-from gateway.finding.scanner import Hit, Reading, Scanner
+from gateway.finding.scanner import Reading, Scanner
 from gateway.finding.values import Reach, Value
 from gateway.guard.tally import Tally
 from gateway.policy.model import Policy

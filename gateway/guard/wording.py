@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.finding.scanner import OWN_SECRET, Hit, is_secret
+from gateway.finding.hits import OWN_SECRET, Hit, is_secret
 from gateway.finding.stand_ins import Token, hint_text
 from gateway.finding.values import Value
 from gateway.guard import restore, schemas

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from gateway.finding.scanner import Hit, Reading
+from gateway.finding.hits import Hit
+from gateway.finding.scanner import Reading
 from gateway.guard.cache import PartCache
 from gateway.guard.channel import Channel
 from gateway.guard.request import Layout, protect

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gateway.errors import Refusal
+from gateway.finding.hits import OWN_SECRET
 from gateway.finding.known import KnownValues
-from gateway.finding.scanner import OWN_SECRET
 from gateway.finding.stand_ins import HIDDEN, hint_text, masked
 from gateway.finding.values import Reach, Value, learned_reach, looks_common
 from gateway.guard.binding import Decision
