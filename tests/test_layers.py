@@ -18,7 +18,9 @@ def imports():
     graph = {}
     for module, path in paths.items():
         nodes = [n for n in ast.walk(ast.parse(path.read_bytes())) if isinstance(n, ast.ImportFrom)]
-        named = [(f"{node.module}.{alias.name}", node.module) for node in nodes for alias in node.names]
+        named = [
+            (f"{node.module}.{alias.name}", node.module) for node in nodes for alias in node.names
+        ]
         graph[module] = {inner if inner in paths else outer for inner, outer in named} & set(paths)
     return graph
 
@@ -44,5 +46,9 @@ def test_a_package_imports_only_from_those_before_it():
 
 def test_one_place_exchanges_a_token_for_its_value():
     """The first pass of a request asks too, but only to keep the value alive."""
-    asking = [path.name for path in (ROOT / "gateway").rglob("*.py") if "session.value_of(" in path.read_text("utf-8")]
+    asking = [
+        path.name
+        for path in (ROOT / "gateway").rglob("*.py")
+        if "session.value_of(" in path.read_text("utf-8")
+    ]
     assert sorted(asking) == ["protected.py", "restore.py"]

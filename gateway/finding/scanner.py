@@ -24,6 +24,7 @@ from gateway.text.views import View, decoded, single_spaced
 CONTEXT = detectors.CONTEXT
 _BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) for n in range(4))
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
+_LONGEST_SIGN = 8000
 _RUN = "".join(map(chr, range(0x21, 0x7F)))
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
@@ -70,11 +71,13 @@ class Scanner:
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
         self.registered = KnownValues(_registered(policy, own_secrets))
         self.names = _names(policy)
+        # An empty sign matches every text. Hundreds of names would not fit in one automaton.
+        field_sign = self.fields.sign if len(self.fields.sign) < _LONGEST_SIGN else b""
         signs = (
             *haystack.SIGNS,
             encoded.SIGN,
             headed.SIGN,
-            self.fields.sign,
+            field_sign,
             self.registered.sign(),
         )
         self._detectors = detectors.Detectors([n for n in detectors.NAMES if n in classes], signs)

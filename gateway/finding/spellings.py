@@ -15,8 +15,8 @@ _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
 
 def keys_of(text: str) -> list[str]:
     """Folded. A number is filed as its digits."""
-    # A last backslash would be taken for the start of an escape.
-    text = text.strip().rstrip("\\") or text.strip()
+    # A quote or a backslash at either end could be matched with one of the JSON around it.
+    text = text.strip().strip('"\\').strip() or text.strip()
     view = decoded(text)
     plain = view.text.strip() if view else text
     if plain[-1:].isdigit() and (numbers := _number_keys(plain)):

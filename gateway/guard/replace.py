@@ -11,7 +11,7 @@ from gateway.guard.scope import Scope
 from gateway.policy.model import Mode
 from gateway.text.literals import layers_of, string_depth
 
-_NUMERIC = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_NUMERIC = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
 _AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
 

@@ -130,3 +130,9 @@ def test_a_long_value_of_one_repeated_word():
     assert (
         TOKEN.sub("T", knowing(value).shown(f"x {value} y {value[:-1]}")) == f"x T y {value[:-1]}"
     )
+
+
+@pytest.mark.parametrize("value", ['"open sesame', "\\open sesame", -1.5e30])
+def test_json_stays_json_whatever_a_value_starts_with(value):
+    around = ["open sesame", "x\\open sesame", -1.5e30]
+    assert len(json.loads(knowing(value).shown(json.dumps({"v": around})))["v"]) == 3

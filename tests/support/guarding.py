@@ -27,7 +27,9 @@ class Guarded:
     def protect(self, *messages):
         """The messages as the provider would get them. `scope` is then that request's."""
         self.scope = self.guard.scope(self.session, Tally())
-        return protect(self.scope, self.cache, Chat.layout, {"messages": list(messages)})[0]["messages"]
+        return protect(self.scope, self.cache, Chat.layout, {"messages": list(messages)})[0][
+            "messages"
+        ]
 
     def shown(self, text):
         return self.protect({"role": "tool", "content": text})[0]["content"]
