@@ -27,7 +27,11 @@ from tests.support.inspector import RECORD
 from tests.support.needs import ROOT
 from tests.support.serving import until_ready
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(ROOT.glob("examples/*.md")),
+]
 FENCE = re.compile(
     r"^(?: *(<!-- not run[^\n]*)\n+)? *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL
 )

@@ -396,7 +396,9 @@ async def test_any_acknowledgement_will_do(gateway, provider, method, status, bo
 
 @pytest.mark.parametrize(("status", "body"), [(200, b""), (200, b"[]"), (202, b""), (503, b"")])
 async def test_a_request_is_never_left_without_an_answer(gateway, status, body):
-    assert "MCP server" in (await ask(gateway, call("find"), Reply(body, status)))["error"]["message"]
+    assert (
+        "MCP server" in (await ask(gateway, call("find"), Reply(body, status)))["error"]["message"]
+    )
 
 
 async def test_an_event_of_another_kind_is_passed_over(gateway):
