@@ -1,5 +1,6 @@
 """The `gateway` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
+import os
 import sys
 
 import click
@@ -30,7 +31,15 @@ for command in (
 
 
 def main() -> None:
+    if sys.stdout is None:
+        sys.exit("Error: Standard output is closed. To discard it, send it to /dev/null.")
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     try:
         gateway()
     except SetupError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        # Python would try the unwritten output again as it exits, and report that too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"Error: {place}{error.strerror or type(error).__name__}.")

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
@@ -45,8 +46,12 @@ def rotate_key(**flags: Any) -> None:
         done = f"Sealed {_sessions(await admin.rotate(upcoming))} under the new key."
         if is_given:
             return f"{done} Make it the master key of every gateway."
+        # This may be the only copy of the key that opens the backups made so far.
+        ended = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        retired = keys.file.with_name(f"{keys.file.name}.until-{ended}")
+        os.link(keys.file, retired)
         keys.pending_file.replace(keys.file)
-        return f"{done} It is in {keys.file}."
+        return f"{done} It is in {keys.file}.\nEarlier backups need the old key, now in {retired}."
 
     _run(settings, rotate)
 
@@ -58,6 +63,8 @@ def backup(file: Path, **flags: Any) -> None:
     """Write an encrypted copy of the vault to a new FILE."""
     if os.path.lexists(file):
         raise SetupError(f"{file} exists already. Choose another name.")
+    if not os.access(file.parent, os.W_OK):
+        raise SetupError(f"Cannot write {file}: its folder is missing or read-only.")
 
     async def copy(admin: "Admin") -> str:
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
@@ -75,16 +82,35 @@ def backup(file: Path, **flags: Any) -> None:
 def restore(file: Path, **flags: Any) -> None:
     """Add what a backup holds to the vault. Nothing in the vault is lost."""
     settings = settings_from(flags)
-    settings.master_keys()  # refuses a remote vault with no key given
+    settings.master_keys()()  # a key that is missing is not the backup's fault
+    is_open = False
 
     async def copy(admin: "Admin") -> str:
+        nonlocal is_open
+        is_open = True
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         return f"Restored {_sessions(await _copy(admin, settings.vault, settings.data_dir))}."
 
     if not file.stat().st_size:
         raise SetupError(f"{file} is empty.")
     with tempfile.TemporaryDirectory() as folder:  # opening a vault writes to it
-        _run(replace(settings, vault=f"sqlite://{shutil.copy(file, folder)}"), copy)
+        scratch = shutil.copyfile(file, f"{folder}/backup")
+        try:
+            _run(replace(settings, vault=f"sqlite://{scratch}"), copy)
+        except SetupError as error:
+            if is_open:
+                raise
+            raise SetupError(_about_the_backup(str(error).replace(scratch, str(file)))) from None
+
+
+def _about_the_backup(problem: str) -> str:
+    """A backup is opened as a vault, but the advice for a vault would mislead here."""
+    if problem.startswith("The master key does not match"):
+        return (
+            "The master key does not match the backup. If the key was rotated since, give the"
+            " earlier one in --next-key-file or GATEWAY_NEXT_KEY."
+        )
+    return problem.replace("the vault", "the backup", 1)
 
 
 @vault.command()
