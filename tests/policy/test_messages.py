@@ -32,6 +32,8 @@ def refusal(text):
         ("classes:\n  c:\n    values_file: {path: a, column: b}", 3, "Did you mean `columns`"),
         (BINDING + "{classes: email, when: {url: {hosts: a}}}", 4, "Did you mean `host`"),
         ("tools:\n  t:\n    bindings: {}\n    bindings: {}", 4, "repeated from line 3"),
+        ("tools:\n  t:\n    bindings:\n      rows.*: {state: input.a}", 4, "Take `*` out"),
+        ("tools:\n  t:\n    bindings:\n      '**': {state: input.a}", 4, "Take `*` out"),
         ("- a", 1, "the policy must be a mapping"),
         ("classes:\n\temail:", 2, "Use spaces"),
         ('classes:\n  c: {pattern: "E-\\d"}', 2, "Use single quotes"),
