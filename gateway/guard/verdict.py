@@ -82,7 +82,7 @@ class Verdict:
         if "*" in tool or (path and ("*" in shown or any("." in key for key in path))):
             return "Its name cannot stand in a policy, so only a wildcard can bind it"
         bind = policy_text(scope, tool, f"bindings: {{{yaml_key(shown)}: {cls}}}")
-        return f"To restore it there, add `{bind}` to the policy"
+        return f"To restore it there, merge `{bind}` into the policy"
 
     def _how_to_keep(self) -> str:
         tool = self.record.tool
