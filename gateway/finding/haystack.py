@@ -36,6 +36,8 @@ _GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
 ).encode()
 _IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b"
 _find_grouped = re2.compile(_GROUPED).finditer
+# In a short text `re` is the quicker. What it finds without a gap is found as a word anyway.
+_find_in_short = re.compile(f"[0-9](?:{_GAP}{{0,2}}+[0-9]){{6,}}+".encode()).finditer
 _find_in_thousands = re2.compile(_IN_THOUSANDS).finditer
 
 SIGNS = (b"[0-9]{7}", _GROUPED, _IN_THOUSANDS, r"[^\n](?:\.\.\.|…)".encode())
@@ -151,7 +153,7 @@ class Haystack:
         if self.signs & GROUPED_NUMBER and (
             len(shadow) < _LONG or _may_spell(shadow, wanted, lengths)
         ):
-            for run in _find_grouped(shadow):
+            for run in (_find_in_short if len(shadow) < _LONG else _find_grouped)(shadow):
                 start, end = run.span()
                 found += _stretches(shadow[start:end], start, wanted, lengths)
         if self.signs & THOUSANDS:

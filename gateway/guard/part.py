@@ -1,8 +1,9 @@
 """Reading one part of a request (a message, the tools, the metadata) before anything is learned."""
 
 import time
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from gateway.errors import Refusal
 from gateway.finding.fields import FieldFinder, FieldValue
@@ -32,8 +33,7 @@ Use = Literal["replace", "learn", "drop", "drop if known", "refuse"]
 """What a hit in a text leads to. `learn` is for text that isn't sent anyway."""
 
 
-@dataclass(slots=True)
-class Slot:
+class Slot(Struct):
     place: Place
     reading: Reading
     role: Text
@@ -44,8 +44,7 @@ class Slot:
     """Of the values that were learned here, by span and class."""
 
 
-@dataclass(slots=True)
-class Part:
+class Part(Struct):
     """The texts of one part, with all that can be said of them without knowing the other parts."""
 
     value: Json

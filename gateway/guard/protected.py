@@ -1,6 +1,6 @@
 """The two passes over a part: learn its values, then replace every value that is known by then."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from gateway.finding.fingerprint import Fingerprint
 from gateway.finding.hits import Hit, is_secret
@@ -22,8 +22,7 @@ TOOL_RESULT = "tool_result"
 """The class under which the leaves that `result.allow` hides are counted."""
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(Struct):
     """A part as it is sent, and what that rests on."""
 
     version: int
@@ -143,6 +142,8 @@ def outranked(scope: Scope, value: Value) -> bool:
 
 def _hits(scope: Scope, slot: Slot, outcome: Outcome) -> list[Hit]:
     def applies(value: Value) -> bool:
+        if value.reach is not Reach.CONVERSATION and slot.role.common:
+            return scope.is_live(value)
         if not slot.role.common and looks_common(value.text):
             return value.reach is Reach.REGISTERED and scope.is_live(value)
         if scope.is_limited(value):

@@ -70,7 +70,8 @@ async def send(
         pairs = query.split("&")
         query = "&".join(p for p in pairs if unquote(p.partition("=")[0]) != KEY_PARAMETER)
         given = _held_key(choice, protocol, request.path)
-    url = _url(choice.upstream.url, request.path, query)
+    # A query may hold a key, so only a URL without one is kept.
+    url = (_url if query else _kept_url)(choice.upstream.url, request.path, query)
     answer = await client.request(
         request.method,
         url,
@@ -118,6 +119,9 @@ def _url(base: str, path: str, query: str) -> URL:
     origin, prefix, own_query = _parts(base)
     query = "&".join(filter(None, (own_query, query)))
     return URL(f"{origin}{_under(prefix, path)}{'?' if query else ''}{query}", encoded=True)
+
+
+_kept_url = lru_cache(maxsize=64)(_url)
 
 
 @lru_cache(maxsize=64)

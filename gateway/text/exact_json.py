@@ -3,8 +3,10 @@
 Trees are never changed in place. An edit builds a new tree that shares the rest with the old.
 """
 
+import codecs
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +34,7 @@ class TooDeep(BadJson):
         super().__init__(f"it is nested past {MAX_DEPTH} levels")
 
 
+_JSON_ESCAPES = "gateway.json"
 _REPEATED_KEY = "an object repeats a key"
 _decode = msgspec.json.Decoder(float_hook=Number).decode
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -45,20 +48,20 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Document:
     """Parsed JSON, together with the bytes that it came from."""
 
-    __slots__ = ("_keeps_layout", "raw", "value")
+    __slots__ = ("_writer", "raw", "value")
 
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
         try:
-            self.value, self._keeps_layout = _parse(raw)
+            self.value, self._writer = _parse(raw)
         except RecursionError:
             raise TooDeep from None
 
     def write(self, edited: Json) -> bytes:
         if edited is self.value:
             return self.raw
-        if not self._keeps_layout:
-            return dump(edited)
+        if self._writer:
+            return self._writer(edited)
         core = self.raw.strip()
         start = self.raw.index(core[:1])
         return self.raw[:start] + _respell(core, self.value, edited) + self.raw[start + len(core) :]
@@ -89,21 +92,41 @@ def utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def _parse(raw: bytes) -> tuple[Json, bool]:
-    """The value, and whether `raw` has a layout of its own that writing must follow."""
+def _parse(raw: bytes) -> tuple[Json, Callable[[Json], bytes] | None]:
+    """The value, and a function that writes JSON just as `raw` is written, if there is one."""
     try:
         value = _decode(raw)
     except ValueError:  # also for lone surrogates and NaN, which providers do send and take
-        return _parse_slowly(raw), False
+        return _parse_slowly(raw), dump
     compact = dump(value)
     if compact == raw:
-        return value, False
+        return value, dump
+    if _as_python_writes(compact) == raw:
+        return value, lambda edited: _as_python_writes(dump(edited))
     # A repeated key is dropped in parsing, and takes its two quotes with it.
     if b"\\u0022" in raw:
         _parse_slowly(raw)
     elif compact.count(b'"') != raw.count(b'"'):
         raise BadJson(_REPEATED_KEY)
-    return value, True
+    return value, None
+
+
+def _as_python_writes(compact: bytes) -> bytes:
+    """What `json.dumps` gives, several times sooner."""
+    if not compact.isascii():
+        compact = compact.decode().encode("ascii", _JSON_ESCAPES)
+    try:
+        return msgspec.json.format(compact, indent=0)
+    except msgspec.DecodeError:  # a lone surrogate
+        return compact
+
+
+def _escape_run(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
+codecs.register_error(_JSON_ESCAPES, _escape_run)
 
 
 def _parse_slowly(raw: bytes) -> Json:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 LOCK_WAIT_SECONDS = 3.0
 _SWEPT_AT_ONCE = 200
 _SCHEMA = """
+PRAGMA page_size = 2048;
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
@@ -27,7 +28,6 @@ CREATE TABLE IF NOT EXISTS batches (
     sealed BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS batches_by_session ON batches (session);
-CREATE INDEX IF NOT EXISTS batches_by_expiry ON batches (expires);
 """
 _READ = f"""
 SELECT number, CASE WHEN number > :after THEN sealed END FROM batches
@@ -41,9 +41,11 @@ _SET_RING = """
 INSERT INTO meta VALUES ('key_ring', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value
 WHERE value = ?
 """
-_SWEEP = f"""
-DELETE FROM batches WHERE number IN
-(SELECT number FROM batches WHERE expires <= ? LIMIT {_SWEPT_AT_ONCE}) RETURNING number
+# With no index on `expires`, which every request would pay for, a sweep walks the table in steps.
+_SWEEP = "DELETE FROM batches WHERE number > ? AND number <= ? AND expires <= ?"
+_STEP_END = f"""
+SELECT max(number) FROM
+(SELECT number FROM batches WHERE number > ? ORDER BY number LIMIT {_SWEPT_AT_ONCE})
 """
 
 
@@ -98,7 +100,10 @@ class SqliteStore:
         return [row[0] for row in await self._run("SELECT DISTINCT session FROM batches")]
 
     async def sweep(self, now: float) -> None:
-        while await self._run(_SWEEP, now):
+        swept = 0
+        while end := (await self._run(_STEP_END, swept))[0][0]:
+            await self._run(_SWEEP, swept, end, now)
+            swept = end
             await asyncio.sleep(0)
         [(free_pages,)] = await self._run("PRAGMA freelist_count")
         vacuum = f"PRAGMA incremental_vacuum({_SWEPT_AT_ONCE})"

@@ -61,10 +61,11 @@ class Vault:
         self._logs.move_to_end(session_id)
         log.used = time.monotonic()
         arrived, failure, size = log.reads_begun, self._failure, log.size
+        await asyncio.sleep(0)
         async with log.turn:
             try:
                 self._raise_if_failed_since(failure)
-                # Requests that queue up behind a slow store share one read.
+                # Requests that arrive together, or queue up behind a slow store, share one read.
                 if log.last_read_ended <= arrived and (lost := await log.catch_up(self.sealed)):
                     await log.save(self.sealed)
                     if self.on_loss:
