@@ -23,12 +23,20 @@ _PIECE = re.compile(r" ?[A-Za-z]{1,8}|[0-9]{1,3}| ?[^\w\s]{1,2}|\s+|_|[^\W_A-Za-
 async def holdback(_: Bench) -> AsyncIterator[str]:
     """For each event of a reply, how many more arrive before all its text is released.
 
-    English: the recorded model's messages, as it would write them with tokens, in a session that
-    knows that conversation's values. Chinese: two articles, in one that knows 1,000 values.
+    English: the recorded model's messages, as it would write them, in a session that knows that
+    conversation's values. Chinese: two articles, in one that knows 1,000 values.
     """
     yield heading("Replies", "Events", "Median", "90th", "99th", "Longest")
     guard = Guard(load_policy(str(POLICY)))
-    for name, found in ("English", _english(guard)), ("Chinese", _chinese(guard)):
+    english = list(_english(guard))
+    for name, found in (
+        ("English", [delay for _, reply in english for delay in reply]),
+        (
+            "English without tokens",
+            [d for has_token, reply in english if not has_token for d in reply],
+        ),
+        ("Chinese", list(_chinese(guard))),
+    ):
         ranked = sorted(found)
         marks = (ranked[int(share * (len(ranked) - 1))] for share in (0.5, 0.9, 0.99, 1))
         yield row(name, f"{len(ranked):,}", *map(str, marks))
@@ -45,13 +53,13 @@ def delays(channel: Channel, text: str) -> list[int]:
     return [bisect_left(released, end) - number for number, end in enumerate(ends)]
 
 
-def _english(guard: Guard) -> Iterator[int]:
+def _english(guard: Guard) -> Iterator[tuple[bool, list[int]]]:
     for line in RECORDINGS.read_bytes().splitlines():
         sandbox = Sandbox(guard)
         for message in orjson.loads(line)["messages"]:
             shown = sandbox.text(message.get("content") or "")
             if message["role"] == "assistant":
-                yield from delays(Channel(sandbox.scope, reveal=True), shown)
+                yield "[[p:" in shown, delays(Channel(sandbox.scope, reveal=True), shown)
 
 
 def _chinese(guard: Guard) -> Iterator[int]:

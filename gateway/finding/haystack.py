@@ -4,7 +4,6 @@ import re
 import string
 from collections.abc import Collection, Iterator, Sequence, Set
 from itertools import accumulate, compress, count
-from operator import add
 
 import re2
 
@@ -20,10 +19,10 @@ _NOT_ALNUM = bytes(code for code in range(256) if not bytes([code]).isalnum())
 _ONLY_WORDS = bytes.maketrans(_NOT_ALNUM, b" " * len(_NOT_ALNUM))
 _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _DOMAIN = re.compile("@[a-z0-9]+")
-_NOT_LETTERS = r"\x00-\xbf\u2000-\u2bff\u3000-\u303f"
-"""ASCII, and the common punctuation outside it."""
-_OTHER_SCRIPT = re.compile(f"[^{_NOT_LETTERS}]{{2}}")
-_PASSAGE = re.compile(f"[^{_NOT_LETTERS}]{{2}}(?:[{_NOT_LETTERS}]{{0,64}}+[^{_NOT_LETTERS}]++)*+")
+_LETTER = "[\xc0-\u1fff\u2c00-\u2fff\u3040-\U0010ffff]"
+"""Anything outside ASCII but the common punctuation."""
+_OTHER_SCRIPT = re.compile(_LETTER * 2)
+_PASSAGE = re.compile(f"{_LETTER * 2}(?:[^{_LETTER[1:]}{{0,64}}+{_LETTER}++)*+")
 _ONLY_DIGITS = bytes(code if bytes([code]).isdigit() else 32 for code in range(256))
 _GAP = "[ ()+./-]"
 # Seven digits or more, with at least one gap between them.
@@ -46,6 +45,7 @@ LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
 ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
 
 _LONG = 2000
+_SECTION = 4000
 _FEW = 8
 """Searching for this many words one by one is quicker than splitting the text."""
 
@@ -94,16 +94,15 @@ def spaced(folded: str) -> bytes:
 class Haystack:
     """Each search gives the places of those anchors that occur, at any size of index."""
 
-    __slots__ = ("_spaced", "_split", "folded", "has_near_miss", "signs", "text")
+    __slots__ = ("_sections", "folded", "needs_single_spacing", "signs", "text")
 
     def __init__(self, text: str, signs: int) -> None:
         self.text = text
         self.signs = signs
         self.folded = fold(text)
-        self.has_near_miss = False
-        """An anchor stood where no value did."""
-        self._spaced = b""
-        self._split: list[bytes] = []
+        self.needs_single_spacing = False
+        """A value stands here with more white space in it than it was learned with."""
+        self._sections: list[tuple[int, bytes, list[bytes]]] = []
 
     def stands_alone(self, start: int, end: int) -> bool:
         """Whether both ends are word boundaries."""
@@ -111,25 +110,26 @@ class Haystack:
         return not ((start and _INSIDE_WORD(folded, start - 1)) or _INSIDE_WORD(folded, end - 1))
 
     def words(self, anchors: Collection[bytes]) -> list[tuple[int, bytes]]:
-        text = self._spaced = self._spaced or spaced(self.folded)
-        present = anchors
-        if len(anchors) > _FEW:
-            self._split = self._split or text.split()
-            present = set(filter(anchors.__contains__, self._split))
-        if len(present) > _FEW:
-            pieces = text[1:].split(b" ")
-            starts = map(add, accumulate(map(len, pieces), initial=0), count())
-            return list(
-                compress(zip(starts, pieces, strict=False), map(present.__contains__, pieces))
-            )
-        places = []
-        for word in tuple(present):
-            padded = b" " + word + b" "
-            position = text.find(padded)
-            while position >= 0:
-                places.append((position, word))
-                position = text.find(padded, position + 1)
+        places, is_many = [], len(anchors) > _FEW
+        for offset, text, words in self._sections or self._cut_into_sections():
+            if is_many and not words:
+                words += text.split()
+            for word in set(filter(anchors.__contains__, words) if is_many else anchors):
+                padded = b" " + word + b" "
+                position = text.find(padded)
+                while position >= 0:
+                    places.append((offset + position, word))
+                    position = text.find(padded, position + 1)
         return places
+
+    def _cut_into_sections(self) -> list[tuple[int, bytes, list[bytes]]]:
+        """Short ones, so that finding each word that a section has stays linear."""
+        text, start = spaced(self.folded), 0
+        while start < len(text) - 1:
+            end = text.find(b" ", min(start + _SECTION, len(text) - 1))
+            self._sections.append((start, text[start : end + 1], []))
+            start = end
+        return self._sections
 
     def domains(self, anchors: Anchors) -> list[tuple[int, str]]:
         return [(at.start(), at[0]) for at in _DOMAIN.finditer(self.folded) if at[0] in anchors]

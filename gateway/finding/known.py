@@ -49,6 +49,7 @@ class KnownValues:
         self._sorted = SortedKeys()
         self._longest = 0
         self._initials: set[str] = set()
+        """The first one and the first two characters of every key."""
         self._lengths_by_head: dict[str, tuple[int, ...]] = {}
         self._tails: set[str] = set()
         self._needles: tuple[int, list[Needle]] = (0, [])
@@ -123,7 +124,7 @@ class KnownValues:
             found += self._find_shortened(hay)
         return found
 
-    def may_start_in(self, openings: list[tuple[str, str]]) -> bool:
+    def may_start_in(self, openings: Iterable[tuple[str, str]]) -> bool:
         """False only if no value starts in a text without digits, whether or not it ends there."""
         for word, following in openings:
             if word[0] in self._initials and (
@@ -163,7 +164,7 @@ class KnownValues:
         places = table.get(anchor, ())
         if place[0] not in places:
             table[anchor] = places + place
-        self._initials.add(key[0])
+        self._initials.update((key[0], key[:2]))
         self._sorted.add(key)
         if len(key) > self._longest:
             self._longest = len(key)
@@ -210,7 +211,22 @@ class KnownValues:
                         and not (text[start].isspace() or text[end - 1].isspace())
                     ):
                         found.append((start, end, _all(by_key[folded[start:end]])))
-            hay.has_near_miss |= len(found) == before
+            if len(found) == before and not hay.needs_single_spacing:
+                hay.needs_single_spacing = self._is_spread(folded, position, table[anchor])
+
+    def _is_spread(self, folded: str, position: int, places: Places) -> bool:
+        """Whether a value would stand at an anchor if the white space round it were single."""
+        left = folded[max(position - _SPACING, 0) : position]
+        right = folded[position : position + _SPACING]
+        if "  " not in left and "  " not in right:
+            return False
+        left = _SPACES.sub(" ", left)
+        single = left + _SPACES.sub(" ", right)
+        return any(
+            single[len(left) - offset :][: length or _HEAD]
+            in (self._by_key if length else self._lengths_by_head)
+            for offset, length in places
+        )
 
     def _ends_of_long(self, folded: str, start: int, covered: dict[int, int]) -> list[int]:
         ends = []
@@ -246,6 +262,8 @@ class KnownValues:
             first, last = max(floor, dots.start() - reach), dots.start() - SHORTEST_HEAD
             for word in _STARTS.finditer(folded, first, max(last + 1, 0)):
                 head = folded[word.start() : dots.start()]
+                if head[:2] not in self._initials:
+                    continue
                 is_start = self._sorted.any_starts_with(head)
                 if not is_start or not hay.stands_alone(word.start(), dots.end()):
                     continue

@@ -25,6 +25,7 @@ CONTEXT = detectors.CONTEXT
 _BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) for n in range(4))
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
 _LONGEST_SIGN = 8000
+_AFTER_ESCAPE_MARK = re.compile(r"(?s)[\\%&]([A-Za-z0-9][^\W_]*+)(?=(.?))").findall
 _RUN = "".join(map(chr, range(0x21, 0x7F)))
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
@@ -146,7 +147,7 @@ class Scanner:
             hits += (hit._replace(start=start, end=end) for hit in inside)
         if view:
             hits = unviewed(view, hits)
-            if view.may_hide_a_word:
+            if view.moves_a_boundary or self._escape_may_start_value(text, session):
                 hits += self._look_up(text, self._signs_of(text), session, applies)
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
 
@@ -231,9 +232,16 @@ class Scanner:
             for value in values:
                 if self._counts(value, text[start:end]) and applies(value):
                     hits.append(Hit(start, end, value.cls, Origin.KNOWN, value))
-        if hay.has_near_miss and "  " in hay.folded and (view := single_spaced(text)):
+        if hay.needs_single_spacing and (view := single_spaced(text)):
             hits += unviewed(view, self._look_up(view.text, signs & _REGISTERED, session, applies))
         return hits
+
+    def _escape_may_start_value(self, text: str, session: KnownValues) -> bool:
+        """As in `dir\\name`, where what was taken for an escape is the start of a word."""
+        openings = {(fold(word), fold(after)) for word, after in set(_AFTER_ESCAPE_MARK(text))}
+        if any(word.isdigit() and len(word) > 2 for word, _ in openings):
+            return True
+        return session.may_start_in(openings) or self.registered.may_start_in(openings)
 
     def _signs_of(self, text: str) -> int:
         return self._detectors.survey(text)[1]

@@ -37,6 +37,7 @@ _IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").match
 _IS_DASH = re.compile(f"[{_DASHES}]").match
 _IS_WIDE = re.compile(f"[{_SPACES}{_FULL_WIDTH}]").match
 _SPACE_RUN = re.compile(r"([ \t\r\n]{2,})")
+_FIRST_UNSPACED = "\u2e80"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -55,9 +56,10 @@ class View:
         self.text = "".join(self._pieces)
 
     @property
-    def may_hide_a_word(self) -> bool:
-        """As in `dir\\name`, where what was taken for an escape is the start of a word."""
-        return any(e[-1].isalnum() or not _meaning(e) for e in set(self._raw_pieces[1::2]))
+    def moves_a_boundary(self) -> bool:
+        """Whether an escape stands for a letter or for nothing, and so joins the words round it."""
+        meanings = map(_meaning, set(self._raw_pieces[1::2]))
+        return any(not meant or (meant.isalnum() and meant < _FIRST_UNSPACED) for meant in meanings)
 
     @property
     def has_web_escapes(self) -> bool:

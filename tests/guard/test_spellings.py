@@ -136,3 +136,11 @@ def test_a_long_value_of_one_repeated_word():
 def test_json_stays_json_whatever_a_value_starts_with(value):
     around = ["open sesame", "x\\open sesame", -1.5e30]
     assert len(json.loads(knowing(value).shown(json.dumps({"v": around})))["v"]) == 3
+
+
+@pytest.mark.parametrize(
+    "text", ["a%41bc-9Kq2", "x\\tom_smith_123", "tom_smith_123%41", "5%4155550132 ."]
+)
+def test_what_looks_like_an_escape_hides_no_value(text):
+    shown = knowing("41bc-9Kq2", "tom_smith_123", "415-555-0132").shown(text)
+    assert TOKEN.search(shown)
