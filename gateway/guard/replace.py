@@ -11,7 +11,7 @@ from gateway.guard.scope import Scope
 from gateway.policy.model import Mode
 from gateway.text.literals import layers_of, string_depth
 
-_NUMERIC = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+JSON_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
 _AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
 
@@ -76,7 +76,7 @@ class BareNumbers:
         if hit.field:
             return hit, hit.field.quote
         if not (
-            _NUMERIC.fullmatch(text, hit.start, hit.end) and _AFTER_NUMBER.match(text, hit.end)
+            JSON_NUMBER.fullmatch(text, hit.start, hit.end) and _AFTER_NUMBER.match(text, hit.end)
         ):
             return hit, ""
         if self._numbers is None:

@@ -1,19 +1,15 @@
 """What is changed in the text of a reply: hits are masked, and tokens may be revealed."""
 
-import re
-
 from gateway.finding.hits import OWN_SECRET, Hit, is_secret
 from gateway.finding.stand_ins import Token, hint_text
 from gateway.finding.values import Value
 from gateway.guard import restore, schemas
-from gateway.guard.replace import label_of, mode_of, stand_in_for
+from gateway.guard.replace import JSON_NUMBER, label_of, mode_of, stand_in_for
 from gateway.guard.scope import Scope
 from gateway.guard.surroundings import Surroundings
 from gateway.guard.tally import Stopped
 from gateway.text.exact_json import dump
 from gateway.text.spans import Edit
-
-_NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
 
 
 def to_mask(scope: Scope, hits: list[Hit]) -> list[Hit]:
@@ -28,7 +24,7 @@ def masking(scope: Scope, text: str, hit: Hit, around: Surroundings, floor: int)
     start = (
         floor + len(text[floor : hit.start].rstrip("0123456789.-")) if around.between_strings else 0
     )
-    number = _NUMBER.match(text, start) if around.between_strings else None
+    number = JSON_NUMBER.match(text, start) if around.between_strings else None
     if bare := bool(number and number.end() >= hit.end):
         assert number
         hit = hit._replace(start=start, end=number.end())
