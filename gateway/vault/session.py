@@ -36,6 +36,9 @@ class Session:
         self.lifetime = lifetime
         self.known = KnownValues()
         self.unsaved: list[Record] = []
+        self.due: set[str] = set()
+        """The ids of records that were used and need renewing. This copy may be behind the store,
+        so writing them from here could undo an erasure or a newer write."""
         self._key = key
         self._lock = RLock()
         self._expiry = 0
@@ -67,7 +70,10 @@ class Session:
             held = self._values.get(token_id)
             if held and (held.cls, held.text) != (value.cls, value.text):
                 raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
-            if held is None or held.reach < value.reach or self.is_due(held.expires):
+            if held and held.reach >= value.reach and held.expires > time.time() + self.grace:
+                if self.is_due(held.expires):
+                    self.due.add(token_id)
+            else:  # one that is about to expire may be swept before it could be renewed
                 reach = max(held.reach, value.reach) if held else value.reach
                 self._write(["value", token_id, self.expiry(), value.cls, value.text, int(reach),
                              value.literal, value.spelling])  # fmt: skip
@@ -82,7 +88,7 @@ class Session:
         if value is None or value.cls != cls or value.expires <= time.time():
             return None
         if self.is_due(value.expires):
-            self.hold(value)
+            self.due.add(token_id)
         return value
 
     def has_token_id(self, token_id: str) -> bool:
@@ -101,8 +107,15 @@ class Session:
         if memo is None or memo.expires <= time.time():
             return None
         if self.is_due(memo.expires):
-            self._write(["memo", memo_id, self.expiry(), memo.content])
+            self.due.add(memo_id)
         return memo.content
+
+    def renew(self, record_ids: Iterable[str]) -> None:
+        """Those that are still here, as they are now."""
+        for record_id in record_ids:
+            held = self._values.get(record_id) or self._memos.get(record_id)
+            if held and self.is_due(held.expires):
+                self._write(_record(record_id, held, self.expiry()))
 
     def recalls_any(self, memo_ids: Iterable[str]) -> bool:
         return not self._memos.keys().isdisjoint(memo_ids)
@@ -121,11 +134,10 @@ class Session:
         now = 0 if with_expired else time.time()
         for token_id in list(self._values):
             if (value := self._values[token_id]).expires > now:
-                yield ["value", token_id, value.expires, value.cls, value.text, int(value.reach),
-                       value.literal, value.spelling]  # fmt: skip
+                yield _record(token_id, value, value.expires)
         for memo_id in list(self._memos):
             if (memo := self._memos[memo_id]).expires > now:
-                yield ["memo", memo_id, memo.expires, memo.content]
+                yield _record(memo_id, memo, memo.expires)
 
     def adopt(self, records: Iterable[Record]) -> None:
         """Take from another copy of this session whatever is missing or older here."""
@@ -162,3 +174,10 @@ class Session:
         text = value.text
         identity = f"{value.cls}\0{value.literal:d}\0{len(text)}\0{text}{value.spelling}"
         return short_name(self._key, utf8(identity))
+
+
+def _record(record_id: str, held: Value | Memo, expires: float) -> Record:
+    if isinstance(held, Memo):
+        return ["memo", record_id, expires, held.content]
+    return ["value", record_id, expires, held.cls, held.text, int(held.reach), held.literal,
+            held.spelling]  # fmt: skip

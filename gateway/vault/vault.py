@@ -67,9 +67,7 @@ class Vault:
                 self._raise_if_failed_since(failure)
                 # Requests that arrive together, or queue up behind a slow store, share one read.
                 if log.last_read_ended <= arrived and (lost := await log.catch_up(self.sealed)):
-                    await log.save(self.sealed)
-                    if self.on_loss:
-                        self.on_loss(lost)
+                    await self._save(log, lost)
             except StoreError as error:
                 raise self._unavailable(error) from None
             finally:
@@ -80,6 +78,12 @@ class Vault:
 
     async def commit(self, session: Session) -> None:
         """Return once all that the session holds is stored. Only then may its tokens leave."""
+        if session.due:
+            try:
+                await self._renew(session)
+            except StoreError as error:
+                self._forget(session.id)
+                raise self._unavailable(error) from None
         if not session.unsaved:
             return
         await asyncio.sleep(0)  # the session's other requests that are ready now share one write
@@ -114,11 +118,15 @@ class Vault:
 
     async def sweep(self) -> None:
         """Free what is expired, superseded or idle. A dropped session is read when next used."""
-        await self.store.sweep(time.time())
-        for session_id, log in list(self._logs.items()):
-            if log.used < time.monotonic() - min(_IDLE_SECONDS, self.lifetime):
+        idle_since = time.monotonic() - min(_IDLE_SECONDS, self.lifetime)
+        for session_id, log in list(self._logs.items()):  # first, since the store may fail
+            if log.used < idle_since:
                 self._forget(session_id)
-            elif log.read_up_to and await log.is_wasteful():
+        await self.store.sweep(time.time())
+        for log in list(self._logs.values()):
+            if log.session.due:  # used by a request that ended with nothing to commit
+                await self._renew(log.session)
+            if log.read_up_to and await log.is_wasteful():
                 await self._compact(log)
             await asyncio.sleep(0)
 
@@ -127,10 +135,26 @@ class Vault:
         key = self.keys.name(b"session key", session_id)
         return Log(Session(session_id, key, self.lifetime, named=named), self._turn(session_id))
 
+    async def _renew(self, session: Session) -> None:
+        log, failure = self._logs.get(session.id) or self.new_log(session.id), self._failure
+        async with log.turn:
+            if not (due := list(session.due)):
+                return
+            self._raise_if_failed_since(failure)
+            lost = await log.catch_up(self.sealed)
+            log.session.renew(due)
+            await self._save(log, lost)
+            session.due.difference_update(due)
+        self._weigh(log)
+
+    async def _save(self, log: Log, lost: int) -> None:
+        await log.save(self.sealed)
+        if lost and self.on_loss:
+            self.on_loss(lost)
+
     async def _compact(self, log: Log) -> None:
         async with log.turn:
-            await log.catch_up(self.sealed)
-            await log.save(self.sealed)
+            await self._save(log, await log.catch_up(self.sealed))
         if log.read_up_to:
             await log.rewrite(self.sealed, log.session.records())
         self._forget(log.session.id)
