@@ -1,7 +1,9 @@
 """The policy and certificate in force, which are read again on request or when a file changes."""
 
 import logging
+import re
 import ssl
+import time
 from pathlib import Path
 
 from gateway.errors import SetupError
@@ -14,6 +16,8 @@ from gateway.server.identity import check_exposure
 from gateway.server.settings import Settings
 
 POLL_SECONDS = 0.5
+_RETRY_SECONDS = 10
+_SAYS_SOMETHING = re.compile(r"^[ \t]*(?!---|\.\.\.)[^\s#]|^--- +[^\s#]", re.MULTILINE)
 
 Stamps = dict[Path, tuple[int, ...]]
 
@@ -30,25 +34,31 @@ class Configuration:
         """Set to have the files read whether or not they have changed."""
         self.is_current = True
         """False while the files hold something that was refused."""
+        self._refusal, self._tried = "", 0.0
         self._loaded = self._seen = _stamps(self._files(policy))
 
     def is_due(self) -> bool:
         """A changed file must stay as it is for one poll: half a policy may well be valid."""
         before, self._seen = self._seen, _stamps(list(self._loaded))
-        return self.asked or self._loaded != self._seen == before
+        # What was wrong may be in a file that only the refused policy names.
+        is_retry = not self.is_current and time.monotonic() > self._tried + _RETRY_SECONDS
+        return self.asked or (self._seen == before and (is_retry or self._seen != self._loaded))
 
     def reload(self) -> None:
         """This may take seconds. Whatever goes wrong, what is in force stays in force."""
+        stamps = _stamps(list(self._loaded))
+        already_said = "" if self.asked or stamps != self._loaded else self._refusal
         self.asked = self.is_current = False
-        self._loaded = _stamps(list(self._loaded))
+        self._loaded = stamps
         try:
             self._take_up_files()
-        except SetupError as error:
-            log.error("Not reloaded; the previous policy stays in force. %s", error)
         except Exception as error:
-            log.error("Not reloaded; the previous policy stays in force. %s", describe(error))
+            self._refusal = str(error) if isinstance(error, SetupError) else describe(error)
+            self._tried = time.monotonic()
+            if self._refusal != already_said:
+                log.error("Not reloaded; the previous policy stays in force. %s", self._refusal)
         else:
-            self.is_current = True
+            self.is_current, self._refusal = True, ""
             log.info("Reloaded.")
 
     def _take_up_files(self) -> None:
@@ -56,7 +66,8 @@ class Configuration:
         if settings.policy:
             policy = checked(load_policy(settings.policy), settings)
             own_file = files_of(settings.policy, policy)[0]
-            if not own_file.stat().st_size and policy != self.guard.policy:
+            is_empty = not _SAYS_SOMETHING.search(own_file.read_text(encoding="utf-8-sig"))
+            if is_empty and policy != self.guard.policy:
                 raise SetupError(f"{own_file}: is empty, as if writing it had failed.")
         guard = self._guard(policy)
         if _tls(settings):  # tried on a spare context, since a failed load spoils the one in use

@@ -98,3 +98,41 @@ async def test_a_stream_keeps_the_policy_that_it_started_with(start_from_file, f
     assert secret(1).encode() in (await streaming).body
     provider.answer = model
     assert (await gateway.post(errand(1))).status == 422
+
+
+@pytest.mark.parametrize("text", ["\n", "\ufeff\r\n", "# Managed by a tool.\n---\n"])
+def test_a_policy_that_has_become_blank_is_refused(file, tmp_path, text):
+    file.write_text(POLICY)
+    configuration = configure(Settings(tmp_path, str(file)))
+    file.write_text(text)
+    configuration.reload()
+    assert "secret" in configuration.guard.policy.classes
+    assert not configuration.is_current
+
+
+@pytest.mark.parametrize("text", ["", "\r\n"])
+def test_a_values_file_that_has_become_blank_is_refused(file, tmp_path, caplog, text):
+    names = file.with_name("names.txt")
+    names.write_text("Blue Falcon\n")
+    file.write_text("classes: {project: {values_file: names.txt}}")
+    configuration = configure(Settings(tmp_path, str(file)))
+    before = configuration.guard
+    names.write_text(text)
+    configuration.reload()
+    assert configuration.guard is before
+    assert "names.txt" in caplog.text
+
+
+async def test_a_values_file_that_arrives_after_its_policy_is_taken_up(
+    start_from_file, file, provider, caplog, monkeypatch
+):
+    monkeypatch.setattr("gateway.server.reload._RETRY_SECONDS", 0.05)
+    gateway = await start_from_file(POLICY)
+    file.write_text("classes: {project: {values_file: names.txt}}")
+    await eventually(lambda: "Not reloaded" in caplog.text)
+    await asyncio.sleep(0.2)
+    file.with_name("names.txt").write_text("Red Kestrel\n")
+    await asyncio.wait_for(reloaded(gateway, "ok"), 3)
+    await gateway.post(says("How is Red Kestrel?"))
+    assert "Kestrel" not in provider.everything
+    assert caplog.text.count("Not reloaded") == 1
