@@ -4,10 +4,13 @@ import asyncio
 import json
 import signal
 import socket
+import sqlite3
 import ssl
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import aiohttp
+import psutil
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -100,11 +103,19 @@ async def test_a_lost_key_file_is_not_replaced_by_a_new_one(start):
     assert not (gateway.data_dir / "master.key").exists()
 
 
+async def pause(gateway, worker):
+    """Never while it holds the vault's write lock, which would stop the other worker too."""
+    with closing(sqlite3.connect(gateway.data_dir / "vault.db", timeout=20)) as vault:
+        vault.execute("BEGIN IMMEDIATE")
+        worker.suspend()
+        await eventually(lambda: worker.status() == psutil.STATUS_STOPPED)
+
+
 async def test_workers_share_values_and_counts_and_a_dead_one_is_replaced(serve, provider):
     gateway = await serve(POLICY, "--workers", 2)
     one, other = gateway.workers()
     for number, resting in enumerate([one, other] * 2):
-        resting.suspend()
+        await pause(gateway, resting)
         await gateway.post(says(f"It was {secret(number - 1)}." if number else "Hello."))
         assert await is_served(gateway, number)
         resting.resume()
@@ -112,7 +123,7 @@ async def test_workers_share_values_and_counts_and_a_dead_one_is_replaced(serve,
     assert metric(await gateway.metrics(), "gateway_requests_total") == 8
     one.kill()
     await eventually(lambda: len(set(gateway.workers()) - {one}) == 2)
-    other.suspend()
+    await pause(gateway, other)
     assert await is_served(gateway)
     counted = await gateway.metrics()
     assert metric(counted, "gateway_requests_total") == 9
