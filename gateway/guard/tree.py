@@ -73,10 +73,8 @@ def text_of(scalar: Json) -> str:
 
 def edited(value: Json, edits: list[tuple[Place, Json]], depth: int = 0) -> Json:
     """A copy with new values at the places, whose first `depth` steps lead to `value`."""
-    if len(edits) == 1 and len(edits[0][0]) == depth + 1 and edits[0][1] is not REMOVE:
-        (*_, step), new = edits[0]
-        if type(value) is dict and type(step) is str:  # the usual case: a message's content
-            return value | {step: new}
+    if len(edits) == 1 and edits[0][1] is not REMOVE and KEY not in edits[0][0]:
+        return _with(value, edits[0][0][depth:], edits[0][1])
     below: dict[Any, list[tuple[Place, Json]]] = {}
     new_keys = {}
     for edit in edits:
@@ -100,6 +98,18 @@ def edited(value: Json, edits: list[tuple[Place, Json]], depth: int = 0) -> Json
     return (
         _renamed(copy, new_keys) if new_keys else {k: v for k, v in copy.items() if v is not REMOVE}
     )
+
+
+def _with(value: Json, steps: Place, new: Json) -> Json:
+    """The usual case, a single text replaced, which needs no sorting of edits by their steps."""
+    if not steps:
+        return new
+    step = steps[0]
+    if type(step) is Wrapped:
+        return step.wrap(_with(step.inner, steps[1:], new))
+    copy = value.copy()
+    copy[step] = _with(value[step], steps[1:], new)
+    return copy
 
 
 def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Json]:
