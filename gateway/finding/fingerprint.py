@@ -11,8 +11,8 @@ SHORTEST_HEAD = 4
 ELLIPSIS = re.compile(r"\.\.\.(?:(?<=\w\.\.\.)|(?=[^\s)\].]))|…")
 """Not the dots of source code, which have no word before them and nothing attached after."""
 
-Needle = tuple[str, list[bytes]]
-"""A key of the index, and its words."""
+Needle = tuple[str, list[bytes] | None]
+"""A key of the index, and its words. None for a number, which may be written in groups."""
 
 
 class Fingerprint:
@@ -20,21 +20,24 @@ class Fingerprint:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._folded = folded = fold("\0".join(texts))
-        self._words = frozenset(words_of(folded))
+        self._words = set(words_of(folded))
         self._digits = digits_of(folded)
         self._heads = "\0".join(_heads(folded)) if "..." in folded or "…" in folded else ""
 
+    def add(self, other: "Fingerprint") -> None:
+        self._folded += other._folded
+        self._words |= other._words
+        self._digits += other._digits
+        self._heads += other._heads
+
     def may_hold(self, needles: Iterable[Needle]) -> bool:
+        heads, has_all = self._heads, self._words.issuperset
         for key, words in needles:
-            if key[:SHORTEST_HEAD] in self._heads:
-                return True
-            if not words:
-                found = key in self._folded
-            elif key.isdigit() and key.isascii():
-                found = key in self._digits
+            if words:
+                found = has_all(words)
             else:
-                found = self._words.issuperset(words)
-            if found:
+                found = key in (self._digits if words is None else self._folded)
+            if found or (heads and key[:SHORTEST_HEAD] in heads):
                 return True
         return False
 

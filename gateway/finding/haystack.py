@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Collection, Iterator, KeysView, Sequence
 from itertools import accumulate, compress, count
 
 import re2
@@ -16,7 +16,7 @@ _ASCII_FOLDING = bytes.maketrans(
 )
 _OTHER_FOLDING = tuple(zip("\n\r\t+ς’！（），：；？", "    σ'!(),:;?", strict=True))
 _NOT_ALNUM = bytes(code for code in range(256) if not bytes([code]).isalnum())
-_ONLY_WORDS = bytes.maketrans(_NOT_ALNUM, b" " * len(_NOT_ALNUM))
+_FOLDED_WORDS = _ASCII_FOLDING.translate(bytes.maketrans(_NOT_ALNUM, b" " * len(_NOT_ALNUM)))
 _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _DOMAIN = re.compile("@[a-z0-9]+")
 _LETTER = "[\xc0-\u1fff\u2c00-\u2fff\u3040-\U0010ffff]"
@@ -24,6 +24,7 @@ _LETTER = "[\xc0-\u1fff\u2c00-\u2fff\u3040-\U0010ffff]"
 _OTHER_SCRIPT = re.compile(_LETTER * 2)
 _PASSAGE = re.compile(f"{_LETTER * 2}(?:[^{_LETTER[1:]}{{0,64}}+{_LETTER}++)*+")
 _ONLY_DIGITS = bytes(code if bytes([code]).isdigit() else 32 for code in range(256))
+_NOT_DIGITS = bytes(code for code in range(256) if not bytes([code]).isdigit())
 _GAP = "[ ()+./-]"
 # Seven digits or more, with at least one gap between them.
 _GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
@@ -64,11 +65,12 @@ def fold(text: str) -> str:
 
 
 def digits_of(text: str) -> str:
-    return ascii_shadow(text).translate(_ONLY_DIGITS).replace(b" ", b"").decode()
+    return text.encode("ascii", "ignore").translate(None, _NOT_DIGITS).decode()
 
 
-def words_of(folded: str) -> list[bytes]:
-    return spaced(folded).split()
+def words_of(text: str) -> list[bytes]:
+    """Folded, if the text is that or is ASCII."""
+    return text.encode("ascii", "replace").translate(_FOLDED_WORDS).split()
 
 
 def pairs_of(folded: str) -> list[tuple[int, int]]:
@@ -88,7 +90,7 @@ def first_domain(folded: str) -> tuple[int, str] | None:
 
 
 def spaced(folded: str) -> bytes:
-    return b" " + ascii_shadow(folded).translate(_ONLY_WORDS) + b" "
+    return b" %b " % folded.encode("ascii", "replace").translate(_FOLDED_WORDS)
 
 
 class Haystack:
@@ -109,13 +111,13 @@ class Haystack:
         folded = self.folded
         return not ((start and _INSIDE_WORD(folded, start - 1)) or _INSIDE_WORD(folded, end - 1))
 
-    def words(self, anchors: Collection[bytes]) -> list[tuple[int, bytes]]:
+    def words(self, anchors: KeysView[bytes]) -> list[tuple[int, bytes]]:
         places, is_many = [], len(anchors) > _FEW
         for offset, text, words in self._sections or self._cut_into_sections():
             if is_many and not words:
                 words += text.split()
-            for word in set(filter(anchors.__contains__, words) if is_many else anchors):
-                padded = b" " + word + b" "
+            for word in anchors & words if is_many else [*anchors]:
+                padded = b" %b " % word
                 position = text.find(padded)
                 while position >= 0:
                     places.append((offset + position, word))
@@ -125,10 +127,10 @@ class Haystack:
     def _cut_into_sections(self) -> list[tuple[int, bytes, list[bytes]]]:
         """Short ones, so that finding each word that a section has stays linear."""
         text, start = spaced(self.folded), 0
-        while start < len(text) - 1:
-            end = text.find(b" ", min(start + _SECTION, len(text) - 1))
+        while (end := text.find(b" ", start + _SECTION)) > 0:
             self._sections.append((start, text[start : end + 1], []))
             start = end
+        self._sections.append((start, text[start:], []))
         return self._sections
 
     def domains(self, anchors: Anchors) -> list[tuple[int, str]]:
@@ -144,12 +146,13 @@ class Haystack:
     def symbols(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
         return compress(enumerate(self.folded), map(anchors.__contains__, self.folded))
 
-    def numbers(self, wanted: Set[bytes], lengths: Collection[int]) -> list[Number]:
+    def numbers(self, wanted: KeysView[bytes], lengths: Collection[int]) -> list[Number]:
         """Each stretch of whole groups of digits that spells one of the wanted numbers."""
         shadow = ascii_shadow(self.folded)
         found: list[Number] = []
         if self.signs & LONG_NUMBER:
-            found += ((start, start + len(digits), digits) for start, digits in self.words(wanted))
+            for start, digits in self.words(wanted):
+                found.append((start, start + len(digits), digits))
         if self.signs & GROUPED_NUMBER and (
             len(shadow) < _LONG or _may_spell(shadow, wanted, lengths)
         ):
@@ -163,7 +166,7 @@ class Haystack:
         return found
 
 
-def _may_spell(shadow: bytes, wanted: Set[bytes], lengths: Collection[int]) -> bool:
+def _may_spell(shadow: bytes, wanted: KeysView[bytes], lengths: Collection[int]) -> bool:
     """Rules out a table full of dates and amounts without visiting each of them."""
     runs = set(shadow.translate(_ONLY_DIGITS, b" ()+./-").split())
     return any(
@@ -182,6 +185,9 @@ def _stretches(
 ) -> list[Number]:
     run = run.translate(_ONLY_DIGITS)
     digits = run.replace(b" ", b"")
+    if len(digits) <= min(lengths, default=len(digits)):  # no part of it is long enough
+        is_wanted = len(digits) in lengths and digits in wanted
+        return [(offset, offset + len(run), digits)] if is_wanted else []
     counts = set(accumulate(map(len, run.split()), initial=0))
     found = [
         (first, first + length)
@@ -189,7 +195,5 @@ def _stretches(
         for first in counts
         if first + length in counts and digits[first : first + length] in wanted
     ]
-    if not found or found == [(0, len(digits))]:
-        return [(offset, offset + len(run), digits)] * len(found)
-    places = list(compress(count(offset), map((32).__ne__, run)))
+    places = list(compress(count(offset), map((32).__ne__, run))) if found else []
     return [(places[first], places[end - 1] + 1, digits[first:end]) for first, end in found]

@@ -20,6 +20,11 @@ class Origin(IntEnum):
     FIELD = 2
 
 
+DETECTED, KNOWN, FIELD = Origin
+"""An enum's attributes are slow to read."""
+_start_of = itemgetter(0)
+
+
 class Hit(NamedTuple):
     start: int
     end: int
@@ -35,12 +40,20 @@ def is_secret(hit: Hit) -> bool:
 
 def merged(hits: list[Hit], ranks: Mapping[str, object]) -> list[Hit]:
     """In order, with hits that overlap made one, so that no fragment of either is left."""
+    ordered, end = sorted(hits, key=_start_of), 0
+    for hit in ordered:
+        if hit.start < end:
+            return _joined(ordered, ranks)
+        end = hit.end
+    return ordered
 
+
+def _joined(ordered: list[Hit], ranks: Mapping[str, object]) -> list[Hit]:
     def precedence(hit: Hit) -> tuple[object, ...]:
-        is_field = hit.origin is Origin.FIELD
+        is_field = hit.origin is FIELD
         return hit.cls == OWN_SECRET, is_field, ranks[hit.cls], hit.end - hit.start, hit.origin
 
-    best, *rest = sorted(hits, key=itemgetter(0))
+    best, *rest = ordered
     start, end = best.start, best.end
     whole = []
     for hit in rest:

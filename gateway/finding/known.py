@@ -11,9 +11,9 @@ from threading import Lock
 from typing import Any
 
 from gateway.finding import haystack
+from gateway.finding.directory import Directory
 from gateway.finding.fingerprint import ELLIPSIS, LONGEST_HEAD, SHORTEST_HEAD, Needle
 from gateway.finding.haystack import Haystack
-from gateway.finding.sorted_keys import SortedKeys
 from gateway.finding.spellings import DOTTED, keys_of
 from gateway.finding.values import UNSPACED, Value
 
@@ -29,7 +29,9 @@ _MOST_ANCHORS_IN_SIGN = 64
 _HEAD, _TAIL = 48, 8
 _BY_HEAD = 0
 """In place of a length: `_lengths_by_head` has it."""
-_REMEMBERED_NEEDLES = 128
+_REMEMBERED_NEEDLES = 512
+_RESPELLED = haystack.ANY_NUMBER | haystack.DOTS
+_SHORT = 400
 
 
 openings_of = re.compile(f"({_STARTS.pattern})(?=(.?))", re.DOTALL).findall
@@ -38,15 +40,14 @@ openings_of = re.compile(f"({_STARTS.pattern})(?=(.?))", re.DOTALL).findall
 
 class KnownValues:
     def __init__(self, values: Iterable[Value] = ()) -> None:
-        self._by_key: dict[str, Value | tuple[Value, ...]] = {}
+        self._by_key: Directory[Value | tuple[Value, ...]] = Directory()
         """Most keys have one value, and a million tuples of one add up."""
         self._words: dict[bytes, Places] = {}
         self._domains: dict[str, Places] = {}
         self._pairs: dict[int, Places] = {}
         self._symbols: dict[str, Places] = {}
-        self._numbers: set[bytes] = set()
+        self._numbers: dict[bytes, None] = {}
         self._number_lengths: tuple[int, ...] = ()
-        self._sorted = SortedKeys()
         self._longest = 0
         self._initials: set[str] = set()
         """The first one and the first two characters of every key."""
@@ -58,27 +59,24 @@ class KnownValues:
         """Grows with every addition."""
         for value in values:
             self.add(value)
-        self.settle()
 
     def add(self, value: Value) -> None:
         """File a value, or note that one which is filed already now reaches further."""
         with self._lock:
             for key in keys_of(value.text):
+                is_number = key.isdigit() and key.isascii()
                 words = haystack.words_of(key)
-                twins = _all(self._by_key.get(key, ()))
-                if value not in twins:
-                    self._by_key[key] = (*twins, value) if twins else value
-                if not twins:
-                    self._file(key, words)
+                twins = self._by_key.get(key)
+                if twins is None:
+                    self._by_key.put(key, value)
+                    self._file(key, words, is_number)
+                elif value not in _all(twins):
+                    self._by_key.put(key, (*_all(twins), value))
                 first, needles = self._needles
-                needles.append((key, words))
+                needles.append((key, None if is_number else words))
                 if len(needles) >= 2 * _REMEMBERED_NEEDLES:
                     self._needles = first + _REMEMBERED_NEEDLES, needles[_REMEMBERED_NEEDLES:]
                 self.version += 1
-
-    def settle(self) -> None:
-        """Do now the sorting that the next stream would otherwise wait for."""
-        self._sorted.settle()
 
     def same_as(self, text: str) -> tuple[Value, ...]:
         """The values of which the whole text is a spelling."""
@@ -87,7 +85,7 @@ class KnownValues:
     def filed_under(self, keys: list[str]) -> tuple[Value, ...]:
         for key in keys:
             if values := self._by_key.get(key):
-                return _all(values)
+                return values if isinstance(values, tuple) else (values,)
         return ()
 
     def needles_since(self, version: int) -> list[Needle] | None:
@@ -103,10 +101,17 @@ class KnownValues:
         # These two letters fold to ASCII ones.
         return b"(?i:" + b"|".join([*(a[:16] for a in anchors), "İ|\u212a".encode()]) + b")"
 
+    def may_be_in(self, text: str, signs: int) -> bool:
+        """A quick no for most keys, short values and replies."""
+        if signs & _RESPELLED or self._symbols or "@" in text or not text.isascii():
+            return bool(self.version)
+        words = self._words.keys()
+        return bool(words) and (len(text) > _SHORT or not words.isdisjoint(haystack.words_of(text)))
+
     def find(self, hay: Haystack) -> list[Match]:
-        found = self.find_respelled(hay) if hay.signs else []
-        if self._words:
-            self._confirm(hay, hay.words(self._words), self._words, found)
+        found = self.find_respelled(hay) if hay.signs & _RESPELLED else []
+        if self._words and (anchors := hay.words(self._words.keys())):
+            self._confirm(hay, anchors, self._words, found)
         if self._domains and "@" in hay.folded:
             self._confirm(hay, hay.domains(self._domains), self._domains, found)
         if self._pairs and not hay.folded.isascii():
@@ -128,7 +133,7 @@ class KnownValues:
         """False only if no value starts in a text without digits, whether or not it ends there."""
         for word, following in openings:
             if word[0] in self._initials and (
-                word in self._by_key or self._sorted.any_starts_with(word + following)
+                self._by_key.get(word) or self._by_key.any_starts_with(word + following)
             ):
                 return True
         return False
@@ -137,15 +142,15 @@ class KnownValues:
         """The first offset from `floor` on where a value may start that the text's end cuts."""
         for word in _STARTS.finditer(folded, max(floor, len(folded) - self._longest - _SPACING)):
             begun = folded[word.start() :]
-            if "  " in begun and self._sorted.any_starts_with(_SPACES.sub(" ", begun)):
+            if "  " in begun and self._by_key.any_starts_with(_SPACES.sub(" ", begun)):
                 return word.start()
-            if self._sorted.any_starts_with(begun) or self._may_be_shortened(begun):
+            if self._by_key.any_starts_with(begun) or self._may_be_shortened(begun):
                 return word.start()
         return len(folded)
 
-    def _file(self, key: str, words: list[bytes]) -> None:
-        if len(key) >= 5 and key.isdigit() and key.isascii():
-            self._numbers.add(words[0])
+    def _file(self, key: str, words: list[bytes], is_number: bool) -> None:
+        if is_number and len(key) >= 5:
+            self._numbers[words[0]] = None
             if len(key) >= 7:  # a shorter one is a word, unless it is written with a comma
                 if len(key) not in self._number_lengths:
                     self._number_lengths += (len(key),)
@@ -165,7 +170,6 @@ class KnownValues:
         if place[0] not in places:
             table[anchor] = places + place
         self._initials.update((key[0], key[:2]))
-        self._sorted.add(key)
         if len(key) > self._longest:
             self._longest = len(key)
 
@@ -191,7 +195,7 @@ class KnownValues:
         table: dict[Any, Places],
         found: list[Match],
     ) -> None:
-        text, folded, by_key = hay.text, hay.folded, self._by_key
+        text, folded, filed = hay.text, hay.folded, self._by_key.get
         covered: dict[int, int] = {}
         for position, anchor in anchors:
             before = len(found)
@@ -200,7 +204,7 @@ class KnownValues:
                 end = start + length
                 if length == _BY_HEAD:
                     ends = self._ends_of_long(folded, start, covered)
-                elif folded[start:end] in by_key:
+                elif filed(folded[start:end]):
                     ends = [end]
                 else:
                     continue
@@ -210,7 +214,7 @@ class KnownValues:
                         and hay.stands_alone(start, end)
                         and not (text[start].isspace() or text[end - 1].isspace())
                     ):
-                        found.append((start, end, _all(by_key[folded[start:end]])))
+                        found.append((start, end, self.filed_under([folded[start:end]])))
             if len(found) == before and not hay.needs_single_spacing:
                 hay.needs_single_spacing = self._is_spread(folded, position, table[anchor])
 
@@ -223,8 +227,9 @@ class KnownValues:
         left = _SPACES.sub(" ", left)
         single = left + _SPACES.sub(" ", right)
         return any(
-            single[len(left) - offset :][: length or _HEAD]
-            in (self._by_key if length else self._lengths_by_head)
+            (self._by_key if length else self._lengths_by_head).get(
+                single[len(left) - offset :][: length or _HEAD]
+            )
             for offset, length in places
         )
 
@@ -237,7 +242,7 @@ class KnownValues:
             if (
                 not is_again
                 and folded[end - _TAIL : end] in self._tails
-                and folded[start:end] in self._by_key
+                and self._by_key.get(folded[start:end])
             ):
                 ends.append(end)
                 covered[length] = end
@@ -245,13 +250,13 @@ class KnownValues:
 
     def _find_numbers(self, hay: Haystack) -> Iterator[Match]:
         text = hay.text
-        for start, end, digits in hay.numbers(self._numbers, self._number_lengths):
+        for start, end, digits in hay.numbers(self._numbers.keys(), self._number_lengths):
             written = text[start:end]
             if not hay.stands_alone(start, end) or ("." in written and DOTTED.fullmatch(written)):
                 continue
             if text.endswith("(", 0, start) and written.count(")") > written.count("("):
                 start -= 1
-            yield start - text.endswith("+", 0, start), end, _all(self._by_key[digits.decode()])
+            yield start - text.endswith("+", 0, start), end, self.filed_under([digits.decode()])
 
     def _find_shortened(self, hay: Haystack) -> Iterator[Match]:
         """The two ends of a value whose middle is left out, as validation errors print it."""
@@ -264,14 +269,14 @@ class KnownValues:
                 head = folded[word.start() : dots.start()]
                 if head[:2] not in self._initials:
                     continue
-                is_start = self._sorted.any_starts_with(head)
+                is_start = self._by_key.any_starts_with(head)
                 if not is_start or not hay.stands_alone(word.start(), dots.end()):
                     continue
                 after = folded[dots.end() : dots.end() + LONGEST_HEAD]
-                keys = self._sorted.starting_with(head, most=32)
+                keys = self._by_key.starting_with(head)
                 tail, key = max((_overlap(key[len(head) :], after), key) for key in keys)
                 if len(key) > len(head) and len(head) + tail >= (8 if tail >= 3 else 12):
-                    yield word.start(), dots.end() + tail, _all(self._by_key[key])
+                    yield word.start(), dots.end() + tail, self.filed_under([key])
                     break
             floor = dots.end()
 
@@ -279,7 +284,7 @@ class KnownValues:
         dots = ELLIPSIS.search(begun, SHORTEST_HEAD)
         if dots is None:
             return False
-        keys = self._sorted.starting_with(begun[: dots.start()], most=32)
+        keys = self._by_key.starting_with(begun[: dots.start()])
         return any(begun[dots.end() :] in key for key in keys)
 
 

@@ -1,20 +1,29 @@
 """The one scanner. Requests, replies, streams and tool calls are all read through it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from copy import copy
 from fnmatch import translate
 
 from gateway.finding import detectors, haystack, headed
 from gateway.finding.fields import FieldFinder
 from gateway.finding.haystack import Haystack, fold
-from gateway.finding.hits import OWN_SECRET, Hit, Origin, around, is_secret, merged, unviewed
+from gateway.finding.hits import (
+    DETECTED,
+    KNOWN,
+    OWN_SECRET,
+    Hit,
+    around,
+    is_secret,
+    merged,
+    unviewed,
+)
 from gateway.finding.known import KnownValues, openings_of
 from gateway.finding.ner import Names
 from gateway.finding.patterns import UserPattern
 from gateway.finding.stand_ins import Token, fixed_stand_ins, tokens_in
 from gateway.finding.values import Reach, Value, looks_common
-from gateway.policy.model import Policy
+from gateway.policy.model import Mode, Policy
 from gateway.text import encoded
 from gateway.text.encoded import encoded_runs
 from gateway.text.literals import string_depth
@@ -46,13 +55,12 @@ class Reading:
         if "[[p:" in (view.text if view else text):
             self.tokens += tokens_in(text, view)
 
-    def forms(self) -> Iterator[str]:
+    def forms(self) -> list[str]:
         """Every text in which known values are looked for."""
-        yield self.text
-        if self.view:
-            yield self.view.text
+        forms = [self.text, self.view.text] if self.view else [self.text]
         if self.signs & _BASE64:
-            yield from (run[2] for run in encoded_runs(self.view.text if self.view else self.text))
+            forms += [run[2] for run in encoded_runs(forms[-1])]
+        return forms
 
     @property
     def may_have_fields(self) -> bool:
@@ -67,9 +75,12 @@ class Scanner:
     def __init__(self, policy: Policy, own_secrets: Iterable[str] = ()) -> None:
         classes = policy.classes
         self.ranks = {**policy.ranks, OWN_SECRET: (3, 0, 0)}
+        self.modes: dict[str, Mode] = {name: rule.mode for name, rule in classes.items()}
+        self.modes[OWN_SECRET] = "hidden"
         self.fields = FieldFinder({f: name for name, c in classes.items() for f in c.fields})
         self.fixed_stand_ins = fixed_stand_ins(policy)
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
+        self.trusts_replies = any(rule.in_replies == "trust" for rule in classes.values())
         self.registered = KnownValues(_registered(policy, own_secrets))
         self.names = _names(policy)
         # An empty sign matches every text. Hundreds of names would not fit in one automaton.
@@ -105,10 +116,10 @@ class Scanner:
             if not (self._allowed and self.allows(cls, plain[start:end])):
                 if view:
                     start, end = view.raw_span(start, end)
-                hits.append(Hit(start, end, cls, Origin.DETECTED))
+                hits.append(Hit(start, end, cls, DETECTED))
         if view:
             missed = self._undone_by_decoding(text, view, any(map(is_secret, hits)))
-            hits += [Hit(*span, Origin.DETECTED) for span in missed]
+            hits += [Hit(*span, DETECTED) for span in missed]
         if hits and "[" in plain:
             reading.detected = self.outside_stand_ins(reading, hits)
         return reading
@@ -128,7 +139,7 @@ class Scanner:
         if not spans and len(kept) == len(reading.detected):
             return reading
         allows = self.allows
-        hits = [Hit(*s, Origin.DETECTED) for s in spans if not allows(s.cls, text[s.start : s.end])]
+        hits = [Hit(*s, DETECTED) for s in spans if not allows(s.cls, text[s.start : s.end])]
         cued = copy(reading)
         cued.detected = kept + self.outside_stand_ins(reading, hits)
         return cued
@@ -137,19 +148,29 @@ class Scanner:
         allowed = self._allowed.get(cls)
         return bool(allowed and allowed(text))
 
-    def known(self, reading: Reading, session: KnownValues, applies: Applies) -> list[Hit]:
-        """Where registered values and the session's stand, in any spelling."""
-        text, view = reading.text, reading.view
+    def known(
+        self,
+        reading: Reading,
+        session: KnownValues,
+        applies: Applies,
+        but: Container[tuple[int, int, str]] = (),
+    ) -> list[Hit]:
+        """Where registered values and the session's stand, in any spelling, `but` those spans."""
+        text, view, signs = reading.text, reading.view, reading.signs
+        if not (view or signs & (_BASE64 | _MAY_BE_REGISTERED) or session.may_be_in(text, signs)):
+            return []
         plain = view.text if view else text
-        hits = self._look_up(plain, reading.signs, session, applies)
-        for start, end, content in encoded_runs(plain) if reading.signs & _BASE64 else ():
+        hits = self._look_up(plain, signs, session, applies, () if view else but)
+        for start, end, content in encoded_runs(plain) if signs & _BASE64 else ():
             inside = self._look_up(content, self._signs_of(content), session, applies)
             hits += (hit._replace(start=start, end=end) for hit in inside)
         if view:
             hits = unviewed(view, hits)
             if view.moves_a_boundary or self._escape_may_start_value(text, session):
                 hits += self._look_up(text, self._signs_of(text), session, applies)
-        return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
+        if hits and "[" in plain:
+            hits = self.outside_stand_ins(reading, hits)
+        return [hit for hit in hits if hit[:3] not in but] if hits and but else hits
 
     def is_quiet(self, context: str, piece: str, session: KnownValues) -> bool:
         """A quick yes for most of a stream: no value is in the piece, and none can start in it."""
@@ -218,7 +239,14 @@ class Scanner:
             if whole and not self.allows(span.cls, text[span.start : span.end]):
                 yield span
 
-    def _look_up(self, text: str, signs: int, session: KnownValues, applies: Applies) -> list[Hit]:
+    def _look_up(
+        self,
+        text: str,
+        signs: int,
+        session: KnownValues,
+        applies: Applies,
+        but: Container[tuple[int, int, str]] = (),
+    ) -> list[Hit]:
         hits: list[Hit] = []
         if not (session.version or signs & _MAY_BE_REGISTERED):
             return hits
@@ -226,12 +254,13 @@ class Scanner:
         matches = session.find(hay)
         if signs & _REGISTERED:
             matches += self.registered.find(hay)
-        elif signs & _MAY_BE_REGISTERED:
+        elif signs & _MAY_BE_REGISTERED and self.registered.version:
             matches += self.registered.find_respelled(hay)
         for start, end, values in matches:
             for value in values:
-                if self._counts(value, text[start:end]) and applies(value):
-                    hits.append(Hit(start, end, value.cls, Origin.KNOWN, value))
+                is_wanted = (start, end, value.cls) not in but
+                if is_wanted and self._counts(value, text[start:end]) and applies(value):
+                    hits.append(Hit(start, end, value.cls, KNOWN, value))
         if hay.needs_single_spacing and (view := single_spaced(text)):
             hits += unviewed(view, self._look_up(view.text, signs & _REGISTERED, session, applies))
         return hits

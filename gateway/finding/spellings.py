@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from gateway.finding.haystack import digits_of, fold
 from gateway.text.views import decoded
@@ -13,6 +14,7 @@ _AMOUNT = re.compile(r"[-$€£¥]{0,2}([0-9]{1,3}(?:,[0-9]{3})+|[0-9]{5,30})(\.
 _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
 
 
+@lru_cache(maxsize=1)  # a new value is looked up, and then filed
 def keys_of(text: str) -> list[str]:
     """Folded. A number is filed as its digits."""
     # A quote or a backslash at either end could be matched with one of the JSON around it.

@@ -27,6 +27,10 @@ class Reach(IntEnum):
     REGISTERED = 3
 
 
+NOWHERE, CONVERSATION, SESSION, REGISTERED = Reach
+"""An enum's attributes are slow to read."""
+
+
 class Value(Struct, eq=False, gc=False):
     """Hidden from the garbage collector, which would stall every stream to walk a million."""
 
@@ -51,9 +55,9 @@ def learned_reach(text: str) -> Reach:
     """How far to look for a value that nobody registered."""
     text = text.strip()
     if len(text) > 16:
-        return Reach.SESSION if any(map(str.isalnum, text)) else Reach.NOWHERE
+        return SESSION if any(map(str.isalnum, text)) else NOWHERE
     if len(utf8(text)) < 4 or _SHORT_NUMBER.fullmatch(text) or text.lower() in _FILLERS:
-        return Reach.NOWHERE
+        return NOWHERE
     if len(set(text)) == 1 and not text.isalnum():  # a ruler such as `----`
-        return Reach.NOWHERE
-    return Reach.CONVERSATION if looks_common(text) else Reach.SESSION
+        return NOWHERE
+    return CONVERSATION if looks_common(text) else SESSION

@@ -4,15 +4,15 @@ import time
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gateway.errors import Refusal
 from gateway.finding.fields import FieldFinder, FieldValue
-from gateway.finding.hits import Hit, Origin
+from gateway.finding.hits import FIELD, Hit
 from gateway.finding.scanner import Reading
 from gateway.finding.stand_ins import masked
 from gateway.guard import results, round_trip, shapes
 from gateway.guard.attachments import content_of
-from gateway.guard.replace import mode_of
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import DATA, NAME, PLAIN, SAID, TEXT, Shape, Text
 from gateway.guard.tools import rule_of, schema_to_send
@@ -33,7 +33,7 @@ Use = Literal["replace", "learn", "drop", "drop if known", "refuse"]
 """What a hit in a text leads to. `learn` is for text that isn't sent anyway."""
 
 
-class Slot(Struct):
+class Slot(Struct, gc=False):
     place: Place
     reading: Reading
     role: Text
@@ -44,7 +44,7 @@ class Slot(Struct):
     """Of the values that were learned here, by span and class."""
 
 
-class Part(Struct):
+class Part(Struct, gc=False):
     """The texts of one part, with all that can be said of them without knowing the other parts."""
 
     value: Json
@@ -79,7 +79,10 @@ class PartReader:
 
     def _read(self, value: Json, shape: Shape, place: Place) -> None:
         for leaf in leaves_of(value, shape, place):
-            self._read_leaf(leaf)
+            if type(leaf.role) is Text and leaf.role is not SAID:
+                self._add(leaf)
+            else:
+                self._read_leaf(leaf)
 
     def _read_leaf(self, leaf: Leaf) -> None:
         match role := leaf.role:
@@ -89,7 +92,7 @@ class PartReader:
                 )
                 if text is not leaf.value:
                     self._part.edits.append((leaf.place, text))
-                self._add(leaf._replace(value=text))
+                self._add(replace(leaf, value=text))
             case Text():
                 self._add(leaf)
             case shapes.Arguments():
@@ -112,14 +115,14 @@ class PartReader:
     def _add(
         self, leaf: Leaf, use: Use = "replace", *more: FieldFinder, whole: str | None = None
     ) -> None:
-        role, text = leaf.role, text_of(leaf.value)
+        role, is_number = leaf.role, not isinstance(leaf.value, str)
         assert isinstance(role, Text)
-        is_number = not isinstance(leaf.value, str)
+        text = text_of(leaf.value) if is_number else leaf.value
         finders = (*more, self._scanner.fields) if role.fields else ()
         cls = whole
         if cls is None and role.data and leaf.keys and not leaf.is_key:
             cls = declared_class(finders, leaf.keys)
-        if cls is None and isinstance(leaf.value, bool):
+        if is_number and cls is None and isinstance(leaf.value, bool):
             return
         is_wording = role.fields and not leaf.is_key
         key = leaf.keys[-1] if leaf.keys and is_wording and not cls else ""
@@ -141,14 +144,14 @@ class PartReader:
         reading = self._scanner.read(text, names=is_wording)
         if is_wording:
             reading = self._scanner.with_far_cues(reading, key)
-        if reading.detected:
+        if reading.detected and self._scanner.trusts_replies:
             reading.detected = [h for h in reading.detected if not self._is_made_up(text, h)]
         self._readings[text, key, is_wording] = reading
         return reading
 
     def _declared(self, reading: Reading, found: list[FieldValue]) -> list[Hit]:
         hits = [
-            Hit(value.start, value.end, value.cls, Origin.FIELD, None, value)
+            Hit(value.start, value.end, value.cls, FIELD, None, value)
             for value in found
             if self._is_sensitive(value)
         ]
@@ -164,7 +167,7 @@ class PartReader:
     def _is_sensitive(self, found: FieldValue) -> bool:
         if found.value.isspace() or self._scanner.allows(found.cls, found.value):
             return False
-        return mode_of(self._scope, found.cls) != "masked" or masked(found.value) != found.value
+        return self._scanner.modes[found.cls] != "masked" or masked(found.value) != found.value
 
     def _swap(self, leaf: Leaf, new: Json) -> Place:
         """Send `new` in the leaf's place, and give the place from which edits to it start."""
@@ -190,7 +193,7 @@ class PartReader:
             memo = None if inner.is_key else self._recall(role.tool, inner.keys, inner.value)
             if memo and isinstance(original := round_trip.original_of(inner.value, memo), str):
                 self._part.edits.append((inner.place, original))
-                inner = inner._replace(value=original, role=PLAIN)
+                inner = replace(inner, value=original, role=PLAIN)
             self._add(inner)
         return None
 
@@ -247,7 +250,7 @@ class PartReader:
         content = content_of(leaf.value, role)
         allowed = self._scope.policy.attachments
         if content.kind == "link":
-            self._add(leaf._replace(role=TEXT))
+            self._add(replace(leaf, role=TEXT))
         elif content.text and content.kind == "text":
             self._add(Leaf((*leaf.place, content.text), content.text.inner, TEXT, ()))
         elif content.text and content.text.inner.strip():
@@ -263,7 +266,7 @@ class PartReader:
         else:
             self._part.uninspected.append("document" if content.kind == "document" else "media")
             if len(leaf.value) < 100:  # too short to be a picture, and it may be a key
-                self._add(leaf._replace(role=NAME))
+                self._add(replace(leaf, role=NAME))
 
 
 def tool_of_call(scope: Scope, tools: dict[str, str], call_id: str) -> str:

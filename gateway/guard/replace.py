@@ -4,9 +4,9 @@ import re
 from bisect import bisect_right
 
 from gateway.finding.fields import bare_numbers
-from gateway.finding.hits import OWN_SECRET, Hit, Origin
+from gateway.finding.hits import DETECTED, OWN_SECRET, Hit
 from gateway.finding.stand_ins import HIDDEN, hint_text, masked, token_text
-from gateway.finding.values import Reach, Value, learned_reach
+from gateway.finding.values import NOWHERE, Value, learned_reach
 from gateway.guard.scope import Scope
 from gateway.policy.model import Mode
 from gateway.text.literals import layers_of, string_depth
@@ -31,13 +31,13 @@ def value_at(text: str, hit: Hit, *, bare: bool = False) -> Value:
         if meant.startswith("-----") and 0 < len(_LINE_NUMBER.findall(meant)) == meant.count("\n"):
             # A file viewer numbered the lines. Written back, the numbers would ruin a private key.
             meant = written = _LINE_NUMBER.sub("", meant)
-    reach = Reach.NOWHERE if known else learned_reach(meant)
+    reach = NOWHERE if known else learned_reach(meant)
     return Value(hit.cls, meant, reach, literal, "" if meant == written else written)
 
 
 def stand_in(scope: Scope, value: Value) -> str:
     """A token's value is put in the vault here, so no token exists that cannot be restored."""
-    mode = mode_of(scope, value.cls)
+    mode = scope.scanner.modes[value.cls]
     if mode == "token":
         return token_text(value.cls, scope.session.hold(value))
     if mode == "masked":
@@ -49,13 +49,13 @@ def stand_in_for(scope: Scope, text: str, hit: Hit, *, bare: bool = False) -> st
     if hit.known and scope.session.is_due(hit.known.expires):
         scope.session.hold(hit.known)
     value = value_at(text, hit, bare=bare)
-    if hit.origin is Origin.DETECTED or hit.known:
-        value.reach = Reach.NOWHERE  # learning is the first pass's business
+    if hit.origin is DETECTED or hit.known:
+        value.reach = NOWHERE  # learning is the first pass's business
     return stand_in(scope, value)
 
 
 def mode_of(scope: Scope, cls: str) -> Mode:
-    return "hidden" if cls == OWN_SECRET else scope.policy.classes[cls].mode
+    return scope.scanner.modes[cls]
 
 
 def label_of(cls: str) -> str:
@@ -65,6 +65,8 @@ def label_of(cls: str) -> str:
 
 class BareNumbers:
     """The unquoted numbers of JSON inside a text. A stand-in for one needs quotes."""
+
+    __slots__ = ("_numbers", "_text")
 
     def __init__(self, text: str) -> None:
         self._text = text

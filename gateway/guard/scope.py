@@ -9,7 +9,7 @@ from gateway.finding.haystack import fold
 from gateway.finding.hits import Hit
 from gateway.finding.known import KnownValues
 from gateway.finding.scanner import Reading, Scanner
-from gateway.finding.values import Reach, Value
+from gateway.finding.values import CONVERSATION, Value
 from gateway.guard.tally import Tally
 from gateway.policy.model import Policy
 from gateway.text.exact_json import Json
@@ -68,7 +68,7 @@ class Scope:
 
     def is_limited(self, value: Value) -> bool:
         """Whether a value is looked for only where `conversation` has it."""
-        return value.reach is Reach.CONVERSATION and not self.session.named
+        return value.reach is CONVERSATION and not self.session.named
 
     def applies(self, value: Value) -> bool:
         if self.is_limited(value) and conversation_key(value) not in self.conversation:

@@ -1,10 +1,11 @@
 """What the guard did in one exchange, in words that are safe to log."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from functools import partial
+from typing import Literal, NamedTuple
 
-T = TypeVar("T")
+from msgspec import Struct, field
+
 FlowOutcome = Literal["restored", "filled", "kept", "refused"]
 
 
@@ -23,8 +24,7 @@ class Flow(NamedTuple):
     outcome: FlowOutcome
 
 
-@dataclass(slots=True)
-class CallRecord:
+class CallRecord(Struct):
     tool: str
     rule: str
     """The policy's key for the tool, or `unlisted`. Unlike `tool`, traffic cannot choose it."""
@@ -34,16 +34,12 @@ class CallRecord:
     flows: list[Flow] = field(default_factory=list)
 
 
-class Counts(Counter[T]):
-    """Counter's own constructor is slow, and this is made several times for each request."""
-
-    def __init__(self) -> None:
-        pass
+_counter = partial(dict.__new__, Counter)
+"""Counter's own constructor is slow, and each request makes three."""
 
 
-@dataclass(slots=True)
-class Tally:
-    stopped: Counter[Stopped] = field(default_factory=Counts)
-    revealed: Counter[str] = field(default_factory=Counts)
-    uninspected: Counter[str] = field(default_factory=Counts)
+class Tally(Struct):
+    stopped: Counter[Stopped] = field(default_factory=_counter)
+    revealed: Counter[str] = field(default_factory=_counter)
+    uninspected: Counter[str] = field(default_factory=_counter)
     calls: list[CallRecord] = field(default_factory=list)

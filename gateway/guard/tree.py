@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text, Under, at
 from gateway.policy.model import Path
@@ -15,7 +17,7 @@ REMOVE = object()
 
 _LARGEST_PARAMETER = 9999
 
-_NESTED = (dict, list)
+NESTED = (dict, list)
 
 Place = tuple[Any, ...]
 """Keys, indexes and `Wrapped` steps, from the root to a value."""
@@ -29,16 +31,13 @@ class Wrapped:
     wrap: Callable[[Json], Json]
 
 
-class Leaf(NamedTuple):
+class Leaf(Struct, gc=False):
     place: Place
     value: Json
     role: Role
     keys: Path
     """The keys that lead here from where the data began."""
-
-    @property
-    def is_key(self) -> bool:
-        return bool(self.place) and self.place[-1] is KEY
+    is_key: bool = False
 
 
 def leaves_of(value: Json, shape: Shape, place: Place = ()) -> list[Leaf]:
@@ -125,46 +124,49 @@ def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Js
 
 
 def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf]) -> None:
-    kind = str if isinstance(value, str) else type(value)
-    while kind is not list and callable(shape):
-        shape = shape(value)
-    if value is None or shape is UNREAD:
-        return
-    if type(shape) not in (dict, Text) and shape is not OPAQUE and not callable(shape):
-        if type(shape) is Under:
-            _walk(value, shape.shape, place, (*keys, shape.key), leaves)
-        else:
-            leaves.append(Leaf(place, value, shape, keys))
-    elif kind is str:
-        if value and shape is not OPAQUE:
-            role = shape.get(str, TEXT) if type(shape) is dict else shape
-            if role is not OPAQUE:
+    kind, form = type(value), type(shape)
+    if form is not dict and form is not Text:
+        while kind is not list and callable(shape):
+            shape = shape(value)
+        form = type(shape)
+        if form is Under:
+            return _walk(value, shape.shape, place, (*keys, shape.key), leaves)
+        if form is not dict and form is not Text and shape is not OPAQUE and not callable(shape):
+            if value is not None and shape is not UNREAD:
+                leaves.append(Leaf(place, value, shape, keys))
+            return None
+    if kind not in NESTED:
+        if isinstance(value, str):
+            role = shape.get(str, TEXT) if form is dict else shape
+            if value and role is not OPAQUE:
                 leaves.append(Leaf(place, value, role, keys))
-    elif kind is not dict and kind is not list:
-        role = shape.get(str) if type(shape) is dict else shape
-        # Where text was expected, a long number is no parameter either.
-        if type(role) is Text and (
-            role.numbers or (kind is int and value > _LARGEST_PARAMETER and role.common)
-        ):
-            leaves.append(Leaf(place, value, role, keys))
+        elif value is not None:
+            role = shape.get(str) if form is dict else shape
+            # Where text was expected, a long number is no parameter either.
+            if type(role) is Text and (
+                role.numbers or (kind is int and value > _LARGEST_PARAMETER and role.common)
+            ):
+                leaves.append(Leaf(place, value, role, keys))
     elif len(place) >= MAX_DEPTH:
         raise TooDeep
     elif kind is list:
         for index, item in enumerate(value):
             _walk(item, shape, (*place, index), keys, leaves)
-    elif type(shape) is dict:
+    elif form is dict:
         for key, member in value.items():
-            member_shape = shape.get(key)
-            if member_shape is None:
-                leaves.append(Leaf((*place, key, KEY), key, NAME, ()))
-                member_shape = shape.get(..., DATA)
-            elif member_shape is UNREAD or (member_shape is OPAQUE and type(member) not in _NESTED):
-                continue
-            if member is not None:
-                _walk(member, member_shape, (*place, key), keys, leaves)
+            inner = shape.get(key)
+            if inner is OPAQUE:
+                if type(member) not in NESTED:
+                    continue
+            elif inner is None:
+                leaves.append(Leaf((*place, key, KEY), key, NAME, (), True))
+                inner = shape.get(..., DATA)
+            if member is not None and inner is not UNREAD:
+                _walk(member, inner, (*place, key), keys, leaves)
     else:
         # An object where text or an id was expected is data of some kind.
         role = shape if shape is not OPAQUE and not shape.fields else DATA
         for key, member in value.items():
-            leaves.append(Leaf((*place, key, KEY), key, role, keys))
+            leaves.append(Leaf((*place, key, KEY), key, role, keys, True))
             _walk(member, role, (*place, key), (*keys, key), leaves)
+    return None

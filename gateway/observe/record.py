@@ -1,13 +1,13 @@
 """What is known of one request when it ends. Every observer is given this and nothing else."""
 
 import time
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from gateway.guard.tally import Tally
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Struct):
     protocol: str = "unknown"
     started: float = field(default_factory=time.time)
     status: int = 499

@@ -100,7 +100,6 @@ class Log:
             self.size += len(sealed) - self._own.pop(number, 0)
             if applied > _BYTES_WITHOUT_PAUSE:
                 applied = 0
-                self.session.known.settle()
                 await asyncio.sleep(0)
         if continues and len(batches) == PAGE:
             return False

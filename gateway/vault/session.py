@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from itertools import count
 from threading import RLock
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from gateway.errors import Refusal
+from gateway.finding.directory import Directory
 from gateway.finding.known import KnownValues
 from gateway.finding.values import Reach, Value
 from gateway.text.exact_json import Json, utf8
@@ -18,11 +20,12 @@ Record = list[Json]
 `["memo", id, expires, content]`. Of two with one id, the later counts."""
 
 
+_GRACE = 1 / 60
 _REACHES = tuple(Reach)
 _serials = count()
 
 
-class Memo(NamedTuple):
+class Memo(Struct, gc=False):
     content: Json
     expires: float
 
@@ -42,7 +45,7 @@ class Session:
         self._key = key
         self._lock = RLock()
         self._expiry = 0
-        self._values: dict[str, Value] = {}
+        self._values: Directory[Value] = Directory()
         self._memos: dict[str, Memo] = {}
 
     def __len__(self) -> int:
@@ -51,17 +54,17 @@ class Session:
     @property
     def grace(self) -> float:
         """For this long after a record is used, using it again needs no renewal."""
-        return self.lifetime / 60
+        return self.lifetime * _GRACE
 
     def expiry(self) -> int:
         """When a record that is written now ends."""
-        expiry = int(time.time() + self.lifetime + 2 * self.grace) + 1
+        expiry = int(time.time() + self.lifetime * (1 + 2 * _GRACE)) + 1
         if expiry != self._expiry:  # so that the values of one second share one object
             self._expiry = expiry
         return self._expiry
 
     def is_due(self, expires: float) -> bool:
-        return expires < time.time() + self.lifetime + self.grace
+        return expires < time.time() + self.lifetime * (1 + _GRACE)
 
     def hold(self, value: Value) -> str:
         """Remember or renew a value, and give the id of its token."""
@@ -92,7 +95,7 @@ class Session:
         return value
 
     def has_token_id(self, token_id: str) -> bool:
-        return token_id in self._values
+        return self._values.get(token_id) is not None
 
     def memo_id(self, *subject: str) -> str:
         return blake2b(utf8("\0".join(subject)), key=self._key, digest_size=16).hexdigest()
@@ -132,8 +135,8 @@ class Session:
     def records(self, *, with_expired: bool = False) -> Iterator[Record]:
         """The fewest records that give all that is live. Requests may add to it meanwhile."""
         now = 0 if with_expired else time.time()
-        for token_id in list(self._values):
-            if (value := self._values[token_id]).expires > now:
+        for token_id, value in self._values.items():
+            if value.expires > now:
                 yield _record(token_id, value, value.expires)
         for memo_id in list(self._memos):
             if (memo := self._memos[memo_id]).expires > now:
@@ -142,22 +145,23 @@ class Session:
     def adopt(self, records: Iterable[Record]) -> None:
         """Take from another copy of this session whatever is missing or older here."""
         for record in records:
-            held = (self._memos if record[0] == "memo" else self._values).get(record[1])
+            held = (
+                self._memos.get(record[1]) if record[0] == "memo" else self._values.get(record[1])
+            )
             reaches_less = isinstance(held, Value) and held.reach < record[5]
             if held is None or held.expires < record[2] or reaches_less:
                 self._write(record)
 
     def apply(self, record: Record) -> None:
-        kind, record_id, expires, *content = record
-        if kind == "memo":
-            self._memos[record_id] = Memo(content[0], expires)
+        if record[0] == "memo":
+            self._memos[record[1]] = Memo(record[3], record[2])
             return
-        cls, text, reach, literal, spelling = content
+        _, token_id, expires, cls, text, reach, literal, spelling = record
         with self._lock:
-            value = self._values.get(record_id)
+            value = self._values.get(token_id)
             if value is None:
-                value = Value(cls, text, _REACHES[reach], literal, spelling, expires)
-                self._values[record_id], spreads = value, True
+                value, spreads = Value(cls, text, _REACHES[reach], literal, spelling, expires), True
+                self._values.put(token_id, value)
             else:
                 spreads = reach > value.reach or value.expires <= time.time()
                 value.reach = max(value.reach, _REACHES[reach])
@@ -172,7 +176,7 @@ class Session:
 
     def _token_id(self, value: Value) -> str:
         text = value.text
-        identity = f"{value.cls}\0{value.literal:d}\0{len(text)}\0{text}{value.spelling}"
+        identity = f"{value.cls}\0{'01'[value.literal]}\0{len(text)}\0{text}{value.spelling}"
         return short_name(self._key, utf8(identity))
 
 

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
-
-import re2
 
 from gateway.finding.detectors import (
     accounts,
@@ -17,7 +14,7 @@ from gateway.finding.detectors import (
     logins,
     phones,
 )
-from gateway.finding.detectors.rule import CONTEXT, RUN, re2_options
+from gateway.finding.detectors.rule import ANYWHERE, CONTEXT, RUN, AnyOf, any_of, compiled
 from gateway.text.spans import Span
 
 __all__ = ["CONTEXT", "NAMES", "NEVER_OPEN", "Detectors"]
@@ -45,7 +42,6 @@ _OPEN_BY_CLASS = {
 }
 NEVER_OPEN = re.compile(r"[\sA-Za-z,.;:!?*#\u3001-\u9fff，：；！？]*(?<![!-~])")
 """After text that is all of this kind, `open_from` is its end, unless it was open before."""
-_AUTOMATON_BYTES = 32 << 20
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -57,10 +53,10 @@ class Detectors:
         classes = set(enabled)
         self._rules = [rule for rule in _RULES if rule.cls in classes]
         self._finds_keys = "credential" in classes
-        self._triggers = _any_of([*(rule.sign for rule in self._rules), *also])
+        self._fired_by = any_of([*(rule.sign for rule in self._rules), *also])
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
-        self._open = re2.compile(f"(?:{'|'.join(sorted(endings))})$".encode(), re2_options())
+        self._open = compiled(f"(?:{'|'.join(sorted(endings))})$")
 
     def find(self, text: str) -> list[Span]:
         """The values in `text`. Spans may overlap."""
@@ -72,9 +68,7 @@ class Detectors:
         spans: list[Span] = []
         matched = 0
         rules = self._rules
-        fired = self._triggers.Match(data)
-        if not fired:
-            return spans, matched
+        fired = self._fired_by(data)
         fired.sort()  # A fallback comes after the rules that it yields to.
         for index in fired:
             if index < len(rules):
@@ -87,12 +81,12 @@ class Detectors:
 
     def is_cue(self, before: str) -> bool:
         """Whether a quoted value could be found right after `before` that is not found alone."""
-        leads = self._leads.Match(f'{before}"'.encode("utf-8", "surrogatepass")) or ()
-        return not set(leads) <= set(self._leads.Match(b' "') or ())
+        leads = self._leads(f'{before}"'.encode("utf-8", "surrogatepass"))
+        return not set(leads) <= set(self._leads(b' "'))
 
     @cached_property
-    def _leads(self) -> Any:
-        return _any_of([f'(?:{rule.lead})"?$'.encode() for rule in self._rules])
+    def _leads(self) -> AnyOf:
+        return any_of([f'(?:{rule.lead})"?$'.encode() for rule in self._rules])
 
     def open_from(self, text: str) -> int:
         """The offset from which more text could still add or change a match.
@@ -100,26 +94,19 @@ class Detectors:
         A match that is already settled may reach across it.
         """
         data = text.encode("utf-8", "surrogatepass")
-        offset: int = self._open.search(data).start()
+        offset = self._open(ANYWHERE, data, 0, len(data))[0][0]
         if self._finds_keys:
             offset = keys.open_block(data, offset)
         return offset if len(data) == len(text) else len(text) - _characters(data[offset:])
 
 
-def _any_of(patterns: list[bytes]) -> Any:
-    options = re2_options()
-    options.max_mem = _AUTOMATON_BYTES
-    compiled = re2.Set.SearchSet(options)
-    for pattern in patterns:
-        compiled.Add(pattern)
-    compiled.Compile()
-    return compiled
-
-
 def _without_repeats(spans: list[Span]) -> list[Span]:
     """Drop a span inside another of its class, and a phone number inside any other value."""
     spans.sort()
-    if all(first.end <= second.start for first, second in pairwise(spans)):
+    for first, second in pairwise(spans):
+        if first.end > second.start:
+            break
+    else:
         return spans
     kept = []
     reach: dict[str, int] = {}

@@ -37,8 +37,10 @@ GAP = r"(?:[\s\"'`:=#*_|>()\[.-]|：|（|）)"
 """Punctuation between a cue and its value, in prose, JSON, XML or Markdown."""
 
 
-_ANYWHERE = _re2.RE2.Anchor.UNANCHORED
+ANYWHERE = _re2.RE2.Anchor.UNANCHORED
 _Search = Callable[[object, bytes, int, int], list[Extent]]
+AnyOf = Callable[[bytes], list[int]]
+_AUTOMATON_BYTES = 32 << 20
 _NUMBER_PART = re.compile(rb"[\d+(]")
 _UPPER_BOUND = re.compile(r"(?<=\d),(?:[6-9]|\d\d+)\}")
 
@@ -51,15 +53,26 @@ def re2_options() -> Any:
     return options
 
 
-def _compiled(pattern: str) -> _Search:
+def compiled(pattern: str) -> _Search:
     """RE2's own search, which gives `[(-1, -1)]` for no match.
 
     The `re`-like wrapper around it costs several times as much as a short search.
     """
-    compiled = _re2.RE2(pattern.encode(), re2_options())
-    if not compiled.ok():
-        raise re2.error(compiled.error())
-    search: _Search = compiled.Match
+    program = _re2.RE2(pattern.encode(), re2_options())
+    if not program.ok():
+        raise re2.error(program.error())
+    search: _Search = program.Match
+    return search
+
+
+def any_of(patterns: list[bytes]) -> AnyOf:
+    """One pass that gives the indexes of the patterns that match anywhere."""
+    options = re2_options()
+    options.max_mem = _AUTOMATON_BYTES
+    program = _re2.Set(ANYWHERE, options)
+    if -1 in map(program.Add, patterns) or not program.Compile():
+        raise re2.error("the patterns do not make one automaton")
+    search: AnyOf = program.Match
     return search
 
 
@@ -75,11 +88,11 @@ def value_of(match: Match) -> Extent:
 
 def preceded_by(pattern: str) -> Callable[[bytes, int], bool]:
     """A test of whether `pattern` ends at an offset, looking no further back than is allowed."""
-    search = _compiled(f"(?:{pattern})$")
+    search = compiled(f"(?:{pattern})$")
 
     def test(data: bytes, offset: int) -> bool:
         before = data[max(0, offset - CONTEXT) : offset]
-        return search(_ANYWHERE, before, 0, len(before))[0][0] >= 0
+        return search(ANYWHERE, before, 0, len(before))[0][0] >= 0
 
     return test
 
@@ -127,7 +140,7 @@ class Rule:
 
     @cached_property
     def _locate(self) -> _Search:
-        return _compiled(self.pattern + self.ahead)
+        return compiled(self.pattern + self.ahead)
 
     @cached_property
     def _read(self) -> Callable[[bytes, int], Match | None]:
@@ -140,7 +153,7 @@ class Rule:
         while (marked := data.find(mark, position)) >= 0:
             if mark:
                 position = max(position, data.rfind(b" ", position, marked))
-            start, end = self._locate(_ANYWHERE, data, position, size)[0]
+            start, end = self._locate(ANYWHERE, data, position, size)[0]
             if start < 0:
                 return
             if end in earlier and not _NUMBER_PART.search(data, start, earlier[end]):

@@ -1,0 +1,135 @@
+"""A map that can also tell which keys start with a prefix, and holds a million in little memory."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterator
+from itertools import chain
+from threading import Lock
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+MOST_LOOSE = 1 << 16
+_LONGEST_PACKED = 200
+_BLOCK = 32
+"""A block is split at twice this many keys."""
+
+
+class Directory(Generic[T]):
+    """The first keys are in a dict, which is quickest. Later ones are packed into blocks.
+
+    No key may hold a line break, and no value may be false. One thread may write while others read.
+    """
+
+    def __init__(self) -> None:
+        self._loose: dict[str, T] = {}
+        self._sorted: list[str] = []
+        self._unsorted: list[str] = []
+        self._packed: _Blocks[T] | None = None
+        self._lock = Lock()
+        self.get: Callable[[str], T | None] = self._loose.get
+
+    def __len__(self) -> int:
+        return len(self._loose) + (self._packed.count if self._packed else 0)
+
+    def put(self, key: str, value: T) -> None:
+        loose = self._loose
+        if key in loose:
+            loose[key] = value
+        elif len(loose) < MOST_LOOSE or len(key) > _LONGEST_PACKED:
+            loose[key] = value
+            self._unsorted.append(key)
+        else:
+            if self._packed is None:
+                packed = self._packed = _Blocks()
+                self.get = lambda key: loose.get(key) or packed.get(key)
+            self._packed.put(key, value)
+
+    def items(self) -> Iterator[tuple[str, T]]:
+        """At least those that there are now."""
+        loose = self._loose.copy().items()
+        return chain(loose, self._packed.items()) if self._packed else iter(loose)
+
+    def values(self) -> list[T]:
+        return [*self._loose.values(), *(self._packed.values() if self._packed else ())]
+
+    def any_starts_with(self, prefix: str) -> bool:
+        keys = self._in_order() if self._unsorted else self._sorted
+        index = bisect_left(keys, prefix)
+        if index < len(keys) and keys[index].startswith(prefix):
+            return True
+        return self._packed is not None and f"\n{prefix}" in self._packed.keys_from(prefix)
+
+    def starting_with(self, prefix: str) -> list[str]:
+        """The first few."""
+        keys = self._in_order()
+        index = bisect_left(keys, prefix)
+        keys = keys[index : index + _BLOCK]
+        if self._packed:
+            keys += self._packed.keys_from(prefix).split("\n")
+        return sorted(key for key in keys if key.startswith(prefix))[:_BLOCK]
+
+    def _in_order(self) -> list[str]:
+        with self._lock:
+            added = self._unsorted[:]
+            if len(added) > 64:
+                self._sorted = sorted(self._sorted + added)
+            else:
+                for key in added:
+                    insort(self._sorted, key)
+            del self._unsorted[: len(added)]
+        return self._sorted
+
+
+class _Blocks(Generic[T]):
+    """Blocks are in order, but not the keys in one: those are the lines of a single string."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._floors = [""]
+        self._keys = ["\n"]
+        self._values: list[list[T]] = [[]]
+        self._lock = Lock()
+
+    def get(self, key: str) -> T | None:
+        with self._lock:
+            block = bisect_right(self._floors, key) - 1
+            keys = self._keys[block]
+            at = keys.find(f"\n{key}\n")
+            return None if at < 0 or "\n" in key else self._values[block][keys.count("\n", 0, at)]
+
+    def put(self, key: str, value: T) -> None:
+        with self._lock:
+            block = bisect_right(self._floors, key) - 1
+            keys, values = self._keys[block], self._values[block]
+            if (at := keys.find(f"\n{key}\n")) >= 0:
+                values[keys.count("\n", 0, at)] = value
+                return
+            self._keys[block] = f"{keys}{key}\n"
+            values.append(value)
+            self.count += 1
+            if len(values) == 2 * _BLOCK:
+                self._split(block)
+
+    def keys_from(self, prefix: str) -> str:
+        """Lines among which are the first keys from `prefix` on."""
+        with self._lock:
+            block = bisect_right(self._floors, prefix) - 1
+            return "".join(self._keys[block : block + 2])
+
+    def items(self) -> Iterator[tuple[str, T]]:
+        with self._lock:
+            blocks = self._keys.copy(), self._values.copy()
+        pairs = zip(*blocks, strict=True)
+        return chain.from_iterable(zip(k.split("\n")[1:-1], v, strict=False) for k, v in pairs)
+
+    def values(self) -> list[T]:
+        with self._lock:
+            return list(chain.from_iterable(self._values))
+
+    def _split(self, block: int) -> None:
+        by_key = dict(zip(self._keys[block].split("\n")[1:-1], self._values[block], strict=True))
+        keys = sorted(by_key)
+        halves = keys[:_BLOCK], keys[_BLOCK:]
+        self._keys[block : block + 1] = ["\n".join(["", *half, ""]) for half in halves]
+        self._values[block : block + 1] = [list(map(by_key.__getitem__, half)) for half in halves]
+        self._floors.insert(block + 1, keys[_BLOCK])

@@ -1,0 +1,109 @@
+"""A conversation's earlier turns are kept as one, and that changes no result."""
+
+import json
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gateway.guard import entries
+from gateway.guard.history import History
+from gateway.guard.reply import ReplyGuard
+from gateway.protocols.chat import Chat
+from tests.support import chat
+from tests.support.guarding import Guarded
+from tests.support.values import EMAIL
+
+POLICY = """
+classes:
+  name: {fields: [name], mode: token, reveal: true}
+  rating: {fields: [rating]}
+tools:
+  echo: {bindings: {'**': [name, email]}}
+  lookup: {result: {allow: [status]}}
+"""
+VALUES = ["White", "786 Elm Street", "张三丰", "98765432101", "Li", "$$-!$"]
+TEXTS = [
+    *VALUES,
+    EMAIL,
+    "9876 5432 101",
+    "786 Elm St...reet",
+    "yes",
+    "true",
+    "Nzg2IEVsbSBTdHJlZXQ=",
+]
+
+
+def call(tool, text):
+    message = chat.assistant(None, (tool, json.dumps({"a": text})))
+    message["tool_calls"][0]["id"] = "call"
+    return message
+
+
+TURNS = st.one_of(
+    st.builds(
+        lambda role, text: {"role": role, "content": f"It is {text}"},
+        st.sampled_from(["user", "assistant"]),
+        st.sampled_from(TEXTS),
+    ),
+    st.builds(
+        lambda key, value: {"role": "tool", "tool_call_id": "call", "content": json.dumps({key: value})},
+        st.sampled_from(["name", "rating", "status"]),
+        st.sampled_from([*VALUES, 1, True]),
+    ),
+    st.builds(call, st.sampled_from(["echo", "lookup"]), st.sampled_from(TEXTS)),
+)  # fmt: skip
+
+
+def all_that_is_seen(guarded, turns):
+    """The reply echoes a token, so that memos are left for turns that were sent before."""
+    sent = guarded.protect(*turns)
+    scope = guarded.scope
+    tokens = [m["content"][10:-2] for m in sent if str(m["content"]).startswith('{"name": "[[')]
+    for token in tokens[:1]:
+        reply = chat.completion(
+            chat.assistant(f"It is {token}", ("echo", json.dumps({"a": token})))
+        )
+        ReplyGuard(scope).scan(reply, Chat.reply_shape)
+    return sent, scope.tally, scope.conversation, scope.lossy_stand_ins, scope.holds_stand_in
+
+
+@settings(max_examples=150)
+@given(st.lists(TURNS, min_size=4, max_size=5), st.booleans(), st.data())
+def test_growing_edited_and_interleaved_conversations(opening, named, data):
+    cached, plain = (Guarded(POLICY, named=named, cached=each) for each in (True, False))
+    conversations = [opening.copy(), opening.copy(), []]
+    for _ in range(14):
+        turns = data.draw(st.sampled_from(conversations))
+        step = data.draw(st.sampled_from(["grow"] * 5 + ["again", "edit", "cut"]))
+        if step == "grow" or not turns:
+            turns += data.draw(st.lists(TURNS, min_size=1, max_size=2))
+        elif step != "again":
+            index = data.draw(st.integers(0, len(turns) - 1))
+            turns[index : index + 1] = [data.draw(TURNS)] if step == "edit" else []
+        assert all_that_is_seen(cached, turns) == all_that_is_seen(plain, turns)
+
+
+def test_a_turn_visits_only_the_latest_messages(monkeypatch):
+    visited, add = [], entries.Entries._add
+    monkeypatch.setattr(entries.Entries, "_add", lambda *args: visited.append(add(*args)))
+    guarded, turns = Guarded(POLICY), []
+    for number in range(50):
+        turns += [
+            {"role": "assistant", "content": f"Answer {number}"},
+            {"role": "user", "content": f"Write to pat{number}@example.test"},
+        ]
+        visited.clear()
+        # As clients do, the cache mark moves on to the last message.
+        sent = guarded.protect(*turns[:-1], turns[-1] | {"cache_control": {"type": "ephemeral"}})
+    assert len(visited) <= 6
+    assert "@" not in json.dumps(sent)
+    assert sum(guarded.scope.tally.stopped.values()) == 50
+
+
+def test_another_session_gets_its_own_tokens():
+    first, second = Guarded(POLICY), Guarded(POLICY)
+    second.cache, second.session._key = first.cache, b"another key"
+    turns = [{"role": "user", "content": f"{number} {EMAIL}"} for number in range(6)]
+    shown = [guarded.protect(*turns) for guarded in (first, first, first, second)]
+    assert any(isinstance(part, History) for part in first.cache._parts.values())
+    assert shown[0] == shown[1] == shown[2] != shown[3]
