@@ -5,6 +5,9 @@ from gateway.guard.shapes import list_at, string_at
 from gateway.guard.tools import UNLISTED, rule_of
 from gateway.text.exact_json import Json, dump
 
+CHOSEN_IDS = "chosen ids"
+"""In `Scope.notes`: the ids in a reply that the client may have chosen, and so may be another's."""
+
 
 def memo_of(scope: Scope) -> dict[str, Json]:
     memo = {

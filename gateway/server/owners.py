@@ -4,18 +4,16 @@ Each id has a log of its own in the store, apart from every session, so that a c
 same however many there are, and another caller's can be told from one that we never saw.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from gateway.errors import Refusal
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import string_at
+from gateway.protocols.inheritance import CHOSEN_IDS
 from gateway.text.exact_json import utf8
-from gateway.vault.log import Log
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
 
 _OWNER, _MODEL = "owner", "model"
+_PURPOSE = b"stored id"
 
 
 async def check(vault: Vault, scope: Scope, caller: str) -> str:
@@ -26,34 +24,49 @@ async def check(vault: Vault, scope: Scope, caller: str) -> str:
     """
     model = ""
     for stored_id in scope.stored_ids_used:
-        with _log_of(vault, stored_id) as log:
-            await log.catch_up(vault.sealed)
-            owner = log.session.recall(_OWNER)
-            if owner != caller and (owner or scope.policy.clients):
-                raise Refusal(
-                    "not_found",
-                    "The request names a stored response, item, conversation or container that was"
-                    " not found. Only the key that made one can use it.",
-                )
-            model = log.session.recall(_MODEL) or model
-            await log.save(vault.sealed)  # recalling may have renewed it
+        owner, made_by = await _look_up(vault, stored_id, caller)
+        if owner != caller and (owner or scope.policy.clients):
+            raise Refusal(
+                "not_found",
+                "The request names a stored response, item, conversation or container that was"
+                " not found. Only the key that made one can use it.",
+            )
+        model = made_by or model
     return model
 
 
 async def claim(vault: Vault, scope: Scope, caller: str) -> None:
     """Before the client learns of an id, so that its next request finds it on any worker."""
     while scope.stored_ids_made:
-        with _log_of(vault, scope.stored_ids_made.pop()) as log:
-            log.session.remember(_OWNER, caller)
-            if scope.policy.upstreams and (model := string_at(scope.sent, "model")):
-                log.session.remember(_MODEL, model)  # only the upstream that it picked has the id
-            await log.save(vault.sealed)
+        stored_id = scope.stored_ids_made.pop()
+        is_chosen = stored_id in scope.notes.get(CHOSEN_IDS, ())
+        if is_chosen and (await _look_up(vault, stored_id, caller))[0]:
+            continue
+        # Most ids are never asked for again, so the records are written without building a session.
+        expiry = scope.session.expiry()
+        records = [["memo", _OWNER, expiry, caller]]
+        if scope.policy.upstreams and (model := string_at(scope.sent, "model")):
+            records.append(["memo", _MODEL, expiry, model])  # only its upstream has the id
+        try:
+            await vault.sealed.append(vault.keys.name(_PURPOSE, utf8(stored_id)), records)
+        except StoreError as error:
+            raise _unavailable(error) from None
 
 
-@contextmanager
-def _log_of(vault: Vault, stored_id: str) -> Iterator[Log]:
+async def _look_up(vault: Vault, stored_id: str, caller: str) -> tuple[str, str]:
+    """The id's owner and model, where known. Its owner's asking keeps them from expiring."""
+    log = vault.new_log(vault.keys.name(_PURPOSE, utf8(stored_id)))
     try:
-        yield vault.new_log(vault.keys.name(b"stored id", utf8(stored_id)))
+        await log.catch_up(vault.sealed)
+        owner, model = log.session.recall(_OWNER), log.session.recall(_MODEL)
+        if owner == caller and log.session.due:
+            log.session.renew(log.session.due)
+            await log.save(vault.sealed)
     except StoreError as error:
-        message = f"The gateway's vault cannot say whose a stored id is ({error}). Try again."
-        raise Refusal("vault_unavailable", message) from None
+        raise _unavailable(error) from None
+    return owner or "", model or ""
+
+
+def _unavailable(error: StoreError) -> Refusal:
+    message = f"The gateway's vault cannot say whose a stored id is ({error}). Try again."
+    return Refusal("vault_unavailable", message)

@@ -1,6 +1,7 @@
 """What the provider stores: chains, conversations, retrieval and background responses."""
 
 import json
+import time
 
 import openai
 import pytest
@@ -196,3 +197,34 @@ async def test_every_form_of_reference_is_checked(start, provider, reference):
     body = {"input": [reference | {"id": "ig_1"}]}
     assert (await gateway.post(body, r.PATH, key="key-of-client-b-0123")).status == 404
     assert (await gateway.post(body, r.PATH, key="key-of-client-a-0123")).status == 200
+
+
+async def test_an_id_that_is_in_use_keeps_its_owner(start, provider, monkeypatch):
+    gateway = await start(CLIENTS)
+    provider.answer = CONVERSATION
+    await gateway.post({}, "/v1/conversations", key=ANN)
+    now, path = time.time(), "/v1/conversations/conv_1"
+    for day, status in (20, 200), (40, 200), (60, 200), (100, 404):
+        monkeypatch.setattr(time, "time", lambda day=day: now + day * 86400)
+        assert (await gateway.request("GET", path, key=ANN)).status == status, day
+
+
+@pytest.mark.parametrize("path", ["/responses/compact", "/conversations/conv_1/items"])
+async def test_an_item_is_not_taken_over_by_sending_one_with_its_id(start, provider, path):
+    gateway = await start(CLIENTS)
+    provider.answer = r.response([r.message("ok") | {"id": "msg_ann"}])
+    await gateway.post({"input": "hi"}, r.PATH, key=ANN)
+    provider.answer = CONVERSATION
+    await gateway.post({}, "/v1/conversations", key=BOB)
+    items = [r.message("mine") | {"id": name} for name in ("msg_ann", "msg_bob")]
+    if "compact" in path:
+        body, provider.answer = {"input": items}, {"object": "response.compaction", "output": items}
+    else:
+        body, provider.answer = {"items": items}, {"object": "list", "data": items}
+    assert (await gateway.post(body, f"/v1{path}", key=BOB)).status == 200
+    provider.answer = r.response([])
+    statuses = [
+        (await gateway.post({"input": [{"id": name}]}, r.PATH, key=key)).status
+        for name, key in [("msg_ann", ANN), ("msg_ann", BOB), ("msg_bob", BOB)]
+    ]
+    assert statuses == [200, 404, 200]

@@ -8,9 +8,9 @@ import re
 from urllib.parse import unquote
 
 from gateway.guard.scope import Scope
-from gateway.guard.shapes import list_at, string_at
+from gateway.guard.shapes import at, list_at, string_at
 from gateway.protocols.base import Request
-from gateway.protocols.inheritance import memo_of, take_over
+from gateway.protocols.inheritance import CHOSEN_IDS, memo_of, take_over
 from gateway.protocols.responses.items import is_reference
 from gateway.text.exact_json import Json
 
@@ -39,6 +39,8 @@ def bequeath(scope: Scope, request: Request, reply: Json) -> None:
     item_ids = _stored_items(reply, is_stored) if scope.policy.clients or scope.conversation else []
     if scope.policy.clients:
         scope.stored_ids_made.update(item_ids)
+        if at(reply, "data") or at(reply, "object") == "response.compaction":
+            scope.notes[CHOSEN_IDS] = set(item_ids)
     if request.method != "POST" or request.path.rstrip("/").endswith(("/cancel", *_NOT_IDS)):
         return
     in_path = _id_in_path(request)
