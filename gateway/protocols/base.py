@@ -3,17 +3,23 @@
 import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import NOTICE, Layout
 from gateway.guard.scope import Scope
-from gateway.guard.shapes import PLAIN, SETTINGS, Shape, at, each, opaque, string_at
+from gateway.guard.shapes import PLAIN, Shape, at, each, opaque, string_at
 from gateway.guard.tree import text_of
 from gateway.protocols.sse import Event, EventReader, frame
-from gateway.text.exact_json import Json, Number, dump, parse_last_wins
+from gateway.protocols.wellformed import cut_short
+from gateway.text.exact_json import Json, Number, dump
 
+Members = dict[Any, Shape]
+
+CACHING = each("cache_control prompt_cache_breakpoint", opaque("type ttl mode scope"))
 ERROR: Shape = {**opaque("type code status"), **each("message param", PLAIN), str: PLAIN}
 ERROR_REPLY: Shape = {**opaque("type object request_id"), "error": ERROR, str: PLAIN}
 
@@ -31,6 +37,10 @@ class Request(NamedTuple):
     path: str
     query: list[tuple[str, str]]
     body: dict[str, Json]
+
+
+class Strict(msgspec.Struct, forbid_unknown_fields=True):
+    """A reply that has these members and no others. `Raw` ones are skipped, not parsed."""
 
 
 class Stream:
@@ -112,6 +122,9 @@ class Protocol:
     key_header = "authorization"
     own_parameters: frozenset[str] = frozenset()
     """Query parameters that the gateway acts on itself, and does not send."""
+    stream_class: type[Stream] | None = None
+    numbers_only: type[Strict] | None = None
+    """The form of a reply that holds no text. Those can be large, so they are not parsed."""
 
     def model_of(self, request: Request) -> str:
         return string_at(request.body, "model")
@@ -121,8 +134,10 @@ class Protocol:
 
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
         """The body to send. It must not be changed in place."""
-        wanted = scope.policy.notice and (scope.holds_stand_in or self.offers_tools(request.body))
-        return self.with_notice(protected) if wanted else protected
+        return self.with_notice(protected) if self.wants_notice(scope, request.body) else protected
+
+    def wants_notice(self, scope: Scope, body: dict[str, Json]) -> bool:
+        return scope.policy.notice and (scope.holds_stand_in or self.offers_tools(body))
 
     def offers_tools(self, body: dict[str, Json]) -> bool:
         return bool(body.get("tools"))
@@ -131,18 +146,26 @@ class Protocol:
         return body
 
     def asks_for_stream(self, request: Request) -> bool:
-        return bool(at(request.body, "stream"))
+        return bool(request.body.get("stream"))
 
     def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
         """None if the reply is to be read whole. `first_byte` is empty for declared SSE."""
-        return None
+        if self.stream_class is None or first_byte in (b"{", b"["):
+            return None
+        return self.stream_class(self, guard)
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         return guard.scan(body, self.reply_shape)
 
     def holds_no_text(self, raw: bytes) -> bool:
         """Whether a successful reply may pass without being parsed."""
-        return False
+        if self.numbers_only is None:
+            return False
+        try:
+            msgspec.json.decode(raw, type=self.numbers_only)
+        except (ValueError, RecursionError):
+            return False
+        return True
 
     def mended(self, scope: Scope, sent: dict[str, Json], error: bytes) -> Json:
         """A body to send instead, if the provider's 400 is of the gateway's making; or None."""
@@ -177,14 +200,6 @@ def route(method: str, ending: str, protocol: Protocol) -> Route:
     return Route(method, re.compile(ending + r"/?\Z"), protocol)
 
 
-def event_object(data: bytes) -> dict[str, Json]:
-    """An event's JSON, which the caller may change in place and must write out again."""
-    parsed = parse_last_wins(data)
-    if not isinstance(parsed, dict):
-        raise Refusal("upstream_failed", "The upstream sent an event that is not a JSON object.")
-    return parsed
-
-
 def appended_notice(content: Json, part: dict[str, Json]) -> Json:
     """A system prompt with the notice at its end, once. `part` is a text part without its text."""
     if isinstance(content, list):
@@ -205,18 +220,3 @@ def added(first: Json, second: Json) -> Json:
     if type(first) in (int, Number) and type(second) in (int, Number):
         return Number(str(Decimal(text_of(first)) + Decimal(text_of(second))))
     return first if second is None else second
-
-
-def cut_short() -> Refusal:
-    return Refusal(
-        "upstream_failed", "The upstream's stream ended before the reply did. Try again."
-    )
-
-
-class _Models(Protocol):
-    name = "models"
-    layout = Layout(name, {})
-    reply_shape = SETTINGS
-
-
-MODELS = _Models()

@@ -1,18 +1,16 @@
 """OpenAI's legacy Completions."""
 
-from typing import Any
-
-from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import Layout
-from gateway.guard.shapes import OPAQUE, PLAIN, SAID, TEXT, Shape, Unscannable, at, list_at, opaque
-from gateway.protocols.base import Protocol, Request, Stream, event_object, route
+from gateway.guard.shapes import OPAQUE, PLAIN, SAID, TEXT, Unscannable, at, list_at, opaque
+from gateway.protocols.base import Members, Protocol, route
 from gateway.protocols.chat import shapes as chat
 from gateway.protocols.chat.stream import ChatStream
 from gateway.protocols.embeddings import text_not_token_ids
 from gateway.protocols.sse import Event, EventReader, frame
+from gateway.protocols.wellformed import event_object
 from gateway.text.exact_json import Json, dump
 
-_REQUEST: dict[Any, Shape] = {
+_REQUEST: Members = {
     **chat.PARAMETERS,
     **opaque("echo best_of"),
     **{key: chat.REQUEST[key] for key in ("stream_options", "guided_json", "response_format")},
@@ -24,7 +22,7 @@ _REQUEST: dict[Any, Shape] = {
     "user": PLAIN,
     "logit_bias": {...: OPAQUE},
 }
-_REPLY: dict[Any, Shape] = chat.REPLY | {
+_REPLY: Members = chat.REPLY | {
     "choices": chat.CHOICE
     | {key: chat.REPLY[key] for key in ("prompt_logprobs", "prompt_token_ids")}
     | {"text": SAID}
@@ -65,9 +63,7 @@ class Completions(Protocol):
     name = "completions"
     layout = Layout(name, _REQUEST)
     reply_shape = _REPLY
-
-    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
-        return None if first_byte in (b"{", b"[") else _CompletionStream(self, guard)
+    stream_class = _CompletionStream
 
 
 # Mistral's `/agents/completions` has messages and calls, and is not this protocol.

@@ -1,13 +1,12 @@
 """OpenAI's Embeddings."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
 from gateway.guard.request import Layout
 from gateway.guard.shapes import PLAIN, TEXT, UNREAD, Shape, Unscannable, opaque
-from gateway.protocols.base import ERROR, Protocol, route
-from gateway.protocols.numeric import Strict, is_exactly
+from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.text.exact_json import Json, Number
 
 
@@ -41,7 +40,7 @@ _INPUT = text_not_token_ids(
 _PARAMETERS = opaque(
     "model dimensions encoding_format input_type output_dimension output_dtype truncation"
 )
-_REPLY: dict[Any, Shape] = {
+_REPLY: Members = {
     **opaque("id object model created"),
     "usage": UNREAD,
     "data": {"embedding": UNREAD, **opaque("index object")},
@@ -53,9 +52,7 @@ class Embeddings(Protocol):
     name = "embeddings"
     layout = Layout(name, {**_PARAMETERS, "input": _INPUT, "user": PLAIN})
     reply_shape = _REPLY
-
-    def holds_no_text(self, raw: bytes) -> bool:
-        return is_exactly(raw, _Vectors)
+    numbers_only = _Vectors
 
 
 ROUTES = [route("POST", "/embeddings", Embeddings())]

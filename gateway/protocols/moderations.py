@@ -1,14 +1,11 @@
 """OpenAI's Moderations."""
 
-from typing import Any
-
 import msgspec
 
 from gateway.guard.request import Layout
 from gateway.guard.shapes import OPAQUE, SETTINGS, TEXT, UNREAD, Attachment, Shape, each, opaque
-from gateway.protocols.base import ERROR, Protocol, route
+from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.protocols.embeddings import text_not_token_ids
-from gateway.protocols.numeric import Strict, is_exactly
 
 _PART: Shape = {
     "type": OPAQUE,
@@ -17,7 +14,7 @@ _PART: Shape = {
 }
 _REQUEST = {"model": OPAQUE, "input": text_not_token_ids(_PART, "Send strings")}
 _RESULT = each("flagged categories category_scores category_applied_input_types", UNREAD)
-_REPLY: dict[Any, Shape] = {**opaque("id model"), "results": _RESULT, "error": ERROR, ...: SETTINGS}
+_REPLY: Members = {**opaque("id model"), "results": _RESULT, "error": ERROR, ...: SETTINGS}
 
 
 class _Result(Strict):
@@ -37,9 +34,7 @@ class Moderations(Protocol):
     name = "moderations"
     layout = Layout(name, _REQUEST)
     reply_shape = _REPLY
-
-    def holds_no_text(self, raw: bytes) -> bool:
-        return is_exactly(raw, _Results)
+    numbers_only = _Results
 
 
 ROUTES = [route("POST", "/moderations", Moderations())]

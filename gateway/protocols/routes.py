@@ -6,6 +6,8 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from gateway.errors import Refusal
+from gateway.guard.request import Layout
+from gateway.guard.shapes import SETTINGS
 from gateway.protocols import (
     chat,
     completions,
@@ -15,30 +17,16 @@ from gateway.protocols import (
     moderations,
     responses,
 )
-from gateway.protocols.base import MODELS, Protocol, Request, route
+from gateway.protocols.base import Protocol, Request, route
 from gateway.text.exact_json import Json
-
-_ROUTES = [
-    *chat.ROUTES,
-    *responses.ROUTES,
-    *messages.ROUTES,
-    *gemini.ROUTES,
-    *completions.ROUTES,
-    *embeddings.ROUTES,
-    *moderations.ROUTES,
-    route("GET", r"/models(?:/[\w.:@/-]+)?", MODELS),
-]
-_DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
-_GEMINI_PATH = re.compile(r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/models/[^/]+:[a-z]+[A-Z]\w+\Z")
-_ANTHROPIC_PATH = re.compile(r"/v1/(?:messages|complete)(?:/|\Z)")
 
 
 class _Models(Protocol):
     """Every vendor lists its models at the same path, each in its own dialect."""
 
-    name = MODELS.name
-    layout = MODELS.layout
-    reply_shape = MODELS.reply_shape
+    name = "models"
+    layout = Layout(name, {})
+    reply_shape = SETTINGS
 
     def __init__(self, dialect: Protocol) -> None:
         self._dialect = dialect
@@ -52,12 +40,25 @@ class _Models(Protocol):
         return self._dialect.error_body(refusal)
 
 
-_OPENAI, _ANTHROPIC, _GOOGLE = map(_Models, (MODELS, messages.MESSAGES, gemini.GEMINI))
+_OPENAI, _ANTHROPIC, _GOOGLE = map(_Models, (Protocol(), messages.MESSAGES, gemini.GEMINI))
+_ROUTES = [
+    *chat.ROUTES,
+    *responses.ROUTES,
+    *messages.ROUTES,
+    *gemini.ROUTES,
+    *completions.ROUTES,
+    *embeddings.ROUTES,
+    *moderations.ROUTES,
+    route("GET", r"/models(?:/[\w.:@/-]+)?", _OPENAI),
+]
+_DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
+_GEMINI_PATH = re.compile(r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/models/[^/]+:[a-z]+[A-Z]\w+\Z")
+_ANTHROPIC_PATH = re.compile(r"/v1/(?:messages|complete)(?:/|\Z)")
 
 
 def protocol_for(method: str, path: str, headers: Mapping[str, str]) -> Protocol | None:
     protocol = _routed(method, path)
-    if protocol is MODELS:
+    if protocol is _OPENAI:
         return dialect_for(path, headers)
     return responses.for_client(protocol, headers)
 
@@ -74,7 +75,7 @@ def dialect_for(path: str, headers: Mapping[str, str]) -> Protocol:
 def protocols_of_vendor(protocol: Protocol) -> list[str]:
     """The names that `upstreams` has for the protocols that share this one's key."""
     names = (r.protocol.name for r in _ROUTES if r.protocol.official_url == protocol.official_url)
-    return [name for name in dict.fromkeys(names) if name != MODELS.name]
+    return [name for name in dict.fromkeys(names) if name != _Models.name]
 
 
 @lru_cache(maxsize=256)

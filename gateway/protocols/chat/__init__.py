@@ -5,7 +5,7 @@ from gateway.guard.request import NOTICE, Layout
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, list_at, string_at
 from gateway.guard.tree import edited
-from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, appended_notice, route
+from gateway.protocols.base import Protocol, Request, appended_notice, route
 from gateway.protocols.chat import second_try, shapes
 from gateway.protocols.chat.stream import ChatStream
 from gateway.protocols.citations import with_offsets_moved
@@ -16,15 +16,19 @@ class Chat(Protocol):
     name = "chat"
     layout = Layout(name, shapes.REQUEST, history="messages")
     reply_shape = shapes.REPLY
+    stream_class = ChatStream
+    asking_again = staticmethod(second_try.request)
+    joined = staticmethod(second_try.joined)
 
     def before(self, scope: Scope, request: Request) -> None:
         body = request.body
+        if "tool_choice" not in body and "function_call" not in body:
+            return
         choice, tools = body.get("tool_choice"), list_at(body, "tools")
         if choice in ("required", "any") and len(tools) == 1:
             choice = tools[0]
-        scope.forced_tool = string_at(choice, "function", "name") or string_at(
-            body, "function_call", "name"
-        )
+        named = string_at(choice, "function", "name")
+        scope.forced_tool = named or string_at(body, "function_call", "name")
 
     def offers_tools(self, body: dict[str, Json]) -> bool:
         return bool(body.get("tools") or body.get("functions"))
@@ -40,9 +44,6 @@ class Chat(Protocol):
             return body | {"messages": [first | {"content": content}, *messages[1:]]}
         return body | {"messages": [{"role": "system", "content": NOTICE}, *messages]}
 
-    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
-        return None if first_byte in (b"{", b"[") else ChatStream(self, guard)
-
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         moves = [
             (("choices", index, "message", "annotations"), with_offsets_moved(annotations, edits))
@@ -51,12 +52,6 @@ class Chat(Protocol):
             and (edits := guard.edits_to(string_at(choice, "message", "content")))
         ]
         return guard.scan(edited(body, moves), self.reply_shape)
-
-    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        return second_try.request(sent, reply, error_for)
-
-    def joined(self, first: Json, second: Json) -> Json:
-        return second_try.joined(first, second)
 
 
 ROUTES = [route("POST", "/chat/completions", Chat())]

@@ -7,8 +7,8 @@ from gateway.text.exact_json import Json
 
 _CALLS = ("tool_calls", "function_call")
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
-_BLOCKS = ("reasoning_details", "thinking_blocks")
-_REPLAYED = (*_CALLS, *_TEXTS, *_BLOCKS, "extra_content")
+THOUGHTS = ("reasoning_details", "thinking_blocks")
+_REPLAYED = (*_CALLS, *_TEXTS, *THOUGHTS, "extra_content")
 
 
 def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
@@ -37,7 +37,7 @@ def joined(first: Json, second: Json) -> Json:
         return second
     earlier = first["choices"][0]["message"]
     message = later | {
-        key: _both(earlier[key], later.get(key)) for key in (*_TEXTS, *_BLOCKS) if earlier.get(key)
+        key: _both(earlier[key], later.get(key)) for key in (*_TEXTS, *THOUGHTS) if earlier.get(key)
     }
     own = behind_first_try(list_at(later, "annotations"), len(string_at(earlier, "content")))
     if annotations := list_at(earlier, "annotations") + own:

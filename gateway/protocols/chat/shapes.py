@@ -1,7 +1,5 @@
 """Where text, opaque data and calls sit in Chat Completions, compatible servers included."""
 
-from typing import Any
-
 from gateway.guard.shapes import (
     DATA,
     ECHO,
@@ -26,11 +24,10 @@ from gateway.guard.shapes import (
     opaque,
     string_at,
 )
-from gateway.protocols.base import ERROR
+from gateway.protocols.base import CACHING, ERROR, Members
 from gateway.text.exact_json import Json
 
-_CACHING = each("cache_control prompt_cache_breakpoint", {**opaque("type ttl mode scope")})
-_SIGNATURES: dict[Any, Shape] = {
+_SIGNATURES: Members = {
     "thought_signature": OPAQUE,
     "extra_content": each("google vertex", opaque("thought_signature")),
     "provider_specific_fields": opaque("thought_signature thought_signatures"),
@@ -40,7 +37,7 @@ _THOUGHT: Shape = {
     **opaque("type id index format signature data closed"),
     **each("text summary", PLAIN),
     "thinking": {str: PLAIN, "type": OPAQUE, "text": PLAIN},
-    **_CACHING,
+    **CACHING,
 }
 
 
@@ -54,7 +51,7 @@ def _file(file: Json) -> Shape:
 
 
 def _content(text: Text) -> Shape:
-    part: dict[Any, Shape] = {
+    part: Members = {
         str: text,
         "type": OPAQUE,
         **each("text refusal", text),
@@ -65,7 +62,7 @@ def _content(text: Text) -> Shape:
             "format": OPAQUE,
         },
         "file": _file,
-        **_CACHING,
+        **CACHING,
     }
     return by_type({"thinking": thought, "redacted_thinking": thought}, part)
 
@@ -85,7 +82,7 @@ def _tool_call(call: Json) -> Shape:
     }
 
 
-def _message(text: Text) -> dict[Any, Shape]:
+def _message(text: Text) -> Members:
     citation: Shape = {**opaque("start_index end_index"), **each("title url content", PLAIN)}
     return {
         **opaque("role channel tool_call_id prefix index"),
@@ -97,7 +94,7 @@ def _message(text: Text) -> dict[Any, Shape]:
         "audio": {**opaque("id data expires_at"), "transcript": text},
         "images": _content(text),
         "annotations": {"type": OPAQUE, "url_citation": citation, ...: SETTINGS},
-        **_CACHING,
+        **CACHING,
         **_SIGNATURES,
     }
 
@@ -122,7 +119,7 @@ def _function(function: Json) -> Shape:
 
 
 _CUSTOM_TOOL: Shape = {"name": OPAQUE, "description": PLAIN, "format": SETTINGS}
-_CHOSEN_TOOL: dict[Any, Shape] = {
+_CHOSEN_TOOL: Members = {
     str: OPAQUE,
     **opaque("type name mode"),
     **each("function custom", opaque("name")),
@@ -137,7 +134,7 @@ PARAMETERS = opaque(
     " prompt_cache_retention"
 )
 
-REQUEST: dict[Any, Shape] = {
+REQUEST: Members = {
     **PARAMETERS,
     "messages": by_type(
         {
@@ -153,7 +150,7 @@ REQUEST: dict[Any, Shape] = {
         "type": OPAQUE,
         "function": _function,
         "custom": _CUSTOM_TOOL,
-        **_CACHING,
+        **CACHING,
         ...: SETTINGS,
     },
     "functions": _function,
@@ -170,7 +167,7 @@ REQUEST: dict[Any, Shape] = {
     "data_sources": {"type": OPAQUE, "parameters": {"authentication": UNREAD, ...: SETTINGS}},
 }
 
-CHOICE: dict[Any, Shape] = {
+CHOICE: Members = {
     **opaque("index finish_reason native_finish_reason"),
     "message": ASSISTANT,
     **each("logprobs token_ids", ECHO),
@@ -179,7 +176,7 @@ CHOICE: dict[Any, Shape] = {
     "error": ERROR,
 }
 
-REPLY: dict[Any, Shape] = {
+REPLY: Members = {
     **opaque(
         "id object created model system_fingerprint service_tier obfuscation provider request_id"
     ),

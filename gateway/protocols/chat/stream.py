@@ -1,54 +1,27 @@
 """A streamed chat reply. Text flows; calls, finish reasons and logprobs wait for the end."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
-from gateway.errors import Refusal
 from gateway.guard.channel import Channel
 from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import DATA, ECHO, OPAQUE, UNREAD, at, list_at
-from gateway.protocols.base import BETWEEN_TRIES, Protocol, Stream, added, cut_short, event_object
-from gateway.protocols.chat import deltas, shapes
-from gateway.protocols.chat.second_try import behind_first_try
-from gateway.protocols.citations import with_offsets_moved
+from gateway.guard.shapes import DATA, OPAQUE, UNREAD, at, list_at
+from gateway.protocols.base import Protocol, Stream, added
+from gateway.protocols.chat import shapes
+from gateway.protocols.chat.choice import Choice
 from gateway.protocols.sse import Event, frame
+from gateway.protocols.wellformed import cut_short, event_object, objects
 from gateway.text.exact_json import Json, dump
 
 _DONE = b"[DONE]"
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
 _UNSCANNED = {"choices"} | {key for key, shape in shapes.REPLY.items() if shape in (OPAQUE, UNREAD)}
-_SAID = ("content", "refusal", "transcript")
-_THOUGHTS = ("reasoning_details", "thinking_blocks")
-_ECHOES = [key for key, shape in shapes.CHOICE.items() if shape is ECHO]
 _FINISH = ("finish_reason", "native_finish_reason", "stop_reason")
-
-
-@dataclass(slots=True)
-class _Choice:
-    channels: dict[str, Channel] = field(default_factory=dict)
-    calls: deltas.Calls = field(default_factory=deltas.Calls)
-    legacy_call: dict[str, Json] = field(default_factory=dict)
-    thoughts: dict[str, list[Json]] = field(default_factory=dict)
-    annotations: list[Json] = field(default_factory=list)
-    echoes: list[dict[str, Json]] = field(default_factory=list)
-    message: Json = None
-    """A few servers repeat the whole message so far in every chunk."""
-    finished: bool = False
-    released_thoughts: dict[str, list[Json]] = field(default_factory=dict)
-    first_annotations: list[Json] = field(default_factory=list)
-    said_before: dict[str, int] = field(default_factory=dict)
-    """In the model's second try, the length of each text that the client has from the first."""
-
-    def moved_annotations(self) -> list[Json]:
-        edits = self.channels["content"].edits if "content" in self.channels else []
-        own = with_offsets_moved(self.annotations, edits)
-        return self.first_annotations + behind_first_try(own, self.said_before.get("content", 0))
 
 
 class ChatStream(Stream):
     def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
         super().__init__(protocol, guard)
-        self._choices: dict[int, _Choice] = {}
+        self._choices: dict[int, Choice] = {}
         self._last_chunk: dict[str, Json] = {}
         self._closing: list[dict[str, Json]] = []
         """Finish reasons and the usage that follows them."""
@@ -75,8 +48,8 @@ class ChatStream(Stream):
         return sent
 
     def _on_chunk(self, event: Event, chunk: dict[str, Json], size: int) -> bytes:
-        has_failed = any(at(choice, "error") for choice in list_at(chunk, "choices"))
-        if has_failed or chunk.get("error") or event.name == b"error":
+        failed = [c for c in list_at(chunk, "choices") if type(c) is dict and c.get("error")]
+        if failed or chunk.get("error") or event.name == b"error":
             error = self.guard.scan(chunk, shapes.REPLY | {"choices": DATA})
             return self._abandon() + frame(dump(error), event.name)
         if not chunk.keys() <= _UNSCANNED:
@@ -94,7 +67,7 @@ class ChatStream(Stream):
         self._last_chunk = chunk
         ahead: list[bytes] = []
         endings: list[Json] = []
-        flowing = [c for c in _objects(choices) if self._take_choice(c, ahead, endings, size)]
+        flowing = [c for c in objects(choices) if self._take_choice(c, ahead, endings, size)]
         if endings:
             self._closing.append(chunk | {"choices": endings})
             chunk = self._envelope()
@@ -112,22 +85,10 @@ class ChatStream(Stream):
         return self._conclude()
 
     def written(self) -> Json:
-        choices = []
-        for state in self._choices.values():
-            calls = [{k: v for k, v in c.items() if k != "index"} for c in state.calls.whole()]
-            message = state.released_thoughts | {
-                "tool_calls": calls,
-                "function_call": deltas.finished(state.legacy_call),
-            }
-            texts = {key: channel.written for key, channel in state.channels.items()}
-            choices.append({"message": message | texts})
-        return {"choices": choices}
+        return {"choices": [{"message": state.written()} for state in self._choices.values()]}
 
     def resume(self) -> bytes:
-        for index, state in self._choices.items():
-            said = {key: len(channel.delivered) for key, channel in state.channels.items()}
-            annotations = state.moved_annotations()
-            self._choices[index] = _Choice(said_before=said, first_annotations=annotations)
+        self._choices = {index: state.second_try() for index, state in self._choices.items()}
         self._text = None
         self._closing, self._first_usage, self._is_second_try = [], self._usage, True
         return super().resume() + self._rest
@@ -147,119 +108,29 @@ class ChatStream(Stream):
         """Leave in the choice what may go now, and say whether there is any."""
         index = choice.get("index")
         index = index if type(index) is int else 0
-        state = self._choices.get(index) or self._choices.setdefault(index, _Choice())
-        delta = choice.get("delta")
-        if state.thoughts and _ends_thinking(delta):
-            ahead += self._release_thoughts(index, state)
-        flows = isinstance(delta, dict) and self._take_delta(state, delta, size)
-        if not isinstance(delta, dict | None):
-            raise _malformed()
+        state = self._choices.get(index) or self._choices.setdefault(index, Choice(self.guard))
+        if state.thoughts and _ends_thinking(choice.get("delta")):
+            ahead += self._chunks(index, state.release_thoughts())
         if choice.get("finish_reason"):
             state.finished = True
             self.hold(size)
             ending = {key: choice.pop(key) for key in _FINISH if key in choice}
             endings.append({"index": index, "delta": {}} | self.guard.scan(ending, shapes.CHOICE))
             choice["finish_reason"] = None
-        for key, value in choice.items():
-            if value is None or key in ("index", "delta"):
-                continue
-            if key == "message":
-                state.message, choice[key] = value, None
-            elif key in _ECHOES:
-                self.hold(size)
-                state.echoes.append({key: value})
-                choice[key] = None
-            else:
-                choice[key], flows = self.guard.scan(value, shapes.CHOICE.get(key, DATA)), True
+        flows = state.take(choice, size)
+        self.hold(state.size)
         return flows
-
-    def _take_delta(self, state: _Choice, delta: dict[str, Json], size: int) -> bool:
-        flows = False
-        for key, value in list(delta.items()):
-            if not value:
-                flows = flows or value == ""
-            elif type(value) is str and shapes.ASSISTANT.get(key) is not OPAQUE:
-                delta[key] = self._feed(state, key, value)
-                flows = flows or bool(delta[key])
-            elif self._held(state, key, value):
-                self.hold(size)
-                del delta[key]
-            else:
-                delta[key] = self._passing(state, key, value)
-                flows = flows or bool(delta[key])
-        return flows
-
-    def _held(self, state: _Choice, key: str, value: Json) -> bool:
-        if key == "tool_calls":
-            for call in _objects(value):
-                state.calls.add(call)
-        elif key == "function_call":
-            deltas.absorb(state.legacy_call, *_objects([value]))
-        elif key in _THOUGHTS:
-            state.thoughts.setdefault(key, []).extend(_objects(value))
-        elif key == "annotations":
-            state.annotations += _objects(value)
-        else:
-            return False
-        return True
-
-    def _passing(self, state: _Choice, key: str, value: Json) -> Json:
-        shape = shapes.ASSISTANT.get(key, DATA)
-        if key == "audio" and isinstance(text := at(value, "transcript"), str):
-            rest = self.guard.scan(value | {"transcript": ""}, shape)
-            return rest | {"transcript": self._feed(state, "transcript", text)}
-        if key != "content":
-            return self.guard.scan(value, shape)
-        parts = []
-        for part in _objects(value):
-            if part.get("type") == "thinking":
-                self.hold(len(dump(part)))
-                state.thoughts.setdefault(key, []).append(part)
-            elif isinstance(text := part.get("text"), str):
-                rest = self.guard.scan(part | {"text": ""}, shape)
-                parts.append(rest | {"text": self._feed(state, key, text)})
-            else:
-                parts.append(self.guard.scan(part, shape))
-        return parts or ""
-
-    def _feed(self, state: _Choice, key: str, text: str) -> str:
-        self.hold(len(text))
-        channel = state.channels.get(key)
-        if channel is None:
-            channel = state.channels[key] = self.guard.channel(reveal=key in _SAID)
-            if state.said_before.get(key):
-                return BETWEEN_TRIES + channel.feed(text)
-        return channel.feed(text)
-
-    def _release_thoughts(self, index: int, state: _Choice) -> Iterator[bytes]:
-        """A signature comes last, so no piece can go before its block is whole."""
-        for key, pieces in state.thoughts.items():
-            blocks = deltas.joined_thoughts(pieces)
-            state.released_thoughts.setdefault(key, []).extend(blocks)
-            scanned = self.guard.scan(blocks, shapes.thought)
-            for piece in pieces if scanned is blocks else scanned:
-                yield self._chunk(index, {key: [piece]})
-        state.thoughts = {}
-
-    def _rest_of_texts(
-        self, index: int, state: _Choice, end: Callable[[Channel], str]
-    ) -> Iterator[bytes]:
-        for key, channel in state.channels.items():
-            if rest := end(channel):
-                yield self._chunk(
-                    index, {"audio": {key: rest}} if key == "transcript" else {key: rest}
-                )
 
     def _abandon(self) -> bytes:
         """What may still go ahead of the upstream's own error. Calls never do."""
         self.done = True
         out: list[bytes] = []
         for index, state in self._choices.items():
-            rest = list(self._rest_of_texts(index, state, Channel.abandon))
+            rest = self._chunks(index, state.end_texts(Channel.abandon))
             if state.channels and all(channel.is_empty for channel in state.channels.values()):
-                out += self._release_thoughts(index, state)
+                out += self._chunks(index, state.release_thoughts())
             out += rest
-        if not any(state.calls.whole() or state.legacy_call for state in self._choices.values()):
+        if not any(any(state.calls().values()) for state in self._choices.values()):
             out += (frame(dump(chunk)) for chunk in self._closing)
         return b"".join(out)
 
@@ -267,25 +138,11 @@ class ChatStream(Stream):
         out: list[bytes] = []
         held = []
         for index, state in self._choices.items():
-            out += self._release_thoughts(index, state)
-            out += self._rest_of_texts(index, state, self.guard.close)
-            delta = {
-                "annotations": state.moved_annotations(),
-                "tool_calls": state.calls.whole(),
-                "function_call": deltas.finished(state.legacy_call),
-            }
-            held += [
-                {"index": index, "delta": {key: value}} for key, value in delta.items() if value
-            ]
-            held += [{"index": index, "delta": {}, **echo} for echo in state.echoes]
-            held += (
-                [{"index": index, "delta": {}, "message": state.message}] if state.message else []
-            )
+            out += self._chunks(index, state.release_thoughts())
+            out += self._chunks(index, state.end_texts(self.guard.close))
+            held += [{"index": index} | choice for choice in state.held()]
         self._rest = b"".join(out)
-        for choice in self.guard.scan(held, shapes.CHOICE | {"delta": shapes.ASSISTANT}):
-            out.append(
-                frame(dump(self._envelope() | {"choices": [choice | {"finish_reason": None}]}))
-            )
+        out += map(self._chunk, self.guard.scan(held, shapes.CHOICE | {"delta": shapes.ASSISTANT}))
         self.done = True
         return b"".join(out + [frame(dump(chunk)) for chunk in self._closing])
 
@@ -293,9 +150,11 @@ class ChatStream(Stream):
         """Never a copy of a chunk: accumulators would add its role or its usage twice."""
         return {key: self._last_chunk[key] for key in _ENVELOPE if key in self._last_chunk}
 
-    def _chunk(self, index: int, delta: Json) -> bytes:
-        choice = {"index": index, "delta": delta, "finish_reason": None}
-        return frame(dump(self._envelope() | {"choices": [choice]}))
+    def _chunks(self, index: int, deltas: Iterable[Json]) -> list[bytes]:
+        return [self._chunk({"index": index, "delta": delta}) for delta in deltas]
+
+    def _chunk(self, choice: dict[str, Json]) -> bytes:
+        return frame(dump(self._envelope() | {"choices": [choice | {"finish_reason": None}]}))
 
 
 def _only_more_text(chunk: dict[str, Json]) -> Json:
@@ -316,16 +175,3 @@ def _ends_thinking(delta: Json) -> bool:
     content = at(delta, "content")
     parts = list_at(delta, "content")
     return bool(content) and (not parts or any(at(part, "type") != "thinking" for part in parts))
-
-
-def _objects(items: Json) -> list[dict[str, Json]]:
-    if type(items) is not list:
-        raise _malformed()
-    for item in items:
-        if type(item) is not dict:
-            raise _malformed()
-    return items
-
-
-def _malformed() -> Refusal:
-    return Refusal("upstream_failed", "The upstream sent a chunk that is not Chat Completions.")

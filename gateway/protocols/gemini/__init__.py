@@ -8,13 +8,12 @@ from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import Layout
 from gateway.guard.scope import Scope
-from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, route
+from gateway.protocols.base import Protocol, Request, Stream, Strict, route
 from gateway.protocols.gemini import notice, second_try, shapes
 from gateway.protocols.gemini.calls import with_args
 from gateway.protocols.gemini.grounding import with_sources_moved
 from gateway.protocols.gemini.spelling import get, items, key_in
 from gateway.protocols.gemini.stream import ArrayStream, GeminiStream
-from gateway.protocols.numeric import Strict, is_exactly
 from gateway.text.exact_json import Json
 
 _STATUS_NAMES = {
@@ -36,6 +35,8 @@ class Gemini(Protocol):
     reply_shape = shapes.REPLY
     official_url = "https://generativelanguage.googleapis.com"
     key_header = "x-goog-api-key"
+    asking_again = staticmethod(second_try.request)
+    joined = staticmethod(second_try.joined)
 
     def model_of(self, request: Request) -> str:
         return _model_and_method(request)[0]
@@ -52,7 +53,10 @@ class Gemini(Protocol):
                 scope.forced_tool = names[0]
 
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
-        return self._finished(scope, request, request.body, protected)
+        body = _without_emptied(request.body, protected)
+        if self.wants_notice(scope, request.body):
+            return notice.with_notice(body, self.model_of(request))
+        return body
 
     def asks_for_stream(self, request: Request) -> bool:
         return _model_and_method(request)[1] == "streamGenerateContent"
@@ -69,12 +73,6 @@ class Gemini(Protocol):
         scanned = guard.scan(whole, self.reply_shape)
         return body if scanned is whole else scanned
 
-    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        return second_try.request(sent, reply, error_for)
-
-    def joined(self, first: Json, second: Json) -> Json:
-        return second_try.joined(first, second)
-
     def error_body(self, refusal: Refusal) -> Json:
         """`code` is a number here, so ours is the `reason`, where Google's APIs put theirs."""
         cause = {
@@ -86,35 +84,19 @@ class Gemini(Protocol):
         error = {"code": refusal.status, "message": refusal.message, "status": status}
         return {"error": error | {"details": [cause]}}
 
-    def _finished(
-        self, scope: Scope, request: Request, came: Json, protected: dict[str, Json]
-    ) -> dict[str, Json]:
-        turns = items(protected, "contents")
-        if protected is not came and any(get(turn, "parts") == [] for turn in turns):
-            # Such a turn held only a thought that was left out, and Gemini rejects it empty.
-            protected = protected | {"contents": [t for t in turns if get(t, "parts") != []]}
-        if scope.policy.notice and self._wants_notice(scope, request, came):
-            return notice.with_notice(protected, self.model_of(request))
-        return protected
-
-    def _wants_notice(self, scope: Scope, request: Request, came: Json) -> bool:
-        return scope.holds_stand_in or self.offers_tools(came)
-
 
 class _Count(Gemini):
     layout = Layout("gemini.count", shapes.COUNT_REQUEST, history="contents")
 
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
         key = key_in(protected, "generateContentRequest")
-        if not isinstance(protected.get(key), dict):
+        if isinstance(given := protected.get(key), dict):
+            inner = super().after(scope, request._replace(body=request.body[key]), given)
+            return protected if inner is given else protected | {key: inner}
+        if "/publishers/" in request.path:
             return super().after(scope, request, protected)
-        inner = self._finished(scope, request, request.body[key], protected[key])
-        return protected if inner is protected[key] else protected | {key: inner}
-
-    def _wants_notice(self, scope: Scope, request: Request, came: Json) -> bool:
-        """The Developer API takes no system instruction beside bare `contents`."""
-        has_room = came is not request.body or "/publishers/" in request.path
-        return has_room and super()._wants_notice(scope, request, came)
+        # The Developer API takes no system instruction beside bare `contents`.
+        return _without_emptied(request.body, protected)
 
 
 class _Vector(Strict):
@@ -138,17 +120,24 @@ class _Vectors(Strict, rename="camel"):
 class _Embed(Gemini):
     layout = Layout("gemini.embed", shapes.EMBED_REQUEST)
     reply_shape = shapes.EMBED_REPLY
+    numbers_only = _Vectors
 
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
         return protected
-
-    def holds_no_text(self, raw: bytes) -> bool:
-        return is_exactly(raw, _Vectors)
 
 
 def _model_and_method(request: Request) -> tuple[str, str]:
     model, _, method = unquote(request.path).rstrip("/").rpartition(":")
     return model.rpartition("/")[2], method
+
+
+def _without_emptied(given: dict[str, Json], protected: dict[str, Json]) -> dict[str, Json]:
+    """Gemini rejects an empty turn, as one becomes that held only a thought that was left out."""
+    if protected is given:
+        return protected
+    turns = items(protected, "contents")
+    kept = [turn for turn in turns if type(turn) is not dict or turn.get("parts") != []]
+    return protected if len(kept) == len(turns) else protected | {"contents": kept}
 
 
 def _prepared(guard: ReplyGuard, candidate: Json) -> Json:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from gateway.errors import Refusal
-from gateway.protocols.base import cut_short
 from gateway.protocols.sse import Event, EventReader
+from gateway.protocols.wellformed import cut_short
 
 _STRING_BODY = rb'(?:[^"\\]++|\\.)*+'
 _REST_OF_STRING = re.compile(_STRING_BODY, re.DOTALL)

@@ -1,7 +1,5 @@
 """Where text, opaque data and calls sit in Gemini, on the Developer API and on Vertex."""
 
-from typing import Any
-
 from gateway.guard.shapes import (
     DATA,
     ECHO,
@@ -25,7 +23,7 @@ from gateway.guard.shapes import (
     each,
     opaque,
 )
-from gateway.protocols.base import ERROR
+from gateway.protocols.base import ERROR, Members
 from gateway.protocols.gemini.spelling import both, get, string
 from gateway.text.exact_json import Json
 
@@ -140,7 +138,7 @@ _GENERATION = _settings(
     **each("responseSchema responseJsonSchema", Schema()),
 )
 
-REQUEST: dict[Any, Shape] = both(
+REQUEST: Members = both(
     {
         **opaque("model cachedContent continuationToken serviceTier store"),
         "contents": _turn,
@@ -199,7 +197,7 @@ REPLY = both(
         "error": ERROR,
     }
 )
-EMBED_REPLY: dict[Any, Shape] = REPLY | {
+EMBED_REPLY: Members = REPLY | {
     **each("embedding embeddings", {"values": UNREAD, ...: SETTINGS}),
     "predictions": {"embeddings": {"values": UNREAD, ...: SETTINGS}},
 }

@@ -29,7 +29,10 @@ def key_in(value: dict[str, Json], key: str) -> str:
 
 def get(value: Json, *keys: str) -> Json:
     for key in keys:
-        value = value.get(key_in(value, key)) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        found = value.get(key)
+        value = value.get(_snake(key)) if found is None else found
     return value
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import DATA, OPAQUE, UNREAD, Shape
-from gateway.protocols.base import Protocol, Stream, added, cut_short, event_object
+from gateway.protocols.base import Protocol, Stream, added
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.array import ArrayReader
 from gateway.protocols.gemini.calls import is_call
@@ -16,7 +16,7 @@ from gateway.protocols.gemini.grounding import behind, with_sources_moved
 from gateway.protocols.gemini.spelling import get, key_in, spellings
 from gateway.protocols.gemini.turn import Turn
 from gateway.protocols.sse import Event, frame
-from gateway.protocols.wellformed import an_object, objects
+from gateway.protocols.wellformed import an_object, cut_short, event_object, objects
 from gateway.text.exact_json import Json, dump
 
 _ENVELOPE = shapes.REPLY | {"candidates": UNREAD}

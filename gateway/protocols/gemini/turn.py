@@ -5,11 +5,12 @@ from collections.abc import Callable
 from gateway.guard.channel import Channel
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.tree import REMOVE
-from gateway.protocols.base import BETWEEN_TRIES, cut_short
+from gateway.protocols.base import BETWEEN_TRIES
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.calls import GrowingCall, is_call
 from gateway.protocols.gemini.grounding import answer_in
 from gateway.protocols.gemini.spelling import get, spellings
+from gateway.protocols.wellformed import cut_short
 from gateway.text.exact_json import Json
 from gateway.text.spans import moved
 

@@ -5,9 +5,9 @@ from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import Layout
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, list_at
-from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, appended_notice, route
+from gateway.protocols.base import Protocol, Request, appended_notice, route
 from gateway.protocols.messages import second_try, shapes
-from gateway.protocols.messages.reasoning import is_thinking
+from gateway.protocols.messages.digest import is_thinking
 from gateway.protocols.messages.stream import MessagesStream
 from gateway.protocols.messages.turn import Turn
 from gateway.text.exact_json import Json
@@ -29,17 +29,20 @@ class Messages(Protocol):
     reply_shape = shapes.REPLY
     official_url = "https://api.anthropic.com/v1"
     key_header = "x-api-key"
+    stream_class = MessagesStream
+    asking_again = staticmethod(second_try.request)
+    joined = staticmethod(second_try.joined)
 
     def before(self, scope: Scope, request: Request) -> None:
-        choice, tools = request.body.get("tool_choice"), list_at(request.body, "tools")
-        if at(choice, "type") == "any" and len(tools) == 1:
-            choice = tools[0]
-        scope.forced_tool = shapes.tool_name(choice)
+        if choice := request.body.get("tool_choice"):
+            tools = list_at(request.body, "tools")
+            is_only_one = at(choice, "type") == "any" and len(tools) == 1
+            scope.forced_tool = shapes.tool_name(tools[0] if is_only_one else choice)
         Turn.begin(scope, request.body)
 
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
-        wanted = scope.policy.notice and (scope.holds_stand_in or self.offers_tools(request.body))
-        body, notice = Turn.of(scope).to_send(protected, notice=wanted)
+        wanted = self.wants_notice(scope, request.body)
+        body, notice = Turn.of(scope).to_send(scope, protected, notice=wanted)
         return self.with_notice(body) if notice else body
 
     def with_notice(self, body: dict[str, Json]) -> dict[str, Json]:
@@ -50,24 +53,15 @@ class Messages(Protocol):
         is_ours = _HISTORY_CHANGED in error and (scope.holds_stand_in or scope.policy.notice)
         return Turn.of(scope).without_thinking(sent) if is_ours else None
 
-    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
-        return None if first_byte in (b"{", b"[") else MessagesStream(self, guard)
-
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         turn, written = Turn.of(guard.scope), list_at(body, "content")
         cited = [turn.documents.for_client(block) for block in written]
         scanned = guard.scan(body if cited == written else body | {"content": cited}, shapes.REPLY)
         delivered = list_at(scanned, "content")
         for block in written if any(map(is_thinking, written)) else ():
-            turn.note_block(block, delivered=block in delivered)
-        turn.note_reply(body)
+            turn.note_block(guard.scope, block, delivered=block in delivered)
+        turn.note_reply(guard.scope, body)
         return scanned
-
-    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        return second_try.request(sent, reply, error_for)
-
-    def joined(self, first: Json, second: Json) -> Json:
-        return second_try.joined(first, second)
 
     def error_body(self, refusal: Refusal) -> Json:
         usual = "invalid_request_error" if refusal.status < 500 else "api_error"

@@ -1,7 +1,5 @@
 """Where text, opaque data and calls sit in Anthropic's Messages."""
 
-from typing import Any
-
 from gateway.guard.shapes import (
     DATA,
     EXAMPLES,
@@ -22,17 +20,14 @@ from gateway.guard.shapes import (
     Shape,
     Signed,
     Text,
-    at,
     by_type,
     each,
     list_at,
     opaque,
     string_at,
 )
-from gateway.protocols.base import ERROR
+from gateway.protocols.base import ERROR, Members
 from gateway.text.exact_json import Json
-
-Members = dict[Any, Shape]
 
 _TAGGED: Members = {"type": OPAQUE, "cache_control": opaque("type ttl scope")}
 _CALLER: Members = {"caller": opaque("type tool_id")}
@@ -42,10 +37,6 @@ def tool_name(block: Json) -> str:
     """As the policy calls it: a member of a toolset is `toolset.name`."""
     toolset, name = string_at(block, "toolset_name"), string_at(block, "name")
     return f"{toolset}.{name}" if toolset else name
-
-
-def is_signed(block: Json) -> bool:
-    return bool(at(block, "signature") or at(block, "data"))
 
 
 def _tool(tool: Json) -> Shape:
@@ -62,7 +53,7 @@ def _tool(tool: Json) -> Shape:
 
 def _signed(members: Members) -> Shape:
     signed = Signed(members)
-    return lambda block: signed if is_signed(block) else members
+    return lambda block: signed if block.get("signature") or block.get("data") else members
 
 
 def _base64(source: Json) -> Shape:

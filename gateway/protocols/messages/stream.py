@@ -11,12 +11,12 @@ from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import UNREAD, at, list_at, string_at
 from gateway.guard.tree import REMOVE
-from gateway.protocols.base import Protocol, Stream, added, event_object
+from gateway.protocols.base import Members, Protocol, Stream, added
 from gateway.protocols.messages import shapes
 from gateway.protocols.messages.blocks import Block, as_data, delta_event, framed
 from gateway.protocols.messages.turn import Turn
 from gateway.protocols.sse import Event, frame
-from gateway.protocols.wellformed import an_object, malformed
+from gateway.protocols.wellformed import an_object, event_object, malformed
 from gateway.text.exact_json import Json, dump
 
 _EVENT_NAME = re.compile(r"[\w.-]+", re.ASCII)
@@ -59,7 +59,7 @@ class MessagesStream(Stream):
                 return self._stop_block(body)
             case "message_delta":
                 self._closing.append(body)
-                self._turn.note_reply(body.get("delta"))
+                self._turn.note_reply(self.guard.scope, body.get("delta"))
                 self._count(body.get("usage"))
                 return b""
             case "message_stop":
@@ -94,7 +94,7 @@ class MessagesStream(Stream):
         message = an_object(event.get("message"))
         self._count(message.get("usage"))
         self._id = string_at(message, "id")
-        self._turn.note_reply(message)
+        self._turn.note_reply(self.guard.scope, message)
         for content in list_at(message, "content"):
             block = Block({"type": "content_block_start", "index": 0, "content_block": content})
             if content.get("input"):
@@ -142,7 +142,7 @@ class MessagesStream(Stream):
 
     def _with_more(self, block: Block, event: dict[str, Json], text: Json) -> bytes:
         """A delta of flowing text that has members of which we know nothing."""
-        inner: shapes.Members = {"text": UNREAD} if type(text) is str else {}
+        inner: Members = {"text": UNREAD} if type(text) is str else {}
         return block.framed(self.guard.scan(event, shapes.EVENT | {"delta": inner}))
 
     def _stop_block(self, event: dict[str, Json]) -> bytes:
@@ -199,7 +199,7 @@ class MessagesStream(Stream):
                 written | {"input": as_data(written.get("input"))} if block.is_call else written
             )
             self._sent.append(parsed)
-            self._turn.note_block(parsed, delivered=delivered)
+            self._turn.note_block(self.guard.scope, parsed, delivered=delivered)
         elif delivered:  # the client discards it, and the next block takes its index
             self._next_index -= 1
 

@@ -12,12 +12,14 @@ _PREVIOUS = "previous_message_id"
 
 
 class Turn:
+    """It is in `Scope.notes`, and keeps no scope: a cycle would keep each request in memory."""
+
     def __init__(self, scope: Scope, given: dict[str, Json]) -> None:
-        self._scope = scope
         self._given = given
         self._thread = _continued_thread(scope, given)
         self._container = string_at(given, "container") or string_at(given, "container", "id")
-        scope.stored_ids_used.update(filter(None, [self._container]))
+        if self._container:
+            scope.stored_ids_used.add(self._container)
         self._notice = False
         self._first_reply_id = ""
         self._history: History | None = None
@@ -32,9 +34,11 @@ class Turn:
         turn: Turn = scope.notes[_NOTE]
         return turn
 
-    def to_send(self, protected: dict[str, Json], *, notice: bool) -> tuple[dict[str, Json], bool]:
+    def to_send(
+        self, scope: Scope, protected: dict[str, Json], *, notice: bool
+    ) -> tuple[dict[str, Json], bool]:
         """The body, and whether the notice is to be added to it."""
-        scope, given, thread = self._scope, self._given, self._thread
+        given, thread = self._given, self._thread
         if thread:
             # The provider holds the history, and its thinking, under the thread's first prompt.
             self._notice = thread["notice"]
@@ -51,15 +55,14 @@ class Turn:
     def without_thinking(self, sent: dict[str, Json]) -> Json:
         return self._history and self._history.without_any(sent)
 
-    def note_block(self, written: Json, *, delivered: bool) -> None:
+    def note_block(self, scope: Scope, written: Json, *, delivered: bool) -> None:
         # A second try follows a refused call, which is not in the history that the client keeps.
-        asked_again = any(call.reason for call in self._scope.tally.calls)
+        asked_again = any(call.reason for call in scope.tally.calls)
         if self._history:
             self._history.note(written, replayable=delivered and not asked_again)
 
-    def note_reply(self, reply: Json) -> None:
+    def note_reply(self, scope: Scope, reply: Json) -> None:
         """A whole reply, or what an event tells of it."""
-        scope = self._scope
         if (container := string_at(reply, "container", "id")) not in ("", self._container):
             scope.stored_ids_made.add(container)
         if self._given.get("thread") and (reply_id := string_at(reply, "id")):

@@ -8,12 +8,12 @@ from gateway.guard.request import NOTICE, Layout
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, list_at, string_at
 from gateway.guard.tree import REMOVE
-from gateway.protocols.base import ErrorFor, Protocol, Request, Stream, appended_notice, route
+from gateway.protocols.base import Protocol, Request, appended_notice, route
 from gateway.protocols.responses import chain, reasoning, second_try, shapes
-from gateway.protocols.responses.chain import ID
+from gateway.protocols.responses.chain import CURSOR, ID
 from gateway.protocols.responses.items import as_items, full_name
 from gateway.protocols.responses.reply import scanned_response
-from gateway.protocols.responses.stream import CURSOR, CodexStream, ResponsesStream, cursor_of
+from gateway.protocols.responses.stream import CodexStream, ResponsesStream
 from gateway.text.exact_json import Json
 
 
@@ -23,10 +23,12 @@ class Responses(Protocol):
     reply_shape = shapes.RESPONSE
     own_parameters = frozenset({CURSOR})
     stream_class = ResponsesStream
+    asking_again = staticmethod(second_try.request)
+    joined = staticmethod(second_try.joined)
 
     def before(self, scope: Scope, request: Request) -> None:
-        cursor_of(request)
-        scope.forced_tool = _forced_tool(request.body)
+        if choice := request.body.get("tool_choice"):
+            scope.forced_tool = _forced_tool(choice, list_at(request.body, "tools"))
         chain.inherit(scope, request)
 
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
@@ -50,21 +52,12 @@ class Responses(Protocol):
         return body | {"instructions": appended_notice(body.get("instructions"), {})}
 
     def asks_for_stream(self, request: Request) -> bool:
-        return super().asks_for_stream(request) or ("stream", "true") in request.query
-
-    def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
-        return None if first_byte in (b"{", b"[") else self.stream_class(self, guard, request)
+        return bool(request.body.get("stream")) or ("stream", "true") in request.query
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         scanned = scanned_response(guard, body)
-        chain.bequeath(guard.scope, request, body)
+        chain.bequeath(guard.scope, body)
         return scanned
-
-    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        return second_try.request(sent, reply, error_for)
-
-    def joined(self, first: Json, second: Json) -> Json:
-        return second_try.joined(first, second)
 
 
 class Codex(Responses):
@@ -108,8 +101,7 @@ def for_client(protocol: Protocol | None, headers: Mapping[str, str]) -> Protoco
     return _CODEX if "codex" in client.lower() else protocol
 
 
-def _forced_tool(body: dict[str, Json]) -> str:
-    choice, tools = body.get("tool_choice"), list_at(body, "tools")
+def _forced_tool(choice: Json, tools: list[Json]) -> str:
     if at(choice, "type") == "allowed_tools":
         choice, tools = at(choice, "mode"), list_at(choice, "tools")
     if choice == "required" and len(tools) == 1:

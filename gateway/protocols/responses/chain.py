@@ -7,63 +7,85 @@ session keeps that under the id, encrypted, wherever there is something to keep.
 import re
 from urllib.parse import unquote
 
+from msgspec import Struct
+
+from gateway.errors import Refusal
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import at, list_at, string_at
 from gateway.protocols.base import Request
 from gateway.protocols.inheritance import CHOSEN_IDS, memo_of, take_over
-from gateway.protocols.responses.items import is_reference
+from gateway.protocols.responses.items import references_in
 from gateway.text.exact_json import Json
 
+NOTE = "chain"
+CURSOR = "starting_after"
 ID = r"[\w%:=+~-][\w%:=+~.-]*"
 _ID_IN_PATH = re.compile(rf"/(?:responses|conversations)/({ID})(?:/[a-z_]+(?:/{ID})?)?/?\Z")
 _NOT_IDS = ("compact", "input_tokens")
+_ADD_NOTHING = ("/cancel", *_NOT_IDS)
+
+
+class Chain(Struct):
+    """Where a request stands in what is stored. It is in `Scope.notes`, for the reply."""
+
+    in_path: str
+    conversation: str
+    is_stored: bool
+    adds_to_it: bool
+    cursor: int
+    """The number of the last event that the client has had."""
 
 
 def inherit(scope: Scope, request: Request) -> None:
-    fetched = _id_in_path(request)
-    chains = {fetched, string_at(request.body, "previous_response_id"), _conversation(request)}
-    items = list_at(request.body, "input") + list_at(request.body, "items")
-    references = {item["id"] for item in items if is_reference(item)}
+    body, found = request.body, _ID_IN_PATH.search(request.path)
+    given = body.get("conversation")
+    chain = scope.notes[NOTE] = Chain(
+        in_path=unquote(found[1]) if found and found[1] not in _NOT_IDS else "",
+        conversation=given if type(given) is str else string_at(given, "id"),
+        is_stored=body.get("store") is not False or bool(body.get("background")),
+        adds_to_it=request.method == "POST" and not request.path.rstrip("/").endswith(_ADD_NOTHING),
+        cursor=_cursor_of(request) if request.query else -1,
+    )
+    chains = {chain.in_path, string_at(body, "previous_response_id"), chain.conversation}
+    references = references_in(body.get("input"), body.get("items"))
     for stored_id in (chains | references) - {""}:
         if stored_id in chains or scope.policy.clients:
             scope.stored_ids_used.add(stored_id)
         # Its earlier turns may hold a token. To be sure would cost every reply a vault write.
         scope.holds_stand_in |= len(scope.session) > 0
         if memo := scope.session.recall(scope.session.memo_id("chain", stored_id)):
-            take_over(scope, memo, is_fetch=stored_id == fetched)
+            take_over(scope, memo, is_fetch=stored_id == chain.in_path)
 
 
-def bequeath(scope: Scope, request: Request, reply: Json) -> None:
+def bequeath(scope: Scope, reply: Json) -> None:
     """File the scope under what the reply shows to be stored. Doing it again changes nothing."""
-    is_stored = request.body.get("store") is not False or bool(request.body.get("background"))
-    item_ids = _stored_items(reply, is_stored) if scope.policy.clients or scope.conversation else []
+    chain: Chain = scope.notes[NOTE]
+    item_ids = _stored_items(reply, chain) if scope.policy.clients or scope.conversation else ()
     if scope.policy.clients:
         scope.stored_ids_made.update(item_ids)
         if at(reply, "data") or at(reply, "object") == "response.compaction":
-            scope.notes[CHOSEN_IDS] = set(item_ids)
-    if request.method != "POST" or request.path.rstrip("/").endswith(("/cancel", *_NOT_IDS)):
+            scope.notes[CHOSEN_IDS] = item_ids
+    if not chain.adds_to_it:
         return
-    in_path = _id_in_path(request)
-    made = string_at(reply, "id") if is_stored and not in_path else ""
+    made = string_at(reply, "id") if chain.is_stored and not chain.in_path else ""
     if made and made not in scope.stored_ids_used:
         scope.stored_ids_used.add(made)
         scope.stored_ids_made.add(made)
-    heirs = [made, in_path, _conversation(request), *(item_ids if scope.conversation else ())]
+    heirs = {made, chain.in_path, chain.conversation, *(item_ids if scope.conversation else ())}
     if any(heirs) and (memo := memo_of(scope)):
         for stored_id in filter(None, heirs):
             scope.session.remember(scope.session.memo_id("chain", stored_id), memo)
 
 
-def _stored_items(reply: Json, is_stored: bool) -> list[str]:
+def _stored_items(reply: Json, chain: Chain) -> set[str]:
     items = list_at(reply, "output") + list_at(reply, "data")
-    ids = (string_at(item, "id") for item in items if is_stored or is_reference(item))
-    return list(filter(None, ids))
+    if not chain.is_stored:
+        return references_in(items)
+    return {string_at(item, "id") for item in items} - {""}
 
 
-def _id_in_path(request: Request) -> str:
-    found = _ID_IN_PATH.search(request.path)
-    return unquote(found[1]) if found and found[1] not in _NOT_IDS else ""
-
-
-def _conversation(request: Request) -> str:
-    return string_at(request.body, "conversation") or string_at(request.body, "conversation", "id")
+def _cursor_of(request: Request) -> int:
+    try:
+        return int(dict(request.query).get(CURSOR, "-1"))
+    except ValueError:
+        raise Refusal("invalid_request", f"`{CURSOR}` must be an event's number.") from None

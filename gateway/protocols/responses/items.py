@@ -8,7 +8,7 @@ from gateway.text.exact_json import Json
 Event = dict[str, Json]
 
 SEALS = ("encrypted_content", "signature")
-_OF_A_REFERENCE = ("type", "id", "status")
+_OF_A_REFERENCE = {"type", "id", "status"}
 
 
 class CallKind(NamedTuple):
@@ -68,16 +68,28 @@ def is_sealed(reasoning: Json) -> bool:
     return any(at(reasoning, seal) for seal in SEALS)
 
 
-def is_reference(item: Json) -> bool:
-    """Whether the provider will look the item's content up by its id."""
-    if not string_at(item, "id"):
-        return False
+def references_in(*lists: Json) -> set[str]:
+    """The ids by which the provider will look up the content of items."""
+    return {
+        item["id"]
+        for items in lists
+        if type(items) is list
+        for item in items
+        if type(item) is dict and type(item.get("id")) is str and is_reference(item)
+    } - {""}
+
+
+def is_reference(item: dict[str, Json]) -> bool:
+    """Of an item that has an id."""
     kind = item.get("type")
     if kind == "reasoning":
         return not (item.get("encrypted_content") or item.get("content"))
     if kind == "item_reference" or (kind is None and not item.get("role")):
         return True
-    return all(key in _OF_A_REFERENCE or member is None for key, member in item.items())
+    for key, member in item.items():  # a generator costs more, for each item
+        if member is not None and key not in _OF_A_REFERENCE:
+            return False
+    return True
 
 
 def part_index(event: Event) -> int:

@@ -5,6 +5,7 @@ from itertools import takewhile
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import NOTICE
 from gateway.guard.shapes import UNREAD, Shape, at, list_at, string_at
+from gateway.protocols.base import Members
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import is_client_call
@@ -31,16 +32,16 @@ def scanned_response(guard: ReplyGuard, response: Json, *, finished: bool = True
     if response.get("object") == "response.compaction":
         shape["output"] = shapes.PAST_ITEM
     scanned = guard.scan(response, shape)
-    _note_missing(guard, list_at(response, "output"), list_at(scanned, "output"))
+    if scanned is not response:
+        _note_missing(guard, list_at(response, "output"), list_at(scanned, "output"))
     return _without_notice(scanned)
 
 
 def prepared_item(guard: ReplyGuard, item: Json) -> Json:
     """The item with its citations made to fit its text as that will be scanned."""
     parts = list_at(item, "content")
-    if not any(at(part, "annotations") for part in parts):
-        return item
-    return item | {"content": [prepared_part(guard, part) for part in parts]}
+    prepared = [prepared_part(guard, part) for part in parts]
+    return item if prepared == parts else item | {"content": prepared}
 
 
 def prepared_part(guard: ReplyGuard, part: Json) -> Json:
@@ -61,7 +62,7 @@ def _is_settled(item: Json) -> bool:
     return not is_client_call(item) and at(item, "status") not in ("in_progress", "incomplete")
 
 
-def _past_echoes(echo: dict[str, Json], sent: Json, shape: shapes.Members) -> shapes.Members:
+def _past_echoes(echo: dict[str, Json], sent: Json, shape: Members) -> Members:
     """What comes back exactly as it was sent has been scanned already."""
     return shape | {key: UNREAD for key in echo.keys() & sent.keys() if echo[key] == sent[key]}
 
@@ -74,7 +75,8 @@ def _echoed_tools(holder: Json) -> Shape:
         sent = by_name.get(string_at(tool, "name"))
         if sent is None or not isinstance(tool, dict):
             return shapes.tool(tool)
-        return _past_echoes(tool, sent, shapes.tool(tool) | {"tools": _echoed_tools(sent)})
+        inner = {"tools": _echoed_tools(sent)} if "tools" in tool else {}
+        return _past_echoes(tool, sent, shapes.tool(tool) | inner)
 
     return shape
 

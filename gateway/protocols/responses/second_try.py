@@ -57,13 +57,16 @@ def note(scope: Scope, first: Json, joined: Json) -> None:
 def past_first_tries(scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
     """The request without what `note` was told of, which the provider would reject."""
     session = scope.session
-
-    def is_withdrawn(item: Json) -> bool:
-        may_be = at(item, "type") in ("reasoning", "item_reference")
-        return may_be and bool(session.recall(session.memo_id("withdrawn", string_at(item, "id"))))
-
-    if any(map(is_withdrawn, list_at(body, "input"))):
-        body = body | {"input": [item for item in body["input"] if not is_withdrawn(item)]}
+    items = list_at(body, "input")
+    kept = [
+        item
+        for item in items
+        if type(item) is not dict
+        or item.get("type") not in ("reasoning", "item_reference")
+        or not session.recall(session.memo_id("withdrawn", string_at(item, "id")))
+    ]
+    if len(kept) < len(items):
+        body = body | {"input": kept}
     previous = string_at(body, "previous_response_id")
     real_id = previous and session.recall(session.memo_id("continued", previous))
     return body | {"previous_response_id": real_id} if real_id else body

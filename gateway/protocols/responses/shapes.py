@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from gateway.guard.shapes import (
     DATA,
@@ -30,7 +29,7 @@ from gateway.guard.shapes import (
     opaque,
     string_at,
 )
-from gateway.protocols.base import ERROR
+from gateway.protocols.base import CACHING, ERROR, Members
 from gateway.protocols.responses.items import (
     CALLS,
     call_id_of,
@@ -40,10 +39,6 @@ from gateway.protocols.responses.items import (
     tool_of,
 )
 from gateway.text.exact_json import Json
-
-Members = dict[Any, Shape]
-
-_CACHING = each("cache_control prompt_cache_breakpoint", opaque("type ttl mode scope"))
 
 
 def _link(url: Json) -> Shape:
@@ -76,16 +71,18 @@ def _content(text: Text) -> Callable[[Json], Shape]:
         "input_audio": {"data": Attachment("audio/*"), "format": OPAQUE},
         "annotations": ANNOTATION,
         "logprobs": UNREAD,
-        **_CACHING,
+        **CACHING,
     }
 
     unknown = members | each("type file_id", NAME) | {"detail": DATA}
 
     def part(value: Json) -> Shape:
-        known = members if isinstance(value, str) or at(value, "type") in _PARTS else unknown
-        if at(value, "file_data"):
+        if not isinstance(value, dict):
+            return members
+        known = members if value.get("type") in _PARTS else unknown
+        if value.get("file_data"):
             return known | {"file_data": Attachment("", string_at(value, "filename"))}
-        return known | {"logprobs": ECHO} if at(value, "logprobs") else known
+        return known | {"logprobs": ECHO} if value.get("logprobs") else known
 
     return part
 
@@ -114,7 +111,7 @@ _TOOL: Members = {
     "user_location": opaque("type"),
     "filters": _FILTER,
     "input_image_mask": _OTHER,
-    **_CACHING,
+    **CACHING,
     ...: SETTINGS,
 }
 
@@ -137,7 +134,7 @@ _ITEM: Members = {
         " approval_request_id container_id encrypted_content fingerprint max_output_length"
     ),
     "caller": opaque("type caller_id"),
-    **_CACHING,
+    **CACHING,
 }
 _CALL: Members = _ITEM | {
     "name": OPAQUE,
@@ -188,7 +185,7 @@ _UNKNOWN_ITEM: Members = {
     **each("type status role", NAME),
     "caller": _ITEM["caller"],
     "content": _OTHER,
-    **_CACHING,
+    **CACHING,
 }
 _ITEMS: dict[str, Shape] = {
     **dict.fromkeys(("message", ""), _MESSAGE),

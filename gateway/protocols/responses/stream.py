@@ -4,7 +4,7 @@ from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.shapes import PLAIN, at, list_at, opaque, string_at
 from gateway.protocols import sse
-from gateway.protocols.base import ERROR, Protocol, Request, Stream, cut_short, event_object
+from gateway.protocols.base import ERROR, Protocol, Stream
 from gateway.protocols.responses import chain, second_try, shapes
 from gateway.protocols.responses.calls import HeldCalls
 from gateway.protocols.responses.items import Event
@@ -12,10 +12,9 @@ from gateway.protocols.responses.positions import Positions
 from gateway.protocols.responses.reply import scanned_response
 from gateway.protocols.responses.texts import Texts
 from gateway.protocols.responses.thoughts import Placed, Thoughts
-from gateway.protocols.wellformed import an_object
+from gateway.protocols.wellformed import an_object, cut_short, event_object
 from gateway.text.exact_json import Json, dump, utf8
 
-CURSOR = "starting_after"
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
 _ENDINGS = ("response.completed", "response.incomplete", "response.done")
 _FAILURES = ("response.failed", "response.cancelled")
@@ -23,9 +22,8 @@ _ERROR_EVENT = shapes.EVENT | opaque("code") | {"error": ERROR, "message": PLAIN
 
 
 class ResponsesStream(Stream):
-    def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
+    def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
         super().__init__(protocol, guard)
-        self._request = request
         self._calls = HeldCalls()
         self._texts = Texts(guard)
         self._thoughts = Thoughts(guard)
@@ -36,7 +34,7 @@ class ResponsesStream(Stream):
         self._broken = False
         self._is_named = True
         self._next_number: int | None = None
-        self._had_up_to = cursor_of(request)
+        self._had_up_to: int = guard.scope.notes[chain.NOTE].cursor
         # For when the model is asked again.
         self._first_try: Json = None
         self._owed: list[Event] = []
@@ -59,7 +57,7 @@ class ResponsesStream(Stream):
             return b""
         index = self._positions.of(parsed)
         if kind == "response.output_item.done":
-            chain.bequeath(self.guard.scope, self._request, {"output": [parsed.get("item")]})
+            chain.bequeath(self.guard.scope, {"output": [parsed.get("item")]})
         piece = None if parsed.get("logprobs") else parsed.get("delta")
         placed = self._thoughts.take(parsed, index)
         events = self._flowing(placed)
@@ -127,7 +125,7 @@ class ResponsesStream(Stream):
             if not self._id:
                 self._id = string_at(response, "id")
                 self._texts.keeps_count = response.get("background") is True
-                chain.bequeath(self.guard.scope, self._request, response)
+                chain.bequeath(self.guard.scope, response)
             return [self._with_response(event, response, finished=False)]
         if kind in _FAILURES or response.get("status") in ("failed", "cancelled"):
             self.done = True
@@ -146,7 +144,7 @@ class ResponsesStream(Stream):
             copy = [*self._calls.rewritten(self.guard, held, index)] if is_call else []
             events += copy or self._texts.take(held, index)
         events += self._texts.close()
-        chain.bequeath(self.guard.scope, self._request, response)
+        chain.bequeath(self.guard.scope, response)
         if self._first_try:
             response = second_try.joined(self._first_try, self.written())
             second_try.note(self.guard.scope, self._first_try, response)
@@ -186,12 +184,3 @@ class CodexStream(ResponsesStream):
     def keep_alive(self) -> bytes:
         """Its idle timer counts events, and a comment is none."""
         return sse.frame(b'{"type":"keepalive"}', b"keepalive")
-
-
-def cursor_of(request: Request) -> int:
-    """The number of the last event that the client has had."""
-    given = dict(request.query).get(CURSOR, "-1")
-    try:
-        return int(given)
-    except ValueError:
-        raise Refusal("invalid_request", f"`{CURSOR}` must be an event's number.") from None

@@ -9,11 +9,12 @@ from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.request import too_deep
 from gateway.guard.shapes import at
-from gateway.protocols import base, mcp
+from gateway.protocols import mcp
 from gateway.protocols.mcp import bodies
 from gateway.protocols.mcp.link import NO_CALL, Call, Link
 from gateway.protocols.mcp.schemas import PARAM_HEADER, header_value, mirrored_headers
 from gateway.protocols.sse import Event, frame
+from gateway.protocols.wellformed import cut_short
 from gateway.server.body import parse_body, read_body
 from gateway.server.exchange import Exchange
 from gateway.server.failures import as_refusal
@@ -136,11 +137,11 @@ class Relay:
                     is_resumable |= bool(event.id)
                     await response.write(await self._framed(event))
             if self._waiting and not is_resumable:
-                raise base.cut_short()
+                raise cut_short()
             record.status = 200
         except Exception as error:
             is_cut = isinstance(error, ConnectionError)
-            refusal = base.cut_short() if is_cut else as_refusal(error)
+            refusal = cut_short() if is_cut else as_refusal(error)
             record.status, record.code = refusal.status, refusal.code
             for request in () if is_cut and is_resumable else self._waiting.values():
                 failure = mcp.MCP.error_body(refusal) | {"id": request["id"]}
