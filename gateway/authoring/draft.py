@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gateway.authoring.quoting import counted, yaml_list, yaml_text
-from gateway.authoring.risks import reach_warning, words_of
+from gateway.authoring.quoting import counted, yaml_list, yaml_tools
 from gateway.authoring.samples import Field, Samples
 from gateway.authoring.sandbox import Sandbox
-from gateway.authoring.vocabulary import NEVER_PASSED_ON, class_named_by, unusual_words
+from gateway.authoring.vocabulary import NEVER_PASSED_ON, class_named_by, unusual_words, words_of
 from gateway.finding.values import Value, learned_reach
 from gateway.guard.rules import Guard
 from gateway.policy.model import BUILT_IN, Path, loose_key
@@ -123,11 +122,4 @@ class Draft:
             yield "# Run your agent, then `gateway suggest` prints the bindings that it lacked."
             return
         yield "# These fit the tools' schemas. Uncomment those that a tool really needs."
-        yield "# tools:"
-        for tool, bindings in self._bindings.items():
-            yield f"#   {yaml_text(tool)}:"
-            yield "#     bindings:"
-            for path, cls in bindings.items():
-                if warning := reach_warning(tool, path):
-                    yield f"#       # WARNING: this tool {warning}."
-                yield f"#       {yaml_text(path)}: {cls}"
+        yield from (f"# {line}" for line in yaml_tools(self._bindings))

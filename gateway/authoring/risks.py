@@ -1,9 +1,9 @@
 """Rules that load and act, but may give away more than their author meant."""
 
-import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from gateway.authoring.vocabulary import words_of
 from gateway.policy.classes import all_tools
 from gateway.policy.model import BUILT_IN, STATE_CLASS, Binding, DataClass, Policy
 from gateway.text.hosts import is_loopback
@@ -16,12 +16,6 @@ _NETWORK = set(
     "http https url uri fetch curl wget web webhook browser browse navigate download upload send"
     " post publish tweet slack sms internet google bing".split()
 )
-
-
-def words_of(name: str) -> list[str]:
-    return re.findall(
-        r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name).lower()
-    )
 
 
 def reach_warning(tool: str, path: str) -> str:

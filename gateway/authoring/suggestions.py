@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gateway.authoring.quoting import counted, yaml_list, yaml_text
-from gateway.authoring.risks import reach_warning
+from gateway.authoring.quoting import counted, yaml_list, yaml_text, yaml_tools
 from gateway.errors import SetupError
 from gateway.observe import audit
 from gateway.policy.model import Policy, binding_for, rule_for
@@ -98,25 +97,27 @@ def suggestions(refusals: Refusals, policy: Policy | None) -> Iterator[str]:
     if refusals.unreadable:
         yield f"# Skipped: {counted(refusals.unreadable, 'line')} that could not be read."
     others = refusals.others.copy()
-    wanted: dict[str, dict[str, dict[str, Counter[str]]]] = defaultdict(
-        lambda: defaultdict(lambda: defaultdict(Counter))
-    )
+    missing: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for need, count in refusals.needs.most_common():
         if obstacle := _obstacle(need, refusals, policy):
             others[need.tool, obstacle] += count
-        elif need.cls not in _bound_classes(policy, need.server, need.tool, need.path):
-            wanted[need.server][need.tool][need.path][need.cls] += count
+        elif need.cls not in _bound_classes(policy, *need[:3]):
+            missing[need[:3]][need.cls] += count
+    wanted: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for (server, tool, path), counts in missing.items():
+        classes = yaml_list([*_bound_classes(policy, server, tool, path), *counts])
+        wanted[server][tool][path] = f"{classes}  # {counted(counts.total(), 'refused call')}"
     if wanted:
         yield "# A refusal may have stopped an attack. Copy only the bindings that a tool needs."
     else:
         yield "# No refused call lacks a binding."
     if "" in wanted:
-        yield from _tools(policy, "", wanted.pop(""))
+        yield from yaml_tools(wanted.pop(""))
     if wanted:
         yield "mcp_servers:"
     for server, tools in wanted.items():
         yield f"  {yaml_text(server)}:"
-        yield from (f"    {line}" for line in _tools(policy, server, tools))
+        yield from (f"    {line}" for line in yaml_tools(tools))
     if others:
         yield "\n# Refusals that a binding alone would not lift:"
     for (tool, reason), count in others.most_common():
@@ -139,17 +140,3 @@ def _bound_classes(policy: Policy | None, server: str, tool: str, path: str) -> 
     listed = rule_for(holder.tools, tool) if holder else None
     bound = listed and binding_for(listed[1], tuple(path.split(".")))
     return bound[1].classes if bound else ()
-
-
-def _tools(
-    policy: Policy | None, server: str, tools: dict[str, dict[str, Counter[str]]]
-) -> Iterator[str]:
-    yield "tools:"
-    for tool, paths in tools.items():
-        yield f"  {yaml_text(tool)}:"
-        yield "    bindings:"
-        for path, counts in paths.items():
-            if warning := reach_warning(tool, path):
-                yield f"      # WARNING: this tool {warning}."
-            classes = yaml_list([*_bound_classes(policy, server, tool, path), *counts])
-            yield f"      {yaml_text(path)}: {classes}  # {counted(counts.total(), 'refused call')}"

@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-from gateway.authoring.risks import words_of
-
 # A field is of a class if its name ends in one of these. The longest ending decides.
 _ENDINGS = {
     "person_name": "firstname lastname fullname middlename maidenname surname givenname familyname"
@@ -54,6 +52,11 @@ _EVERYDAY = PEOPLE | _TRAILERS | set(
     " bcc reply payment payer payee ref reference note notes comment message text description"
     " crm db database admin manager parent spouse cell day e".split()
 )  # fmt: skip
+
+
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W\d_]+", spaced.lower())
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from gateway.cli import check, demo, drafting, keys, preview, run, serve, vault
+from gateway.cli import check, demo, drafting, preview, serve, vault
 from gateway.errors import SetupError
 
 
@@ -23,8 +23,8 @@ for command in (
     check.schema,
     drafting.suggest,
     serve.serve,
-    run.run,
-    keys.keygen,
+    serve.run,
+    vault.keygen,
     vault.vault,
 ):
     gateway.add_command(command)

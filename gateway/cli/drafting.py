@@ -50,13 +50,7 @@ def init(first: tuple[BinaryIO, ...], more: tuple[BinaryIO, ...]) -> None:
 
 @click.command()
 @options.data_dir
-@click.option(
-    "--policy",
-    envvar="GATEWAY_POLICY",
-    show_envvar=True,
-    metavar="FILE|PRESET",
-    help="Leave out what this policy allows by now.",
-)
+@options.flag("--policy", metavar="FILE|PRESET", help="Leave out what this policy allows by now.")
 def suggest(data_dir: Path, policy: str | None) -> None:
     """Print the bindings that refused calls would have needed.
 

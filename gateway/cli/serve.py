@@ -1,13 +1,14 @@
-"""`gateway serve`."""
+"""`gateway serve` and `gateway run`."""
 
 import logging
 import secrets
+import sys
 from typing import Any
 
 import click
 
 from gateway.cli import options
-from gateway.cli.vault_options import FILE, flag, locating_the_vault, settings_from
+from gateway.cli.options import FILE, flag, locating_the_vault, settings_from
 
 _READY = """\
 Listening on {url}. Change one line in your app:
@@ -52,6 +53,21 @@ def serve(inspect: bool, **flags: Any) -> None:
 
     _log_to_stderr()
     workers.serve(settings_from(flags | {"inspector_key": inspector_key}), announce)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@options.policy
+@options.upstream
+@locating_the_vault
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def run(command: tuple[str, ...], **flags: Any) -> None:
+    """Run COMMAND behind a gateway of its own, and say what was protected.
+
+    For example: gateway run --policy coding -- claude
+    """
+    from gateway.cli.wrapper import run_behind_gateway
+
+    sys.exit(run_behind_gateway(settings_from(flags | {"port": 0}), command))
 
 
 def _log_to_stderr() -> None:

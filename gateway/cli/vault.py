@@ -1,4 +1,4 @@
-"""`gateway vault`: the master key, backups and erasure. All are safe while gateways run."""
+"""`gateway keygen`, and `gateway vault`, whose commands are all safe while gateways run."""
 
 import os
 import shutil
@@ -12,12 +12,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gateway.cli.vault_options import FILE, locating_the_vault, settings_from
+from gateway.cli.options import FILE, locating_the_vault, settings_from
 from gateway.errors import SetupError
 
 if TYPE_CHECKING:
     from gateway.server.settings import Settings
     from gateway.vault.admin import Admin
+
+
+@click.command()
+def keygen() -> None:
+    """Print a new key, for GATEWAY_KEY or for one of the policy's clients."""
+    from gateway.vault.keys import new_key
+
+    click.echo(new_key())
 
 
 @click.group()

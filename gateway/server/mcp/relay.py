@@ -11,7 +11,7 @@ from gateway.guard.request import too_deep
 from gateway.guard.shapes import at
 from gateway.protocols import mcp
 from gateway.protocols.mcp import bodies
-from gateway.protocols.mcp.link import NO_CALL, Call, Link
+from gateway.protocols.mcp.link import Call, Link
 from gateway.protocols.mcp.schemas import PARAM_HEADER, header_value, mirrored_headers
 from gateway.protocols.sse import Event, frame
 from gateway.protocols.wellformed import cut_short
@@ -187,7 +187,7 @@ class Relay:
         if request is None and self._calls:
             # A lone request owns all that comes on its stream, whatever the id.
             echoes = [echo for each in self._calls.values() for echo in each.echoes]
-            call = Call(next(iter(self._calls.values()), NO_CALL).tool, echoes)
+            call = Call(next(iter(self._calls.values())).tool, echoes)
         try:
             return link.to_client(message, call)
         except Refusal as refusal:
