@@ -2,6 +2,8 @@
 
 import re
 
+from gateway.text.literals import NUMBER
+
 _URL_ATTRIBUTE = "href|src|srcset|action|formaction|poster|data|background|style|ping|content"
 _MARK = re.compile(
     r"(?P<url>:\\?/\\?/|\bwww\.|\bmailto:|\btel:|\w\.[a-z]{2,}(?::[0-9]+)?\\?[/?#]"
@@ -11,17 +13,30 @@ _MARK = re.compile(
     r"|\\.|[\s\"'()>\[\]{}]",
     re.IGNORECASE | re.MULTILINE | re.DOTALL | re.ASCII,
 )
-_JSON_START = re.compile(r'(?:\[\s*){0,8}(?:\{\s*"|\[\s*(?:"|(?:null|true|false|[-0-9.]+)\s*,))')
+_JSON_START = re.compile(
+    rf'(?:\[\s*){{0,8}}(?:\{{\s*["}}]|\[\s*(?:["\]]|(?:null|true|false|{NUMBER})\s*[,\]]))'
+)
+_ANSWER_START = r"(?:\A\s*(?:```\s)?|```json\s|</think>)\s*"
+_BEFORE_ANSWER = re.compile(rf"{_ANSWER_START}\Z")
+_BEFORE_FIRST_ITEM = re.compile(rf"{_ANSWER_START}(?P<lists>(?:\[\s*)*)[-0-9.]*\Z")
+_AFTER_ITEM = re.compile(r"[\s,]|\]+(?:[,\r\n]|\Z)")
+_QUOTE_IN_PROSE = re.compile(r'(?:[!#-\[\]-~]|\\[!-~])*+"[^\r\n]')
+_NUMBER = re.compile(NUMBER)
+_RECENT = 100
 _LAST_KEY = re.compile(r'"([^"\\]{1,80})"\s*:[\s\[]*"?\Z')
 
 
 class Surroundings:
-    """Fed all the text up to each position that is asked about, and each piece only once."""
+    """Fed all the text up to each position that is asked about, and each piece only once.
+
+    It looks ahead only to the end of a run of ASCII, which is as far as a stream is sure to see.
+    """
 
     def __init__(self) -> None:
-        self.in_string = False
         self.key = ""
         """The key of the JSON member whose value starts here."""
+        self._recent = ""
+        self._in_string = False
         self._depth = 0
         self._in_url = False
         self._closers: list[str] = []
@@ -33,25 +48,48 @@ class Surroundings:
     @property
     def between_strings(self) -> bool:
         """In JSON, where a number can stand."""
-        return self._depth > 0 and not self.in_string
+        return self._depth > 0 and not self._in_string
 
-    def advance(self, text: str) -> None:
-        for mark in _MARK.finditer(text):
-            if self._depth:
+    def in_string(self, text: str, position: int) -> bool:
+        """An answer that opens with a quote is a string, unless words are seen to follow it."""
+        return self._in_string and (self._depth > 0 or not _QUOTE_IN_PROSE.match(text, position))
+
+    def bare_number(
+        self, text: str, floor: int, start: int, end: int, *, is_json: bool
+    ) -> tuple[int, int] | None:
+        """The unquoted number of JSON that holds `text[start:end]`. `is_json`: it was asked for."""
+        number = _NUMBER.match(text, floor + len(text[floor:start].rstrip("0123456789.-")))
+        if not number or number.end() < end:
+            return None
+        if not self._depth and (opening := _BEFORE_FIRST_ITEM.search(self._recent)):
+            if is_json and not opening["lists"]:
+                return number.span()
+            if _AFTER_ITEM.match(text, number.end()):
+                self._depth = opening["lists"].count("[")
+        return number.span() if self.between_strings else None
+
+    def advance(self, piece: str) -> None:
+        text = self._recent + piece
+        for mark in _MARK.finditer(text, len(self._recent)):
+            start = mark.start()
+            if self._depth or self._in_string:
                 self._follow_json(mark[0])
-            elif mark[0] in "[{" and not self.in_link and _JSON_START.match(text, mark.start()):
+            elif mark[0] == '"':
+                self._in_string = bool(_BEFORE_ANSWER.search(text, max(0, start - 40), start))
+            elif mark[0] in "[{" and not self.in_link and _JSON_START.match(text, start):
                 self._depth = 1
             self._follow_links(mark)
-        if self._depth and (key := _LAST_KEY.search(text[-100:])):
+        self._recent = text if len(text) <= _RECENT else "…" + text[-_RECENT:]
+        if self._depth and (key := _LAST_KEY.search(self._recent)):
             self.key = key[1]
 
     def _follow_json(self, written: str) -> None:
         if written.endswith('"') and not written.endswith('\\"'):
-            self.in_string = not self.in_string
-            self._in_url = False
-        elif self.in_string:
+            self._in_string = not self._in_string
+            self._in_url &= not self._depth
+        elif self._in_string:
             if written == "\n":  # so it was not JSON after all
-                self._depth, self.in_string = 0, False
+                self._depth, self._in_string = 0, False
             elif written in ("\\n", "\\r", "\\t"):
                 self._in_url = False
         elif written[0] in "[{]}":

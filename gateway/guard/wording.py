@@ -4,7 +4,7 @@ from gateway.finding.hits import OWN_SECRET, Hit, is_secret
 from gateway.finding.stand_ins import Token, hint_text
 from gateway.finding.values import Value
 from gateway.guard import restore, schemas
-from gateway.guard.replace import JSON_NUMBER, label_of, mode_of, stand_in_for
+from gateway.guard.replace import label_of, mode_of, stand_in_for
 from gateway.guard.scope import Scope
 from gateway.guard.surroundings import Surroundings
 from gateway.guard.tally import Stopped
@@ -21,16 +21,12 @@ def to_mask(scope: Scope, hits: list[Hit]) -> list[Hit]:
 
 def masking(scope: Scope, text: str, hit: Hit, around: Surroundings, floor: int) -> Edit:
     """A known value becomes its stand-in, and anything else a hint. `text[:floor]` has gone."""
-    start = (
-        floor + len(text[floor : hit.start].rstrip("0123456789.-")) if around.between_strings else 0
-    )
-    number = JSON_NUMBER.match(text, start) if around.between_strings else None
-    if bare := bool(number and number.end() >= hit.end):
-        assert number
-        hit = hit._replace(start=start, end=number.end())
+    bare = around.bare_number(text, floor, hit.start, hit.end, is_json="" in scope.schemas)
+    if bare:
+        hit = hit._replace(start=bare[0], end=bare[1])
     if hit.known:
         action: str = mode_of(scope, hit.cls)
-        new = stand_in_for(scope, text, hit, bare=bare)
+        new = stand_in_for(scope, text, hit, bare=bool(bare))
     else:
         action, new = "hint", hint_text(scope.policy, hit.cls)
     scope.tally.stopped[Stopped("reply", label_of(hit.cls), action)] += 1
@@ -50,7 +46,7 @@ def revealing(
         return None
     scope.tally.revealed[token.cls] += 1
     start, end = token.start, token.end
-    if not around.in_string:
+    if not around.in_string(text, end):
         return start, end, value.text
     is_whole = start > floor and text[start - 1] == '"' == text[end : end + 1]
     if is_whole and text[start - 2 : start - 1] != "\\" and text[end + 1 : end + 2] != ":":
@@ -76,4 +72,4 @@ def _as_answer(scope: Scope, value: Value, key: str) -> object:
     typed = restore.as_argument(value)
     for holder in schemas.objects_with(schema, key):
         return schemas.fitted(typed, schema, (key,), holder)[0]
-    return typed
+    return typed if key else schemas.fitted(typed, schema, ())[0]

@@ -3,6 +3,9 @@
 import json
 import re
 
+NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
+"""What JSON calls a number."""
+
 _LOOK_BACK = 2000
 _OPENS_STRING = re.compile(r"(?:[:,\[{(=]\s*[bfru]?|\A\s*)\Z")
 

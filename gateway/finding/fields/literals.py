@@ -20,8 +20,8 @@ from gateway.finding.fields.model import (
     extended,
     leaf,
 )
+from gateway.text.literals import NUMBER
 
-NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
 LITERAL = re.compile(rf"{NUMBER}|[tT]rue|[fF]alse")
 NULLS = frozenset({"null", "None", "undefined", "nil", "NULL", "Null", "~", "nan", "NaN", "..."})
 

@@ -2,8 +2,8 @@
 
 import re
 
-from gateway.finding.fields.literals import NUMBER
 from gateway.finding.fields.model import FieldValue
+from gateway.text.literals import NUMBER
 
 _ENDS = r"""(?=[,}]|\r?\n(?![^\n"']{0,220}+["']))"""
 _PROPER_NAME = r"[A-Z\d]\w*+(?: [A-Z\d]\w*+){1,8}+"
