@@ -21,8 +21,20 @@ KEYS = [
         ("hf_", 34), ("AIza", 35), ("ya29.", 60), ("ghp_", 36), ("github_pat_", 82),
         ("glpat-", 20), ("npm_", 36), ("sk_live_", 24), ("whsec_", 32), ("xoxb-1-2-", 24),
         ("gwk_", 43), ("123456789:AA", 33), ("abc8Q~", 34), ("eyJmYWtlIjoxfQ.eyJmYWtlIjoxfQ.", 43),
+        ("vca_", 56), ("vcr_", 56), ("fm2_", 100), ("fm1r_", 100), ("pscale_oauth_", 32),
+        ("figd_", 38), ("dp.st.dev_eu-1.", 43), ("dp.scim.", 43), ("glagent-", 50), ("jina_", 64),
+        ("fw_", 24), ("cfut_", 48), ("HRKU-", 60), ("tgp_v1_", 43), ("pcsk_abcde_", 63),
+        (f"wandb_v1_{FAKE[:27]}_", 49), (f"{FAKE[:14]}.atlasv1.", 67), (f"re_{FAKE[:8]}_", 24),
+        (f"{FAKE[:52]}JQQJ99", 26), (f"xsmtpsib-{'0a' * 32}-", 16), (f"ops_eyJ{FAKE}-_", 60),
     ]
-] + ["AKIA" + "FAKE" * 4]  # fmt: skip
+] + [
+    "AKIA" + "FAKE" * 4,
+    f"glpat-{FAKE[:40]}.0w0fake01",
+    f"glrt-{FAKE[:40]}.01.0w0fake01",
+    f"{FAKE[:52]}JQQJ99{FAKE[:28]}==",
+    "pat-ap1-" + "-".join("0a" * n for n in (4, 2, 2, 2, 6)),
+    "-".join(["A3", "FAKE01", "FAKE02", *["FAKE3"] * 4]),
+]  # fmt: skip
 
 EXAMPLES = {
     "email": [
