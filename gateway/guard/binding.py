@@ -58,7 +58,8 @@ class Binder:
             decision.delivered = self._bind(arguments)
             return decision
         try:
-            wrapped = json_in_string(arguments if arguments.strip() or not self._filled else "{}")
+            is_blank = self._filled and arguments.strip() in ("", "null")
+            wrapped = json_in_string("{}" if is_blank else arguments)
             bound = self._bind(wrapped.inner)
             decision.delivered = arguments if bound is wrapped.inner else wrapped.wrap(bound)
         except BadJson as problem:

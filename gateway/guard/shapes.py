@@ -105,6 +105,14 @@ class Under:
     shape: "Shape"
 
 
+@dataclass(frozen=True, slots=True)
+class Completed:
+    """An object that is read as if it had these members. It keeps them only if it is edited."""
+
+    members: dict[str, Json]
+    shape: "Shape"
+
+
 class Echo:
     """A reply's text spelled another way, as logprobs. It becomes null if anything is masked."""
 
@@ -114,7 +122,7 @@ ECHO = Echo()
 Role: TypeAlias = (
     Text | Opaque | Arguments | Result | Schema | Signed | Attachment | Unscannable | Echo
 )
-Shape: TypeAlias = "Role | Under | dict[Any, Shape] | Callable[[Json], Shape]"
+Shape: TypeAlias = "Role | Under | Completed | dict[Any, Shape] | Callable[[Json], Shape]"
 
 
 SETTINGS: dict[Any, Shape] = {str: NAME}
@@ -128,6 +136,12 @@ def each(keys: str, shape: Shape) -> dict[Any, Shape]:
 
 def opaque(keys: str) -> dict[Any, Shape]:
     return each(keys, OPAQUE)
+
+
+def with_arguments(call: Json, key: str, empty: Json, shape: Shape) -> Shape:
+    """A call whose arguments are absent or null is still decided: state may have to fill them."""
+    is_bare = isinstance(call, dict) and call.get(key) is None
+    return Completed({key: empty}, shape) if is_bare else shape
 
 
 def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:

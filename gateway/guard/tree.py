@@ -4,7 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text, Under, at
+from gateway.guard.shapes import (
+    DATA,
+    NAME,
+    OPAQUE,
+    TEXT,
+    UNREAD,
+    Completed,
+    Role,
+    Shape,
+    Text,
+    Under,
+    at,
+)
 from gateway.policy.model import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
 
@@ -133,6 +145,9 @@ def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf])
     if type(shape) not in (dict, Text) and shape is not OPAQUE and not callable(shape):
         if type(shape) is Under:
             _walk(value, shape.shape, place, (*keys, shape.key), leaves)
+        elif type(shape) is Completed:
+            whole = Wrapped(value | shape.members, lambda inner: inner)
+            _walk(whole.inner, shape.shape, (*place, whole), keys, leaves)
         else:
             leaves.append(Leaf(place, value, shape, keys))
     elif kind is str:

@@ -25,6 +25,7 @@ from gateway.guard.shapes import (
     each,
     opaque,
     string_at,
+    with_arguments,
 )
 from gateway.protocols.base import ERROR
 from gateway.text.exact_json import Json
@@ -71,7 +72,8 @@ def _content(text: Text) -> Shape:
 
 
 def _function_call(function: Json, call_id: str = "") -> Shape:
-    return {"name": OPAQUE, "arguments": Arguments(string_at(function, "name"), call_id)}
+    call: Shape = {"name": OPAQUE, "arguments": Arguments(string_at(function, "name"), call_id)}
+    return with_arguments(function, "arguments", "", call)
 
 
 def _tool_call(call: Json) -> Shape:

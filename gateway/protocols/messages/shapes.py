@@ -28,6 +28,7 @@ from gateway.guard.shapes import (
     list_at,
     opaque,
     string_at,
+    with_arguments,
 )
 from gateway.protocols.base import ERROR
 from gateway.text.exact_json import Json
@@ -143,7 +144,8 @@ _LISTED_TOOL: Members = {"name": OPAQUE, "description": PLAIN, "input_schema": J
 
 
 def _tool_use(block: Json) -> Shape:
-    return _CALL | {"input": Arguments(tool_name(block), string_at(block, "id"))}
+    call = _CALL | {"input": Arguments(tool_name(block), string_at(block, "id"))}
+    return with_arguments(block, "input", {}, call)
 
 
 def _tool_result(block: Json) -> Shape:

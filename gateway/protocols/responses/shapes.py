@@ -29,6 +29,7 @@ from gateway.guard.shapes import (
     list_at,
     opaque,
     string_at,
+    with_arguments,
 )
 from gateway.protocols.base import ERROR
 from gateway.protocols.responses.items import (
@@ -161,7 +162,8 @@ def _call(item: Json) -> Shape:
     kind = CALLS[item["type"]]
     # Raw text has no end to miss. Read as JSON, one that was cut short is refused as JSON would be.
     raw = kind.raw and item.get("status") != "incomplete"
-    return _CALL | dict.fromkeys(kind.members, Arguments(tool_of(item), call_id_of(item), raw))
+    call = _CALL | dict.fromkeys(kind.members, Arguments(tool_of(item), call_id_of(item), raw))
+    return with_arguments(item, "arguments", "", call) if item["type"] == "function_call" else call
 
 
 def _result(item: Json) -> Shape:
