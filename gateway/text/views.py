@@ -19,23 +19,27 @@ _SPACES = "\xa0\u2002-\u200a\u202f\u3000"
 # Without the punctuation of ordinary Chinese, which would give every such text a second view.
 _FULL_WIDTH = "\uff02-\uff07\uff0a\uff0b\uff0d-\uff19\uff1c-\uff1e\uff20-\uff5e"
 _HEX = "[0-9a-fA-F]"
+_COLOUR = r"\[[0-9;]{0,40}+[mK]"
+"""What follows the escape character where a terminal's output is coloured."""
 _PERCENT = "%(?:25){0,3}"
 _CONTINUATION = f"(?:{_PERCENT}[89abAB]{_HEX})"
 
 # Every branch starts from one character set, which lets `re` skip to the next candidate.
 # A run of backslashes counts as one, so that one pass undoes any depth of nesting.
 _PIECE = re.compile(
-    rf"([\\%&{_INVISIBLE}{_DASHES}{_SPACES}{_FULL_WIDTH}](?:"
-    rf"(?<=\\)\\*+(?:u[dD][89abAB]{_HEX}{{2}}\\++u[dD][c-fC-F]{_HEX}{{2}}|u{_HEX}{{4}}"
+    rf"([\\%&\x1b{_INVISIBLE}{_DASHES}{_SPACES}{_FULL_WIDTH}](?:(?<=\x1b){_COLOUR}|"
+    rf"(?<=\\)\\*+(?:(?:u001[bB]|x1[bB]|033){_COLOUR}|u[dD][89abAB]{_HEX}{{2}}\\++u[dD][c-fC-F]{_HEX}{{2}}|u{_HEX}{{4}}"
     rf"|x{_HEX}{{2}}|U000{_HEX}{{5}}|[nrt]|[\s!-$'-/:-@\[\]-`{{-~]|)"
     rf"|(?<=%)(?:25){{0,3}}(?:[0-7]{_HEX}|[cdCD]{_HEX}{_CONTINUATION}"
     rf"|[eE]{_HEX}{_CONTINUATION}{{2}}|[fF][0-4]{_CONTINUATION}{{3}})"
     rf"|(?<=&)(?:amp;){{0,3}}(?:#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}}|[A-Za-z]{{2,10}});"
-    r"|(?<![\\%&])))"
+    r"|(?<![\\%&\x1b])))"
 )
 _IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").match
 _IS_DASH = re.compile(f"[{_DASHES}]").match
 _IS_WIDE = re.compile(f"[{_SPACES}{_FULL_WIDTH}]").match
+_COLOURS = re.compile(f"(\x1b{_COLOUR})")
+_ENDS_IN_COLOUR = re.compile(rf"{_COLOUR}\Z").search
 _SPACE_RUN = re.compile(r"([ \t\r\n]{2,})")
 _FIRST_UNSPACED = "\u2e80"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
@@ -86,7 +90,7 @@ class View:
 
 def decoded(text: str) -> View | None:
     """The view of a text, or None if it reads just as it is written."""
-    if text.isascii() and "\\" not in text and "%" not in text and "&" not in text:
+    if text.isascii() and not ("\\" in text or "%" in text or "&" in text or "\x1b" in text):
         return None
     pieces = _PIECE.split(text)
     return View(pieces, _meaning) if len(pieces) > 1 else None
@@ -96,6 +100,12 @@ def single_spaced(text: str) -> View | None:
     """With each run of white space as one space, or None if it has no longer runs."""
     pieces = _SPACE_RUN.split(text)
     return View(pieces, lambda _: " ") if len(pieces) > 1 else None
+
+
+def uncoloured(text: str) -> View | None:
+    """Without a terminal's colours, or None if it has none."""
+    pieces = _COLOURS.split(text) if "\x1b" in text else []
+    return View(pieces, lambda _: "") if len(pieces) > 1 else None
 
 
 def _across(offset: int, sources: list[int], targets: list[int]) -> int:
@@ -114,6 +124,8 @@ def _meaning(piece: str) -> str:
 
 
 def _unescaped(piece: str) -> str:
+    if _ENDS_IN_COLOUR(piece):
+        return ""
     if piece[0] == "%":
         return unquote(re.sub(f"{_PERCENT}(?={_HEX}{{2}})", "%", piece))
     if piece[0] == "&":

@@ -1,0 +1,20 @@
+"""A terminal's colours end in a letter, which must not hide the value after them."""
+
+import json
+
+import pytest
+
+from tests.support.chat import tool_result
+from tests.support.provider import TOKEN
+
+POLICY = "classes: {who: {fields: [who], mode: token}, project: {values: [Falcon], mode: token}}"
+OUTPUT = "\x1b[1m{}\x1b[0m \x1b[1;33m{}\x1b[m\x1b[K \x1b[32m{}\x1b[0m \x1b[34mwho\x1b[0m: {}"
+
+
+@pytest.mark.parametrize("spelled", [str, json.dumps, repr])
+async def test_values_are_replaced_and_the_colours_stay(start, provider, spelled):
+    gateway = await start(POLICY)
+    values = "Falcon", "415-555-0132", "pat@example.test", "A-17"
+    await gateway.chat(tool_result(spelled(OUTPUT.format(*values))))
+    shown = TOKEN.sub("T", provider.last.json["messages"][-1]["content"])
+    assert shown == spelled(OUTPUT.format(*"TTTT"))
