@@ -177,7 +177,57 @@ GRIDS = [
     '{"values": [["id", "zip", "k"], [1, «123», "a"], [2, "«4»", "b"]], "k": [1, 2]}',
     '{"columns": ["id", "email"], "index": [0], "data": [[1, "«a»"]]}',
 ]
+PRINTED_BY_PROGRAMS = [
+    "<User id=3 last_name='«Li»' zip=«123»>",
+    "#<User id: 1, zip: «123»>, <U email=«a@b.co»>",
+    "User { LastName = «van Dyk», Zip = «123», K = 1 }",
+    "Array\n(\n    [id] => 1\n    [last_name] => «van Dyk»\n    [address] => Array\n)",
+    "id last_name  k\n-- ---------- -\n 1 «van Dyk»    a\n 2            b\n\n(2 rows affected)",
+    "│  id   │ last_name │\n│ int32 │  varchar  │\n├───────┼───────────┤\n│ 1 │ «Double» │",
+    "+---+---+\n| Field | Value |\n+---+---+\n| last_name | «Li» |\n| k | v |\n| zip | «a» |\n+---+---+",
+    "COPY public.t (id, zip, email) FROM stdin;\n1\t«2»\t«a»\n2\t\\N\t«b»\n\\.\n",
+    "users[2]{id,lastName}:\n  1,«Li»\n  2,«Wu»",
+    "UPDATE t SET zip = «123» WHERE last_name LIKE '«Li%»' AND score = «5» OR zip IN ('«1»', '«2»')",
+    "[SQL: INSERT INTO t (id, zip) VALUES (?, ?)]\n[parameters: (1, '«123»')]",
+    'INSERT INTO "t" ("email", "zip") VALUES ($1, $2)  [["email", "«a@b.co»"], ["zip", «123»]]',
+    '{"columns":[{"name":"id","type":"int"},{"name":"zip","type":"text"}],"rows":[[1,"«2»"]]}',
+    '[{"name":"zip","value":"«1»"},{"name":"email","type":"text","value":"«a»"}]',
+    '[{"value":"«1»","name":"zip"},{"key":"email","value":{"stringValue":"«a»"}}]',
+    '<input name="zip" class="x" required value="«1»"><textarea name="address" rows="2">«a\nb»</textarea>',
+    "<dt>Last name</dt>\n<dd>«Li»</dd><key>zip</key><string>«1»</string>",
+    '<span class="a">Last name:</span> <span class="b">«Li»</span>',
+    '- textbox "Last name" [ref=e12]: «van Dyk»\n- button "Save"',
+    'Content-Disposition: form-data; name="zip"\r\n\r\n«123»\r\n--b--',
+    "u[last_name]=«van+Dyk»&u[zip]=«1»",
+    "/x?u%5Bzip%5D=«1»&k=v",
+    'add --last-name "«van Dyk»" --zip «123» --email EMAIL',
+    "EMAIL;TYPE=work,pref:«a»\r\nADDRESS;CHARSET=UTF-8:«;;12 Elm St;Leeds»\r\n",
+    '\x1b[34m"lastName"\x1b[0m: \x1b[32m"«Li»"\x1b[0m',
+    "zip\n  Field required [type=missing, input_value={'id': 1, 'notes': 'hello«...me': 'van Dyk-Okafor J»'}, input_type=dict]",
+    "k\n  Field required [type=missing, input_value={'id': 1, 'notes': 'hello«...eet, Leeds LS1 4AB, UK»'}, input_type=dict]",
+    "k\n  Field required [type=missing, input_value={'id': 1, 'notes': 'hello...tus': 'pending reviews'}, input_type=dict]",
+]
+WRITTEN_BY_PEOPLE = [
+    "Last name (legal): «Li»\nZip......: «123»",
+    "id,Score (%),Last name*\n1,«87»,«Li»",
+    '{"Score (%)": «87», "k (score)": 1}',
+    "Address:\n«12 Elm St\nLeeds LS1 4AB»\n\nThanks",
+    "My last name is «O'Neil» and the zip is «12345». My address is «12 Elm St, Leeds».",
+    "【手机号】«138»【备注】无",
+    "手\u3000机\u3000号：«138»\u3000\u3000性\u3000别：男",
+    "我的手机号是«一三八»，他手机号为«13812345678»。",
+]
 NOT_DATA = [
+    "The zip is required, my email is wrong, and a score is 5 at most. 手机号是必填项",
+    "SELECT id, last_name, zip\nFROM users u, orders o, items i",
+    "SELECT 1 WHERE zip = ? AND email = lower(email) AND score = $1 AND address = :a",
+    "  Column | Type | Null\n---+---+---\n id | integer | no\n zip | character varying(8) |\n k | text |",
+    "+---+---+\n| Field | Type |\n+---+---+\n| zip | varchar(8) |\n| k | int(11) |\n+---+---+",
+    "type U {\n  score: Float\n  email: String @unique\n}\nstruct U { zip: u64, k: Vec<Address>, n: u8 }",
+    "const u = { lastName: `${a} ${b}`, email: req.body.mail, zip: row[3], score: base * 2 };",
+    "u := User{LastName: name, Zip: in.Code}\nUser.where(email: params[:email])",
+    '<label>Email</label><input name="email"><span>Zip</span><span>Help</span>',
+    '- name: "email"\n  type: text\n- name: "k"\n  value: "v"',
     "Commands:\n  list     List all\n  address  Show an address\n",
     "INSERT INTO t (email, zip) VALUES (?, :zip), (%s, $2)",
     "def find(self, email: Address, zip: Code | None):\n    pass",
@@ -210,6 +260,7 @@ NOT_DATA = [
     "## Email\n\nWe answer within a day.",
 ]
 CASES = LITERALS + PAIRS + MARKUP + TABLES + GRIDS + NOT_DATA
+CASES += PRINTED_BY_PROGRAMS + WRITTEN_BY_PEOPLE
 
 
 def marked(text):
@@ -318,6 +369,10 @@ def test_leaves_of_anything_else(text):
         "email,",
         "email:\n ",
         "'email ",
+        "my zip is A",
+        '"name": "zip", ',
+        '"columns": [{"name": "zip"}, ',
+        "| zip | a |\n",
     ],
 )
 def test_awkward_text_ends(unit):

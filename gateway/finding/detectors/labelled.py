@@ -26,9 +26,9 @@ _SUFFIX = r"(?i:_?\d\d?|_(?:prod|production|dev|staging|test|live|value))?"
 _PASSWORD_LABEL = rf"(?i:{_PASSWORD}){_SUFFIX}"
 _KEY_LABEL = rf"(?:(?i:{_KEY})|[A-Z]_KEY){_SUFFIX}"
 _ASSIGNED = (
-    r"(?:[\"']?,?\s{1,24}[\"']?[Vv]alue[\"']?: ?"
+    r"(?:[\"']?[,\s]\s{0,24}[\"']?[Vv]alue[\"']?: ?"
     r"|(?:[\"'`]\]?|\*\*)?[ \t]{0,12}(?P<sign>: ?\w{1,9} = |:=|=>|[:=]|：)(?:\*\* )?[ \t]{0,12}"
-    r"|(?P<tag>>)|[\"'] value=)"
+    r"|\] => |(?P<tag>>)|[\"'] value=)"
 )
 _SAID = (
     r"(?:(?: (?:for|to|of|on)(?: [\w.@-]{1,24}){1,2})? (?i:is|was|to)(?: now)?:? "
@@ -38,7 +38,11 @@ _APART = (
     r"(?::(?:\*\*)?(?: [|>]-?)? ?(?:\r?\n){1,2}(?:```\w{0,9}\r?\n)?[ \t]{0,16}"
     r"|(?P<argument>[\"'], ?))"
 )
-_SQL = r"(?:(?i:identified (?:with \w{1,24} )?by|with (?:login |encrypted )?password)|PASSWORD) "
+_BEFORE_QUOTED = (
+    r"(?:(?:(?i:identified (?:with \w{1,24} )?by|with (?:login |encrypted )?password)|PASSWORD"
+    r"|ConvertTo-SecureString) |set_?[Pp]assword\("
+    r"|(?:\bauth ?= ?|BasicAuth|\.login)\([\"']?[\w.@+-]{1,40}[\"']?, ?)"
+)
 _LOOSE_LABEL = rf"(?:(?i:(?:{_PASSWORD}|requirepass) |\b(?:pass|pw)[\"']? ?[:=] ?)|密码|密碼|口令)"
 _SENTENCE = re.compile(
     rb"""
@@ -51,6 +55,7 @@ _CONSTANT = re.compile(rb"[A-Z]+(?:_[A-Z]+)+")
 _NAME = re.compile(rb"[a-z]+\d?(?:[_.-][a-z]+\d{0,3})+|[A-Z]+\d?(?:_[A-Z]+\d{0,3})+|.*[(=].*\W")
 _WORDS = re.compile(rf"(?:[A-Za-z_'/-]|’|{ACCENTED})+[!?]*".encode())
 _MIXED = re.compile(rb"(?=.*\d)(?=.*[A-Za-z])[\w!@#$%^&*+=-]+")
+_AWS_SECRET = re.compile(rb"[0-9A-Za-z][0-9A-Za-z+/]{39}")
 _names_no_secret = preceded_by(
     r"(?i:(?:page|next|prev|continuation|pagination|cursor|sync|resume|idempotency|cancellation"
     r"|eos|bos|pad|unk|sep|stop|public|publishable|cache|primary|foreign|partition|sort|object"
@@ -121,7 +126,8 @@ def _key(label: Match) -> Extent | None:
     found = candidate_after(label)
     if not found or not looks_random(found.value):
         return None
-    if label["space"] and (len(found.value) < 20 or not _MIXED.fullmatch(found.value)):
+    stands_out = _MIXED.fullmatch(found.value) or _AWS_SECRET.fullmatch(found.value)
+    if label["space"] and (len(found.value) < 20 or not stands_out):
         return None
     return None if _names_no_secret(label.string, label.start()) else found.extent()
 
@@ -149,7 +155,7 @@ _RANDOM = rf"""{QUOTE}?[^\s"']{{0,32}}(?:[\d!@#$%^&*]|[A-Z][a-z]?(?:[A-Z]|[^\w\s
 RULES = (
     _after(_PASSWORD_LABEL + _ASSIGNED, _assigned_password, rf"(?:{QUOTE}|\S{{4}})"),
     _after(_PASSWORD_LABEL + _SAID, _said_password, _QUOTED_OR_ODD),
-    _after(_SQL, _quoted_password, "'"),
+    _after(_BEFORE_QUOTED, _quoted_password, "[\"']"),
     _after(
         rf"(?:{_PASSWORD_LABEL}|{_KEY_LABEL}){_APART}",
         _distant_secret,
@@ -169,7 +175,8 @@ RULES = (
 )
 
 OPEN_QUOTE = (
-    rf"(?:(?:{_PASSWORD_LABEL}|{_KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| +)|{_LOOSE_LABEL}|{_SQL})"
+    rf"(?:(?:{_PASSWORD_LABEL}|{_KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| +)|{_LOOSE_LABEL}"
+    + f"|{_BEFORE_QUOTED})"
     + "[bru]?(?:"
     + "|".join(rf"{quote}(?:[^{quote}\n]|{quote}+{JOINS_A_QUOTE})*" for quote in QUOTES)
     + ")"

@@ -9,32 +9,43 @@ from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.grids import (
     IN_HTML_CELL,
     GridReader,
+    is_key_and_value,
     read_aligned,
     read_html,
     read_listed,
 )
-from gateway.finding.fields.indirect import read_named, read_printed, read_serialized, read_series
+from gateway.finding.fields.indirect import (
+    read_named,
+    read_printed,
+    read_serialized,
+    read_series,
+    shortened_entries,
+)
 from gateway.finding.fields.keys import Keys
+from gateway.finding.fields.labels import read_labelled
 from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.markup import Elements, opening_tag
-from gateway.finding.fields.model import MAX_LAYERS, FieldValue, Path, Reading, skip
+from gateway.finding.fields.model import MAX_LAYERS, REMARK, FieldValue, Path, Reading, skip
 from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import Table
 from gateway.policy.model import loose_key
+from gateway.text.views import uncoloured
 
 _KEY_HEAD = re.compile(r"(?:[^\W\u3040-\u9fff]|[$.-])*+")
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
 _INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
-_PLAIN_KEY = re.compile(r"[\w $.@\[\]-]++")
-_TUPLE = re.compile(r"""["'], (?=[-\d"'])""")
+_PLAIN_KEY = re.compile(rf"[\w$.@\[\]-]*+(?: (?!\()[\w$.@\[\]-]*+)*+(?:{REMARK})?")
+_TUPLE = re.compile(r"""["'], ?(?=[-\d"'])""")
 _SECTION_START = re.compile(r"[\W\d]{0,20}?\[")
 _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
-_CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│┃┆\t\r\n]|\Z)""")
+_CELL_END = re.compile(
+    rf"""(?:{REMARK})?[*`:："]{{0,3}}+ *+(?:[,;|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
+)
 _LIST_ITEM_END = re.compile(
-    r"""["'](?:,\s*+["']|\s*+[\])],)|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
+    r"""["'](?:,\s*+["']|\s*+[\])}]+,)|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
 )
 _ALIGNED_END = re.compile(r"[ \r\n]|\Z")
 _FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
@@ -58,6 +69,19 @@ class FieldFinder:
 
 
 def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
+    if view := uncoloured(text):
+        found = _find(keys, view.text, parents, layers)
+        return [FieldValue(*view.raw_span(value.start, value.end), *value[2:]) for value in found]
+    found = _find_by_name(keys, text, parents, layers)
+    shortened = [
+        FieldValue(start, end, cls, text[start:end], False, "")
+        for ending, start, end in (shortened_entries(text) if "input_value=" in text else ())
+        if (cls := keys.class_ending_in(ending))
+    ]
+    return _without_overlaps(text, found + shortened) if shortened else found
+
+
+def _find_by_name(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
     occurrences = keys.occurrences(text)
     if occurrences and "\r" in text and "\n" not in text:
         text = text.replace("\r", "\n")
@@ -149,18 +173,30 @@ class _Search:
             self.keep(self._ancestors(start, key), (key,), named)
         elif complaint := read_serialized(text, start):
             self.keep(self._parents, *complaint)
-        elif text.endswith(("[(", "), ("), 0, start - 1) and (comma := _TUPLE.match(text, end)):
-            reading = read_value(text, comma.end(), quote)
-            if text.startswith(")", reading.end):
-                self.keep(self._ancestors(start), (key,), reading)
+        elif item := self._item(start, end, key):
+            self.keep(self._ancestors(start), (key,), item)
         else:
             self._read_heading(start, end)
+
+    def _item(self, start: int, end: int, key: str) -> Reading | None:
+        """The value in a list of pairs, such as `[("zip", 1)]`. `[["zip", "id"]` is a header."""
+        text = self._text
+        is_listed = text.endswith(("[(", "), (", "[[", "], [", "],["), 0, start - 1)
+        if not (is_listed and (comma := _TUPLE.match(text, end))):
+            return None
+        reading = read_value(text, comma.end(), text[end])
+        if text.startswith(")", reading.end):
+            return reading
+        is_pair = text.startswith("]", reading.end) and start >= self._grids_done
+        value = text[comma.end() : reading.end].strip("\"'")
+        return reading if is_pair and is_key_and_value(key, value) else None
 
     def _read_bare_key(self, start: int, end: int) -> None:
         text = self._text
         start -= skip(_KEY_HEAD, text[max(0, start - _MAX_KEY) : start][::-1], 0)
         end = skip(_KEY_TAIL, text, end)
         start += 2 * (text.startswith("__", start) and end - start > 2)
+        start += 2 * text.startswith("%5B", start - 1)
         key = unquote(text[start:end])
         if text[start - 1 : start] in ("<", ":") and (tag := opening_tag(text, start)):
             if self._may_hold_values(ancestors := self._ancestors(tag.start()), tag["name"]):
@@ -169,6 +205,8 @@ class _Search:
             IN_HTML_CELL.match(text, end) and text[max(0, start - 80) : start].rstrip()[-1:] == ">"
         ):
             self._read_grid(read_html, start)
+        elif labelled := read_labelled(text, start, end):
+            self.keep(self._ancestors(start, key), (key,), labelled)
         elif separator := SEPARATOR.match(text, end):
             quote = separator["closing"].strip("*_`]") if separator["sign"] == ":" else ""
             quote = quote if quote in ("'", '"') else ""

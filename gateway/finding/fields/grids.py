@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from gateway.finding.fields.literals import CLOSED_STRING, NULLS, token_leaf, walk
-from gateway.finding.fields.lookalikes import TYPE
+from gateway.finding.fields.lookalikes import COLUMN_TYPE, TYPE
 from gateway.finding.fields.model import (
     Leaf,
     Reading,
@@ -30,13 +30,12 @@ _HEADINGS = re.compile(
 _RULE = re.compile(r" *+[-=─]{2}[-=─ ]*+\r?")
 # A separator, a column's type, or a description in a manual.
 _NO_VALUE = re.compile(
-    r"[-=:#|│]++(?!\S)|<none>|object$|(?:int|float|datetime)\d\d|(?i:varchar|text$|numeric)"
-    r"|(?:the|an?) |(?:[a-z]+ ){3}"
+    rf"[-=:#|│]++(?!\S)|<none>|(?:{COLUMN_TYPE.pattern})(?![^\s,])|(?:the|an?) |(?:[a-z]+ ){{3}}"
 )
 _MAX_LINE = 2000
 
 
-def _is_key_and_value(key: str, value: str) -> bool:
+def is_key_and_value(key: str, value: str) -> bool:
     """Whether two cells are a pair. Two headings would be written in the same letter case."""
     styles = [(cell.islower(), cell.isupper()) for cell in (key, value)]
     return styles[0] != styles[1] or looks_like_data(value.rstrip("12"))
@@ -78,18 +77,37 @@ class _Aligned:
         if len(cells) == 2 and self._is_declared(cells[0]):
             if TYPE.match(cells[1]) or _NO_VALUE.match(cells[1]):
                 return Reading([], start)
-            if not is_first or (_is_key_and_value(*cells) and not self._is_declared(cells[1])):
+            if not is_first or (is_key_and_value(*cells) and not self._is_declared(cells[1])):
                 found = _cell(self._text, start + chunks[1][0], start + chunks[1][1], cells[0])
                 # Indented, such a line is from a help text or from source code.
                 return Reading([] if chunks[0][0] else found, start + len(line))
         if not (is_first and _HEADINGS.fullmatch(line)):
             return Reading([], start)
+        if (ruled := self._by_rule(start, line)).leaves:
+            return ruled
         # pandas leaves only one space before a heading that is wider than its values.
         for headings in (chunks, _extents(_WORD, line)):
             labels = enumerate(line[a:b] for a, b in headings)
             if columns := {index: key for index, key in labels if self._is_declared(key)}:
                 return self._body(headings, columns, line)
         return Reading([], start)
+
+    def _by_rule(self, start: int, header: str) -> Reading:
+        """sqlcmd and SQL*Plus leave one space between cells, and underline each column."""
+        text, below = self._text, start + len(header) + 1
+        rule = text[below : line_end(text, below)]
+        cells = _extents(_WORD, rule) if _RULE.fullmatch(rule) and "  " not in rule else []
+        if len(cells) < 2:
+            return Reading([], start)
+        columns = {(a, b): key for a, b in cells if self._is_declared(key := header[a:b].strip())}
+        found: list[Leaf] = []
+        for start, line in self._lines_from(below):
+            if not line.strip() or any(line[b : b + 1].strip() for _, b in cells[:-1]):
+                break
+            for (a, b), key in columns.items():
+                b = len(line) if b == cells[-1][1] else min(b, len(line))
+                found += _cell(text, *trimmed(text, start + min(a, b), start + b), key)
+        return Reading(found, start)
 
     def _body(self, headings: list[Extent], columns: dict[int, str], header: str) -> Reading:
         found: list[Leaf] = []
@@ -187,7 +205,7 @@ def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> 
     for row in _html_rows(text, start):
         labels = [" ".join(text[a:b] for a, b in pieces).rstrip(":：") for _, pieces in row]
         is_pair = len(row) == 2 and not row[1][0] and not columns and is_declared(labels[0])
-        is_pair = is_pair and (row[0][0] or not is_first or _is_key_and_value(*labels))
+        is_pair = is_pair and (row[0][0] or not is_first or is_key_and_value(*labels))
         if not is_pair and (is_first or all(is_heading for is_heading, _ in row)):
             columns = {index: key for index, key in enumerate(labels) if is_declared(key)}
         else:
@@ -200,34 +218,53 @@ def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> 
     return Reading(found, end)
 
 
+_BOUND_BELOW = r"\([^\n]{1,2000}+\n\[parameters: \[?"
+"""SQLAlchemy's errors give the values under the statement."""
+_BEFORE_ROWS = (
+    rf"""[\s}}]*+,\s*+(?:["']\w++["']: ?(?:\w++|{CLOSED_STRING}|\[[^\[\]]*+\]),\s*+){{0,3}}?"""
+    r"""["'](?:rows|data|values|results?)["']: ?\[\s*+(?=[\[(])"""
+)
 _LISTED_HEADINGS = re.compile(
     rf"""(?P<headings>[\[(](?:\s*+(?:{CLOSED_STRING}|`?\w++`?),?)++\s*+[\])])(?:,\s*+(?=[\[(])"""
-    r"""|(?P<named>\s++(?i:values)\s*+(?=\()|,\s*+(?:["']\w++["']: ?(?:\w++|\[[^\[\]]*+\]),\s*+)"""
-    r"""{0,3}?["'](?:rows|data|values|results?)["']: ?\[\s*+(?=[\[(])))"""
+    rf"|(?P<named>\s++(?i:values)\s*+(?:{_BOUND_BELOW})?(?=\()|{_BEFORE_ROWS}))"
 )
+_DESCRIBED_HEADINGS = re.compile(
+    rf"(?P<headings>\[(?:\s*+\{{(?:[^{{}}]|\{{[^{{}}]*+\}})*+\}},?)++\s*+\])(?P<named>{_BEFORE_ROWS})"
+)
+_DESCRIBED_START = re.compile(r"""(?i:columns|cols|fields|rowType|schema)["']: ?(?=\[\s*+\{)""")
+_DESCRIBED_NAME = re.compile(rf"""["'](?:[Nn]ame|column_name)["']: ?({CLOSED_STRING})""")
 _PARAMETER = re.compile(r"\s*+(?:[?%$:@{]|[A-Za-z_](?!['\"]))")
 _HEADING = re.compile(rf"{CLOSED_STRING}|\w++")
+
+
+def _described_headings(text: str, position: int, floor: int) -> re.Match[str] | None:
+    """`"columns": [{"name": "zip", "type": "text"}]`, if `position` lies in such a list."""
+    starts = list(_DESCRIBED_START.finditer(text, max(floor, position - 4000), position))
+    return _DESCRIBED_HEADINGS.match(text, starts[-1].end()) if starts else None
 
 
 def read_listed(text: str, position: int, floor: int, is_declared: IsDeclared) -> Reading:
     """Rows as lists under a list of headings, as from a spreadsheet's API or in SQL's INSERT."""
     start = max(text.rfind(bracket, floor, position) for bracket in "[(")
     header = _LISTED_HEADINGS.match(text, start) if start >= 0 else None
-    if not header:
+    if not (header := header or _described_headings(text, position, floor)):
         return Reading([], position)
-    labels = [label.strip("\"'") for label in _HEADING.findall(header["headings"])]
+    heading = _HEADING if header.re is _LISTED_HEADINGS else _DESCRIBED_NAME
+    labels = [label.strip("\"'") for label in heading.findall(header["headings"])]
     if not header["named"]:
         is_first = text[max(0, start - 40) : start].rstrip().endswith("[")
-        is_pair = len(labels) == 2 and _is_key_and_value(*labels)
+        is_pair = len(labels) == 2 and is_key_and_value(*labels)
         if is_pair or not is_first or text[position - 1] not in "\"'":
             return Reading([], position)
     columns = {index: key for index, key in enumerate(labels) if is_declared(key)}
-    quote = '"' if text[position - 1] == '"' and text[start] == "[" else "'"
+    quote = '"' if text[position - 1] == '"' and header[0][0] == "[" else "'"
     found: list[Leaf] = []
     index, end = -1, position
     for kind, token, _, depth in walk(text, header.end()):
         ends_row = kind == "close" and index >= 0
         if kind == "prose" or not (depth or ends_row or kind in ("comma", "newline", "margin")):
+            break
+        if index < 0 and kind == "open" and token["open"] != text[header.end()]:
             break
         end = token.end()
         if not depth:

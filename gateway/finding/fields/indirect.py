@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 
 from gateway.finding.fields.literals import CLOSED_STRING, NULLS, read_value
 from gateway.finding.fields.model import Leaf, Path, Reading, leaf
@@ -14,9 +15,21 @@ _SERIALIZED = re.compile(
     rf"""loc["']: ?[\[(](?P<path>[^\[\]()]{{1,400}}+)[\])],\s*+["']msg["']: ?(?!.Field required)"""
     rf"""{CLOSED_STRING},\s*+(?P<quote>["'])input["']: ?"""
 )
-_NAMING = re.compile(r"""(?i:name|key|field|label)["']?[:=] ?["']\Z""")
+_NAMING = re.compile(r"""(?:(?i:name|key|field|label)["']?[:=] ?|textbox |combobox )["']\Z""")
+_OTHER_MEMBER = rf"""[,\s]++["']?(?!name\b)\w[\w-]*+(?:["']?[:=] ?(?:{CLOSED_STRING}|[\w.]++))?"""
 _NAMED = re.compile(
-    r"""["'](?:,?\s++(?P<quote>["']?)[Vv]alue["']?[:=] ?|>(?P<text>[^<\n]++)</(?!a>))"""
+    rf"""["'](?:(?:{_OTHER_MEMBER}){{0,8}}?(?:[,\s]++(?P<quote>["']?)[Vv]alue["']?[:=] ?"""
+    r"|>(?P<text>[^<\s][^<]{0,2000}+)</(?!a>|button))"
+    r"|(?:(?: \[[\w=]++\])*+: |\r?\n\r?\n(?=[^\n]*+\n--))(?P<line>[^\r\n]++))"
+)
+_VALUE_FIRST = re.compile(
+    rf"""(?<![\w-])[Vv]alue(?P<quote>["']?)[:=] ?"""
+    rf"""(?={CLOSED_STRING}[,\s]++["']?\w++["']?[:=] ?.\Z)"""
+)
+_SHORTENED = re.compile(
+    r"input_value=(?:[\[{]|\w++\()[^\n]{5,24}?(?P<rest>\.\.\.(?=[^\n]{15,24}, input_type=)"
+    r"""(?:(?P<key>[\w -]*+)(?:'?: |=)(?:'[^'\n]*+|"[^"\n]*+|[^,})\n]*+)"""
+    r"""|(?![, ]*+'[\w -]++': |'?[,})])[^\n]+?(?=["']?(?:, '|, \w++='|[\]})]++, input_type=))))"""
 )
 _SERIES_END = re.compile(r", (?:Length: \d++, )?dtype: ")
 _SERIES_ROW = re.compile(r"\S[^\n]{0,40}? {4,}+(\S[^\r\n]*+)\r?\n")
@@ -24,12 +37,25 @@ _SERIES_ROW = re.compile(r"\S[^\n]{0,40}? {4,}+(\S[^\r\n]*+)\r?\n")
 
 def read_named(text: str, start: int, end: int) -> Reading | None:
     """`{"name": "email", "value": …}` and `<field name="email">`, from the name's extent."""
-    named = _NAMED.match(text, end)
-    if not named or not _NAMING.search(text, max(0, start - 12), start):
+    if not _NAMING.search(text, max(0, start - 12), start):
         return None
+    if not (named := _NAMED.match(text, end)):
+        first = _VALUE_FIRST.search(text, max(0, start - 200), start)
+        return read_value(text, first.end(), first["quote"]) if first else None
+    if named["line"]:
+        return Reading(leaf(*named.span("line"), named["line"]), named.end())
     if named["text"]:
         return Reading(leaf(*named.span("text"), html.unescape(named["text"])), named.end())
     return read_value(text, named.end(), named["quote"])
+
+
+def shortened_entries(text: str) -> Iterator[tuple[str, int, int]]:
+    """Where Pydantic cut the middle out of a record: what is left of a key, and of its entry.
+
+    The entry starts at the dots, so a value that was not declared after all is not learned.
+    """
+    for match in _SHORTENED.finditer(text):
+        yield match["key"] or "", *match.span("rest")
 
 
 def read_series(text: str, start: int, end: int) -> Reading | None:

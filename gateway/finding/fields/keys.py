@@ -7,12 +7,13 @@ from urllib.parse import quote
 
 import re2
 
-from gateway.finding.fields.model import Path
+from gateway.finding.fields.model import REMARK, Path
 from gateway.policy.model import loose_key
 from gateway.text.spans import ascii_shadow
 
 _MEMO_ENTRIES = 4096
 _MEMO_KEY_LENGTH = 200
+_LAST_REMARK = re.compile(rf"{REMARK}\Z")
 
 
 def _spellings(character: str) -> str:
@@ -24,7 +25,8 @@ def _spellings(character: str) -> str:
 
 def _name_pattern(name: str) -> str:
     boundary = r"_*\b" if name[-1].isascii() and name[-1].isalnum() else ""
-    return r"(?:[ -]|\\?_){0,3}".join(map(_spellings, name)) + boundary
+    gap = r"(?:[ -]|\\?_){0,3}" if name.isascii() else r"(?:[ \x{3000}-]|\\?_){0,4}"
+    return gap.join(map(_spellings, name)) + boundary
 
 
 class Keys:
@@ -62,7 +64,7 @@ class Keys:
         self._any_name = re2.compile(source.encode(), options) if names else None
         # An empty sign matches every text.
         is_plain = self._ascii and not self.ends_in_wildcard
-        self.sign = f"(?i:{source})".encode() if is_plain and names else b""
+        self.sign = f"(?i:{source})|input_value=".encode() if is_plain and names else b""
 
     def class_of(self, path: Path) -> str | None:
         """The class of the most specific pattern that matches the end of a key path."""
@@ -71,11 +73,18 @@ class Keys:
             return self._memo[tail]
         except KeyError:
             cls = self._match(tail)
+        if cls is None and tail and tail[-1].endswith((")", "）")):
+            cls = self._match((*tail[:-1], _LAST_REMARK.sub("", tail[-1])))
         if sum(map(len, tail)) <= _MEMO_KEY_LENGTH:
             if len(self._memo) >= _MEMO_ENTRIES:
                 self._memo.clear()
             self._memo[tail] = cls
         return cls
+
+    def class_ending_in(self, ending: str) -> str | None:
+        """The class of a key that may have lost its start, if a declared one ends that way."""
+        patterns = (item for name in sorted(self.names) for item in self._by_last.get(name, ()))
+        return next((cls for parts, cls in patterns if parts[-1].endswith(loose_key(ending))), None)
 
     def _class_without_parents(self, key: str) -> str | None:
         """The class of a key, if the keys above it cannot change the answer."""

@@ -23,7 +23,7 @@ from gateway.finding.fields.model import (
 from gateway.text.literals import NUMBER
 
 LITERAL = re.compile(rf"{NUMBER}|[tT]rue|[fF]alse")
-NULLS = frozenset({"null", "None", "undefined", "nil", "NULL", "Null", "~", "nan", "NaN", "..."})
+NULLS = frozenset(r"null None undefined nil NULL Null ~ nan NaN NaT <NA> \N ...".split())
 
 DOUBLE_BODY = r'(?:[^"\\\n]++|\\.)*+'
 SINGLE_BODY = r"(?:[^'\\\n]++|\\.|'')*+"

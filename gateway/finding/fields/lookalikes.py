@@ -9,28 +9,39 @@ FUNCTION_WORDS = (
     "a|an|the|my|your|his|her|their|our|its|this|that|with|for|by|to|of|and|or|is|are|was|as|at"
     "|in|on|from|but|so|if|please|which|has|have"
 )
+SQL_WORDS = "AND|OR|WHERE|ORDER BY|GROUP BY|LIMIT|RETURNING"
+COLUMN_TYPE = re.compile(
+    r"str|object|[iuf](?:32|64)|(?:u?int|float|datetime)\d\d(?:\[\w+\])?"
+    r"|(?![A-Z][a-z])(?i:(?:n?varchar2?|char(?:acter(?: varying)?)?|(?:big|small|tiny)?int|integer"
+    r"|numeric|decimal|double|text|date|timestamp|boolean)(?:\([\d, ]+\))?)"
+)
+"""What a database or a data frame prints where a table's values would be."""
 TYPE = re.compile(
     r"(?:(?:[Ss]tr(?:ing)?|int(?:eger)?|float|bool(?:ean)?|number|bytes|[Aa]ny|[A-Z]\w+Str"
-    r"|list|dict|date(?:time)?|UUID|Decimal|None|null)(?:\[\])?[?!]?"
-    r"[ \t]*+(?:[,;)=|#}`\r\n]|(?<= )\(|- |//|\Z)"
+    r"|list|dict|date(?:time)?|UUID|Decimal|None|null|Int|Float|Boolean|DateTime|&?str"
+    r"|[iuf](?:32|64))(?:\[\])?[?!]?[ \t]*+(?:[,;)=|#}`\r\n]|(?<= )[(@]|- |//|\Z)"
     r"|(?:Optional|[Ll]ist|[Dd]ict|Union|Annotated|Mapped|Literal|Option|Array|[Tt]uple)[\[<])"
 )
 TYPED_DEFAULT = re.compile(r"""[\w\[\]| ]{1,60} = (?=["'])""")
 TEMPLATE = re.compile(
     r"\$?\{\{? ?[A-Za-z_][\w.]*+(?:\[[^\]\n]{1,40}\]|![rs])? ?\}(?!\w)|%(?:\(\w+\))?[sdr]\b"
-    r"|<(?i:your|insert|enter)[ _-]"
+    r"|<(?i:your|insert|enter)[ _-]|`[^`\n]{0,80}?\$\{"
 )
 _EXPRESSION = re.compile(
     r"""(?:await|new) [\w.]++\(|lambda[\w ,]{0,60}+:|(?:self|this)\.\w|f["'].{0,200}?\{"""
+    r"|(?:req|request|args|props|params|payload|form|row)(?:\.\w++)++(?![@-])|\w++\[:\w++\]"
+    r"|[A-Z]\w{0,60}+\.[a-z]\w{0,60}+\(\)"
     r"""|[a-z_][\w.]{0,100}+(?:[(\[]["']|(?:\([a-z_., ]{0,60}+\)|\[[a-z_0]{1,30}+\])(?! ?\w))"""
 )
 _SOURCE = re.compile(
     r"(?m)^[\W\d]*(?:def|class|if|elif|else|for|while|try|with|return|import|function)\b|\w\(|self\.|;\r?$"
 )
 _STATEMENT = re.compile(
-    r"[A-Za-z_][\w.]{0,100}+(?:[(\[](?![\w ]{1,40}+[)\]] [A-Z])"
-    r"| (?:[+%*]|if|or|\|\||\?\??) )|not \w"
+    rf"[A-Za-z_][\w.]{{0,100}}+(?:[(\[](?![\w ]{{1,40}}+[)\]] (?!{SQL_WORDS})[A-Z])"
+    r"| (?:[+%*]|if|or|\|\||\?\??) )|not \w|(?:\?|\$\d|[:@][a-z_]\w*+)(?![^\s,;)])"
 )
+_IN_STATEMENT = re.compile(r"^[\W\d]*+(?:const|let|var|return) |\w := |\w\.[a-z_]\w*+\([^()]*+\Z")
+_OPERAND = re.compile(r"[:a-z_][A-Za-z_.]*+(?:[,)\[(]| ?\}| [-+*/|?])")
 CONSTRUCTOR = re.compile(
     r"(?:datetime\.\w+|np\.\w+|Decimal|Fraction|(?:frozen)?set|array|deque|defaultdict)\("
     r"|(?:\w{1,60}+\.){0,5}(?!\w{0,60}(?:Field|Column)\()[A-Z]\w{0,60}+"
@@ -90,6 +101,11 @@ def is_code(text: str, start: int, key: str, in_statement: bool) -> bool:
     if _EXPRESSION.match(text, start) or (in_statement and _STATEMENT.match(text, start)):
         return not CONSTRUCTOR.match(text, start)
     return key.startswith(("self.", "this.")) and _VARIABLE.match(text, start) is not None
+
+
+def is_operand(text: str, start: int, before: str) -> bool:
+    """Whether a bare word is a variable, going by the statement that its line begins."""
+    return bool(_OPERAND.match(text, start) and _IN_STATEMENT.search(before))
 
 
 def is_in_source(text: str, position: int) -> bool:

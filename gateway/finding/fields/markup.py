@@ -93,7 +93,8 @@ class Elements:
         has_children = following and not _LINE_BREAK.sub("", text[tag.end() : following.start()])
         if following and following["name"] == tag["name"] and not has_children:
             return Reading([], following.start())
-        if self._is_closed(tag) or _CUT_SHORT.match(text, tag.end()):
+        is_generic = text[tag.start() - 1 : tag.start()].isalnum()  # as in `List<Address>`
+        if self._is_closed(tag) or (_CUT_SHORT.match(text, tag.end()) and not is_generic):
             return self._content(tag)
         if following and has_children and self._is_closed(following):
             return self._content(tag)

@@ -18,6 +18,9 @@ STAND_IN = (
 )
 """A token or a hint. Unquoted, either looks like a list."""
 
+REMARK = r"(?: \(| ?（)[^()（）\n]{1,30}+[)）]"
+"""After a label or a heading, as in `Salary (USD)`."""
+
 LINE_PREFIXES = (
     r"[\w./\\-]{0,200}?[A-Za-z][:-]\d{1,7}[:-]",
     r"[\w./\\-]{1,200}\.[a-z]{1,5}:(?=\S|\s\s)",

@@ -9,6 +9,7 @@ from gateway.finding.fields import lookalikes, unquoted
 from gateway.finding.fields.literals import LITERAL, bare_leaf, read_value
 from gateway.finding.fields.model import (
     LINE_PREFIXES,
+    REMARK,
     STAND_IN,
     FieldValue,
     Reading,
@@ -19,8 +20,11 @@ from gateway.finding.fields.model import (
 )
 from gateway.finding.fields.outline import Block, read_quoted, without_comment
 
+# Between a label and its colon: a remark, a row of dots, a vCard's parameters.
+_ASIDE = rf"{REMARK}| ?\.{{2,60}}+ ?|(?:;[A-Z-]{{2,20}}+=[\w,\"-]{{1,60}}+){{1,8}}+"
 SEPARATOR = re.compile(
-    r"(?P<closing>[*_`]{0,3}+(?:</\w{1,8}>)?[\"']?\]?)(?P<padding>(?<=\")\s*+(?=:)|[ \t]{0,40}+)"
+    rf"(?:(?:{_ASIDE})(?=\**[:：]))?(?P<closing>[*_`]{{0,3}}+(?:</\w{{1,8}}>)?[\"']?(?:\]|%5D)?)"
+    r"(?P<padding>(?<=\")\s*+(?=:)|[ \t]{0,40}+)"
     r"(?P<sign>=>|:=|[:：](?!:|//)|=(?!=))(?:</(?:b|strong|em|i|span|label)>)?"
 )
 _GAP = re.compile(r"[ \t\u3000\xa0]*+")
@@ -46,15 +50,20 @@ _ANY_BRACKET = re.compile(rf"(?!{STAND_IN})[\[{{]|{_BRACKET.pattern}")
 _WRAPPED = re.compile(
     r"`([^`\n]++)`|\*\*([^*\n][^\n]{0,200}?)\*\*(?![\w*])|“([^“”\n]++)”|「([^「」\n]++)」"
 )
-_ALONE_BELOW = re.compile(r"\r?\n([^\s:：=]{1,200}+|\d++ [A-Z][^\r\n:：=]{1,80}+)[ \t]*+\r?$", re.M)
+_ALONE_BELOW = re.compile(
+    r"\r?\n([^\s:：=]{1,200}+"
+    r"|\d++ [A-Z][^\r\n:：=]{1,80}+(?:\r?\n[A-Z\d][^\r\n:：=]{1,40}+(?<![.?!,])){0,3})[ \t]*+\r?$",
+    re.M,
+)
 
+_PHP_NESTING = re.compile(r"(?:Array|\S++ Object)\r?\n")
 _MORE_WORDS = re.compile(r" [A-Z][\w ]{0,80}+(?:\r?\n|\Z)")
 _LAST_WORDS = re.compile(r"(?: (?!if |or |and |for )\w[\w.'-]*+){1,20}+\r?$", re.M)
 _AFTER_PAIR = re.compile(r"\w=\S{1,80} \Z")
 _ARGUMENT = re.compile(r"[\w.]{1,200}+ ?[,)}]")
 _NEXT_KEY = re.compile(r"[\w.-]{1,60}+=[^=\s]")
 _LITERAL_END = re.compile(r"[ \t]*+(?:[,)\]}]|\r?\n[^\w\n]*[)\]}])")
-_BARE_END = re.compile(r"[ \t]*+(?:[,;)\]}\r\n`]|\Z)|\.(?!\w)| \w++=| ++(?://|#)")
+_BARE_END = re.compile(r"[ \t]*+(?:[,;)\]}>\r\n`]|\Z)|\.(?!\w)| \w++=| ++(?://|#)")
 _REPR = re.compile(r"\w=(?:'|None\b|True\b|False\b|\[)|\w\(\w+=")
 _IN_TAG = re.compile(r"""<[\w:.-]++(?:\s++[\w:.-]++=(?:"[^"]*+"|'[^']*+'))*+\s++(?:\w++:)?\Z""")
 _ATTRIBUTE = re.compile(r""""([^"<]*+)"|'([^'<]*+)'""")
@@ -89,6 +98,8 @@ class PairReader:
         """The value that follows the key, unless this is no pair after all."""
         text, pair, start = self._text, self._pair, self._start
         is_subscript = pair.separator["closing"] == "]" and self._is_padded
+        if is_subscript and pair.separator["sign"] == "=>":  # PHP's `print_r`
+            return None if _PHP_NESTING.match(text, start) else self._unquoted(start)
         if self._before.endswith("[[p:") or is_subscript or self._is_prose():
             return None
         if "|" in self._before and text.startswith("|", start):
@@ -187,8 +198,10 @@ class PairReader:
             not self._starts_line
             or (self._before.endswith("    ") and lookalikes.is_in_source(text, start))
         )
-        return lookalikes.is_code(text, start, key, in_statement) or lookalikes.is_variable(
-            text, start, key, in_call, in_body
+        return (
+            lookalikes.is_code(text, start, key, in_statement)
+            or lookalikes.is_variable(text, start, key, in_call, in_body)
+            or lookalikes.is_operand(text, start, self._before)
         )
 
     def _string(self, start: int) -> Reading:
@@ -236,7 +249,7 @@ class PairReader:
             if self._starts_line:
                 return unquoted.AFTER_ENTRY if self._has_gap else unquoted.AFTER_FIRST_PAIR
             return unquoted.IN_CLAUSE
-        if self._before.endswith(("?", "&", "&amp;")):
+        if self._before.endswith(("?", "&", "&amp;", "%5B")):
             return unquoted.IN_QUERY
         if self._starts_line:
             is_setting = self._is_environment() or self._is_padded

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gateway.finding.fields.literals import NULLS
-from gateway.finding.fields.lookalikes import TYPE
+from gateway.finding.fields.lookalikes import COLUMN_TYPE, TYPE
 from gateway.finding.fields.model import (
     Leaf,
     Reading,
@@ -29,11 +29,12 @@ _CELLS = {
 _RULE = re.compile(r"[ >|+:│├-╏╞-╫]*+[-=─━═][-= |+:─-╿]*+\r?$", re.M)
 _EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
 _LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
-_PROSE = re.compile(r"^(?:and|or|then|please|I|#|//) |^'|[.:!]$|(?:\S+ ){4}")
+_PROSE = re.compile(r"^(?:and|or|then|please|I|We|SELECT|select|#|//) |^'|[.:!]$|(?:\S+ ){4}")
 _KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]+\n)*\Z')
 _SINGLE_VALUE = re.compile(r"(?!```|\(\d+ rows?\))[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
 _ENDS_QUOTED_CELL = re.compile(r'[^"\n]{0,200}+(?<=[\w)])"[,;\t]')
-_POLARS_TYPES = ("str", "i64", "f64")
+# PostgreSQL's dumps and TOON list the headings in brackets.
+_BRACKETED_HEADER = re.compile(r"COPY \S++ \((?=.*\) FROM stdin;)|[ -]*+\w*+\[\d++\]\{(?=.*\}:)")
 _WORD = re.compile(r"\w")
 _MAX_STRAY_LINES = 3
 
@@ -86,7 +87,7 @@ def _label(cell: Cell) -> str:
 
 
 def _leaf(cell: Cell, key: str) -> list[Leaf]:
-    return [] if cell.value in NULLS or cell.value in _POLARS_TYPES else leaf(*cell, (key,))
+    return [] if cell.value in NULLS else leaf(*cell, (key,))
 
 
 def _row_start(text: str, line_start: int) -> int:
@@ -117,6 +118,10 @@ class Table:
         self._bordered = line.lstrip("> ").startswith(("|", "│", "┃"))
         self._is_drawn = self._bordered or " | " in line
         self._header = _row(text, start, self._delimiter)
+        if opening := _BRACKETED_HEADER.match(line):
+            labels = _row(re.split("[)}]", line[opening.end() :])[0], 0, ",").cells
+            self._delimiter = "\t" if opening[0][-1] == "(" else ","
+            self._header = Row(labels, last_line_end + 1, spaced=False)
 
     def _columns(self, row: Row) -> dict[int, str]:
         labels = enumerate(map(_label, row.cells))
@@ -130,6 +135,12 @@ class Table:
         return _RULE.match(self._text, skip(self._margin, self._text, position)) is not None
 
     def read(self) -> Reading:
+        found, end = self._read()
+        if self._is_drawn:
+            found = [item for item in found if not COLUMN_TYPE.fullmatch(item[1].value)]
+        return Reading(found, end)
+
+    def _read(self) -> Reading:
         header = self._header
         columns = self._columns(header)
         cells = header.cells[1:-1] if self._bordered else header.cells
@@ -149,12 +160,19 @@ class Table:
         above = self._above(2000)[:-1].rpartition("\n")[2]
         return self._delimiter[0] in above or "-[ RECORD " in above
 
+    def _is_in_body(self) -> bool:
+        """Whether a drawn row has one as wide above it, with at most a rule between the two."""
+        lines = self._above(4000)[:-1].split("\n")[-2:]
+        above = lines[0] if _RULE.match(lines[-1]) else lines[-1]
+        is_as_wide = len(_row(above, 0, self._delimiter).cells) == len(self._header.cells)
+        return self._is_drawn and is_as_wide and not _RULE.match(above)
+
     def _is_key_and_value(self, key: Cell, value: Cell) -> bool:
         if self._header.spaced or not self._is_declared(_label(key)):
             return False
         if self._is_drawn and not self._is_rule(self._header.end) and self._follows_row():
             return True
-        if key.value.endswith((":", "：")):
+        if key.value.endswith((":", "：")) or self._is_in_body():
             return True
         if _KEY_VALUE_HEADER.search(self._above(2000)):
             return True
@@ -170,6 +188,8 @@ class Table:
         header = self._header
         if self._is_rule(header.end):
             return True
+        if self._is_in_body():
+            return False
         if self._bordered:
             return not self._follows_row()
         values = [cell.value for cell in header.cells]

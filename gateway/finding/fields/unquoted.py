@@ -2,18 +2,28 @@
 
 import re
 
-from gateway.finding.fields.lookalikes import FUNCTION_WORDS
+from gateway.finding.fields.lookalikes import FUNCTION_WORDS, SQL_WORDS
 from gateway.finding.fields.model import STAND_IN
 
 _NAME = r"[^\W\d][\w.-]{0,40}+"
 _LABEL = rf"""[*"']{{0,2}}{_NAME}(?: [^\W\d][\w-]{{0,20}}+){{0,2}}[*"']{{0,2}}"""
 _BREAK = r"(?:[,;|，；、] ?| [|/-] |\t|  )"
 _MARKUP = r"</\w|<br|\]\]>"
-_NEXT_ENTRY = rf"{_BREAK}{_LABEL}(?::[ *]|：)| {_NAME}：| [\u4e00-\u9fff]{{1,10}}: |{_MARKUP}"
-_NEXT_PAIR = rf"{_NEXT_ENTRY}|{_BREAK}{_LABEL}(?::\w|=[^=\s])|[ &]{_NAME}=(?!=)"
-_GROUP = rf"{STAND_IN}|\([^()\n]{{0,100}}+\)|\[[^\[\]\n]{{0,100}}+\]|（[^（）\n]{{0,100}}+）"
+_NEXT_ENTRY = (
+    rf"{_BREAK}{_LABEL}(?::[ *]|：)| {_NAME}：|\u3000{{1,8}}+\w\u3000?\w{{1,9}}："
+    rf"| [\u4e00-\u9fff]{{1,10}}: |{_MARKUP}"
+)
+_NEXT_PAIR = (
+    rf"{_NEXT_ENTRY}|{_BREAK}{_LABEL}(?::\w|=[^=\s]| = )|[ &]{_NAME}(?:\[\w*+\])*+=(?!=)"
+    rf"| (?:AND|OR) [\w.\"`]++ ?[=<>!IL]| (?!AND|OR )(?:{SQL_WORDS}) "
+)
+_GROUP = (
+    rf"{STAND_IN}|\([^()\n]{{0,100}}+\)|\[[^\[\]\n]{{0,100}}+\]|（[^（）\n]{{0,100}}+）"
+    r"|<[^<>\s@]{1,64}+@[^<>\s]{1,100}+>"
+)
+_REPR_END = r">(?![^\s,\])])"
 _CLAUSE_END = (
-    rf"[)\]}}）。！？，；`]|[,;] [a-z]|[,;] I\b| \|| {_NAME}:(?!/)"
+    rf"[)\]}}）。！？，；`]|[,;] [a-z]|[,;] I\b| \|| {_NAME}:(?!/)|{_REPR_END}"
     r"|(?:(?<=[^\s.]{5})|(?<=[\d\]])|(?<=\.\w\w)|(?<=\.\w{3}))[.!?](?!\S)"
 )
 
@@ -31,7 +41,7 @@ AFTER_FIRST_PAIR = _until(_NEXT_PAIR)
 IN_CLAUSE = _until(f"{_NEXT_PAIR}|{_CLAUSE_END}", rf"[^\W_]++|{_GROUP}")
 """A pair within a sentence or between commas."""
 IN_LOG = _until(
-    rf"""{_NEXT_PAIR}|[,;.](?!\S)|[\s)\]}}"`，。；]""",
+    rf"""{_NEXT_PAIR}|{_REPR_END}|[,;.](?!\S)|[\s)\]}}"`，。；]""",
     rf"[A-Z][^\W\d]++ (?=[A-Z][^\W\dA-Z]++(?![=:\w]))|[^\W_]++|{_GROUP}",
 )
 """`key=value` between spaces. Only a proper name goes on past one."""
