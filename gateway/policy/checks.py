@@ -2,27 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 from urllib.parse import urlsplit
 
-from gateway.policy.classes import path_problems
 from gateway.policy.document import Place, Problem, suggest
 from gateway.policy.model import BUILT_IN, Binding, Case, Condition, Policy, ToolRule
 from gateway.policy.shape import dotted
+from gateway.policy.slips import (
+    IN_A_FIELD,
+    IN_A_LISTED_PATH,
+    IN_AN_UPSTREAM,
+    path_problems,
+    slips_in,
+)
 
 MIN_CLIENT_KEY = 8
 PLACEHOLDER = re.compile(r"<([a-z0-9_]+)>")
 """In a test's arguments: the stand-in of this class."""
 SHARED_NAMESPACES = ("input", "global")
-
-
-def empty_entries(data: Any, place: Place = ()) -> Iterator[Problem]:
-    if isinstance(data, dict | list):
-        for step, inner in data.items() if isinstance(data, dict) else enumerate(data):
-            if step not in ("equals", "env", "command", "arguments"):
-                yield from empty_entries(inner, (*place, step))
-    elif isinstance(data, str) and not data.strip():
-        yield Problem(place, f"{dotted(place)} has an empty value. Fill it in or remove it.")
 
 
 def url_problems(url: str | None, place: Place) -> Iterator[Problem]:
@@ -31,6 +27,11 @@ def url_problems(url: str | None, place: Place) -> Iterator[Problem]:
             place,
             f"{dotted(place)} is not a URL. Write it whole, as in `https://api.example.com/v1`.",
         )
+
+
+def _upstream_problems(url: str | None, place: Place) -> Iterator[Problem]:
+    yield from url_problems(url, place)
+    yield from slips_in(url or "", IN_AN_UPSTREAM, place)
 
 
 def _is_http_url(url: str) -> bool:
@@ -51,9 +52,9 @@ class References:
         self._namespaces = [*SHARED_NAMESPACES, *(policy.nodes or ())]
 
     def problems(self) -> Iterator[Problem]:
-        yield from url_problems(self._policy.upstream, ("upstream",))
+        yield from _upstream_problems(self._policy.upstream, ("upstream",))
         for at, upstream in enumerate(self._policy.upstreams):
-            yield from url_problems(upstream.url, ("upstreams", at, "url"))
+            yield from _upstream_problems(upstream.url, ("upstreams", at, "url"))
         yield from self._tools(self._policy.tools, ("tools",))
         yield from self._servers()
         yield from self._nodes()
@@ -86,6 +87,9 @@ class References:
             for field, name in rule.result.fields.items() if rule.result else ():
                 at = (*place, tool, "result", "fields", field)
                 yield from self._class(name, at, needs_token=False)
+                yield from path_problems(field, at, IN_A_FIELD) if field != "." else ()
+            for path in (rule.result and rule.result.allow) or ():
+                yield from path_problems(path, (*place, tool, "result", "allow"), IN_A_LISTED_PATH)
 
     def _binding(self, binding: Binding, place: Place) -> Iterator[Problem]:
         path = str(place[-1])

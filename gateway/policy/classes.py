@@ -8,8 +8,16 @@ from typing import Any
 
 from gateway.finding.detectors import NAMES
 from gateway.finding.patterns import UserPattern
-from gateway.policy.document import Document, Place, Problem
+from gateway.policy.document import Document, Problem, suggest
 from gateway.policy.model import BUILT_IN, STATE_CLASS, DataClass, Policy, ToolRule, loose_key
+from gateway.policy.slips import (
+    IN_A_FIELD,
+    IN_A_HINT,
+    IN_A_PATTERN,
+    IN_ALLOW,
+    path_problems,
+    slips_in,
+)
 from gateway.policy.values import BadValuesFile, read_values
 
 NER_ENTITIES = {"person": ("PERSON", "PER"), "place": ("GPE", "LOC", "FAC")}
@@ -61,6 +69,10 @@ def class_problems(written: Policy, policy: Policy) -> Iterator[Problem]:
             yield Problem((*place, "built_in"), "`built_in` is not a policy's to set. Remove it.")
         if name in policy.classes:
             yield from _setting_problems(name, policy.classes[name], bool(policy.ner))
+        elif rule.model_fields_set == {"enabled"} and name not in (*NAMES, *NER_ENTITIES):
+            yield Problem(
+                place, f"there is no class `{name}` to disable. {suggest(name, BUILT_IN)}"
+            )
     yield from _field_problems(policy)
 
 
@@ -75,7 +87,11 @@ def _setting_problems(name: str, rule: DataClass, has_ner: bool) -> Iterator[Pro
         )
     if rule.entities and not has_ner:
         yield Problem((*place, "entities"), "`entities` needs a model. Add `ner: {model: NAME}`.")
+    yield from slips_in(rule.hint, IN_A_HINT, (*place, "hint"))
+    for at, allowed in enumerate(rule.allow):
+        yield from slips_in(allowed, IN_ALLOW, (*place, "allow", at))
     if rule.pattern:
+        yield from slips_in(rule.pattern, IN_A_PATTERN, (*place, "pattern"))
         try:
             UserPattern(name, rule.pattern)
         except ValueError as error:
@@ -97,21 +113,7 @@ def _field_problems(policy: Policy) -> Iterator[Problem]:
                     f"the field `{field}` is in both `{owner}` and `{name}`. Keep it in one, "
                     "or tell the two apart by a parent, as in `customer.email`.",
                 )
-            if "," in field:
-                yield Problem(
-                    place, f"`{field}` has a comma. Put several fields in square brackets."
-                )
-            yield from path_problems(field, place)
-
-
-def path_problems(path: str, place: Place) -> Iterator[Problem]:
-    """A path that can never match would leave its data unprotected without a word."""
-    if path.startswith("$.") or re.search(r"\[[\d*]*\]", path):
-        yield Problem(
-            place, f"`{path}` is JSONPath. Write keys and dots alone: lists need no index."
-        )
-    elif path and not all(path.split(".")):
-        yield Problem(place, f"`{path}` has an empty step. Write keys with one dot between them.")
+            yield from path_problems(field, place, IN_A_FIELD)
 
 
 def with_values(name: str, rule: DataClass, folder: Path, document: Document) -> DataClass:

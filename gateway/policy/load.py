@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 from gateway.errors import SetupError
-from gateway.policy.checks import References, empty_entries
+from gateway.policy.checks import References
 from gateway.policy.classes import class_problems, classes_in_force, with_values
 from gateway.policy.document import Document, suggest
 from gateway.policy.model import Policy
 from gateway.policy.shape import fit
+from gateway.policy.slips import text_problems
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the presets inside the package, and a checkout has them beside it.
@@ -34,7 +35,7 @@ def parse_policy(text: str, origin: str = "policy", folder: Path = Path()) -> Po
     document = Document(text, origin)
     written = fit(document)
     policy = written.model_copy(update={"classes": classes_in_force(written)})
-    problems = list(empty_entries(document.data)) or [
+    problems = list(text_problems(document.data)) or [
         *class_problems(written, policy),
         *References(written, policy).problems(),
     ]

@@ -43,6 +43,10 @@ def _explain(detail: ErrorDetails) -> str:
         return f"{dotted(place[:-1])} needs `{place[-1]}`. Add it."
     if detail["input"] is None:
         return f"{dotted(place)} has an empty entry. Fill it in or remove it."
+    if len(place) == 2 and place[0] == "classes" and kind == "model_type":
+        return (
+            f"{dotted(place)} must be a mapping, as `{{fields: [a]}}` or `{{enabled: false}}` is."
+        )
     if kind in _WANTED:
         return f"{dotted(place)} must be {_WANTED[kind]}."
     return f"{dotted(place)} {detail['msg'].removeprefix('Input ')}."
