@@ -178,6 +178,8 @@ GRIDS = [
     '{"columns": ["id", "email"], "index": [0], "data": [[1, "«a»"]]}',
 ]
 PRINTED_BY_PROGRAMS = [
+    '{"name": "email", "zip": "«1»", "value": ["«a»"]} <f name="email" zip="«2»">«b»</f>',
+    "$ cat q | psql\n last_name | id\n---+---\n «Li» | 1",
     "<User id=3 last_name='«Li»' zip=«123»>",
     "#<User id: 1, zip: «123»>, <U email=«a@b.co»>",
     "User { LastName = «van Dyk», Zip = «123», K = 1 }",
@@ -208,6 +210,7 @@ PRINTED_BY_PROGRAMS = [
     "k\n  Field required [type=missing, input_value={'id': 1, 'notes': 'hello...tus': 'pending reviews'}, input_type=dict]",
 ]
 WRITTEN_BY_PEOPLE = [
+    "my last name is «Li» Zip: «123»",
     "Last name (legal): «Li»\nZip......: «123»",
     "id,Score (%),Last name*\n1,«87»,«Li»",
     '{"Score (%)": «87», "k (score)": 1}',
@@ -370,6 +373,8 @@ def test_leaves_of_anything_else(text):
         "email:\n ",
         "'email ",
         "my zip is A",
+        "手机号是",
+        '{"name": "zip", "k": 1, "value": ',
         '"name": "zip", ',
         '"columns": [{"name": "zip"}, ',
         "| zip | a |\n",

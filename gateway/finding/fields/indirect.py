@@ -18,10 +18,12 @@ _SERIALIZED = re.compile(
 _NAMING = re.compile(r"""(?:(?i:name|key|field|label)["']?[:=] ?|textbox |combobox )["']\Z""")
 _OTHER_MEMBER = rf"""[,\s]++["']?(?!name\b)\w[\w-]*+(?:["']?[:=] ?(?:{CLOSED_STRING}|[\w.]++))?"""
 _NAMED = re.compile(
-    rf"""["'](?:(?:{_OTHER_MEMBER}){{0,8}}?(?:[,\s]++(?P<quote>["']?)[Vv]alue["']?[:=] ?"""
+    rf"""["'](?:(?P<others>(?:{_OTHER_MEMBER}){{0,8}}?)"""
+    r"""(?:[,\s]++(?P<quote>["']?)[Vv]alue["']?[:=] ?"""
     r"|>(?P<text>[^<\s][^<]{0,2000}+)</(?!a>|button))"
     r"|(?:(?: \[[\w=]++\])*+: |\r?\n\r?\n(?=[^\n]*+\n--))(?P<line>[^\r\n]++))"
 )
+_FLAT = re.compile(r"""["']|[-\w.]++(?![\w.(])|\[[^\[\]{}()]*+\]|\{[^\[\]{}()]*+\}""")
 _VALUE_FIRST = re.compile(
     rf"""(?<![\w-])[Vv]alue(?P<quote>["']?)[:=] ?"""
     rf"""(?={CLOSED_STRING}[,\s]++["']?\w++["']?[:=] ?.\Z)"""
@@ -45,8 +47,12 @@ def read_named(text: str, start: int, end: int) -> Reading | None:
     if named["line"]:
         return Reading(leaf(*named.span("line"), named["line"]), named.end())
     if named["text"]:
-        return Reading(leaf(*named.span("text"), html.unescape(named["text"])), named.end())
-    return read_value(text, named.end(), named["quote"])
+        return Reading(leaf(*named.span("text"), html.unescape(named["text"])), end)
+    if not named["others"]:
+        return read_value(text, named.end(), named["quote"])
+    # The members in between are yet to be read, so a nested value would be read again and again.
+    is_flat = _FLAT.match(text, named.end())
+    return Reading(read_value(text, named.end(), named["quote"]).leaves, end) if is_flat else None
 
 
 def shortened_entries(text: str) -> Iterator[tuple[str, int, int]]:

@@ -14,9 +14,12 @@ _IN_NEXT_ELEMENT = re.compile(
 _AFTER_BRACKET = re.compile(r"】[:：]? ?(?P<text>[^\s【，；。][^\r\n【，；。]*(?<!\s))")
 _BEFORE_STRING = re.compile(r"""["`]? (?i:i?like (?=')|in (?=\('\w))""")
 _AFTER_FLAG = re.compile(r""" (?:(?=["'])|(?P<text>(?=\S{0,40}[\d@])[^\s\[<$-]\S*+))""")
-_WORD = r"(?:[$#(]?[\w.@+/)*-]{0,60}\d[\w@+/)*-]*+(?:[.,]\w++)*+|[A-Z][A-Za-zÀ-ɏ'’-]++(?![.@]?\w))"
+_WORD = (
+    r"(?:[$#(]?[\w.@+/)*-]{0,60}\d[\w@+/)*-]*+(?:[.,]\w++)*+|[A-Z][A-Za-zÀ-ɏ'’-]++(?![.@]?\w|:))"
+)
 _SAID = re.compile(
-    rf"(?: is | ?[是为] ?)(?P<text>(?:[\u4e00-\u9fff]|{_WORD})++(?:,? {_WORD}){{0,8}}+)", re.ASCII
+    rf"(?: is | ?[是为] ?)(?P<text>(?:[\u4e00-\u9fff]|{_WORD}){{1,80}}+(?:,? {_WORD}){{0,8}}+)",
+    re.ASCII,
 )
 _OWNER = re.compile(r"(?:\b(?i:my|his|her) |[我他她]的)\Z")
 
@@ -40,4 +43,5 @@ def read_labelled(text: str, start: int, end: int) -> Reading | None:
 
 
 def _reading(match: re.Match[str], value: str) -> Reading:
-    return Reading(leaf(*match.span("text"), value), match.end("text"))
+    """It ends where it starts, since what was taken for the value may hold the next name."""
+    return Reading(leaf(*match.span("text"), value), match.start())

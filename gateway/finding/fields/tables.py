@@ -172,7 +172,7 @@ class Table:
             return False
         if self._is_drawn and not self._is_rule(self._header.end) and self._follows_row():
             return True
-        if key.value.endswith((":", "：")) or self._is_in_body():
+        if key.value.endswith((":", "：")) or (self._bordered and self._is_in_body()):
             return True
         if _KEY_VALUE_HEADER.search(self._above(2000)):
             return True
