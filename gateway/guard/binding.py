@@ -132,6 +132,9 @@ class Binder:
         try:
             return restore.as_edit(value, leaf.value, token, binding.within)
         except restore.UnsafeValue:
+            if binding.within == "sql":
+                reason = "in SQL a value needs single quotes around it, and cannot hold a backslash"
+                raise self._verdict.refusal(leaf.keys, token.cls, "unsafe_in_sql", reason) from None
             place = "a shell command" if binding.within == "shell" else "`String.raw`"
             reason = f"the value has characters that no quoting makes safe in {place}"
             raise self._verdict.refusal(leaf.keys, token.cls, "unsafe_in_shell", reason) from None

@@ -16,6 +16,7 @@ from gateway.text.literals import spelled_at
 from gateway.text.spans import Edit
 
 _SAFE_IN_SHELL = re.compile(r"[A-Za-z0-9_@.+][A-Za-z0-9_@.+-]*")
+_SAFE_IN_SQL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _UNSAFE_IN_JS = re.compile("[\\\\\"'`$<\x00-\x1f\u2028\u2029]")
 _UNSAFE_IN_RAW_JS = re.compile(r"[`\r]|\$\{|\A\{|[$\\]\Z")
 _BEFORE_BARE_VALUE = re.compile(r"""[:,=\[(]\s*(\\*["'])\Z""")
@@ -79,6 +80,8 @@ def as_edit(value: Value, text: str, token: Token, within: str | None = None) ->
     start, end = token.start, token.end
     if within in ("patch", "patch_script"):
         return start, end, _for_patch(value, text, start, in_script=within == "patch_script")
+    if within == "sql":
+        return start, end, _for_sql(value.text, is_quoted=text.count("'", 0, start) % 2 == 1)
     if within:
         return start, end, _escaped(value.text, within)
     if value.literal:
@@ -94,6 +97,13 @@ def _for_patch(value: Value, text: str, start: int, *, in_script: bool) -> str:
     if in_script and not escaped and _UNSAFE_IN_RAW_JS.search(spelled):
         raise UnsafeValue
     return _escaped(spelled, "js") if escaped else spelled
+
+
+def _for_sql(text: str, *, is_quoted: bool) -> str:
+    """Databases disagree on what a backslash means."""
+    if "\\" in text or not (is_quoted or _SAFE_IN_SQL.fullmatch(text)):
+        raise UnsafeValue
+    return text.replace("'", "''")
 
 
 def _escaped(text: str, within: str) -> str:

@@ -13,6 +13,7 @@ _MISCOPIED = ("damaged_token", "unknown_token")
 _MISDIRECTED = (
     "not_a_patch",
     "unsafe_in_shell",
+    "unsafe_in_sql",
     "unbound",
     "key",
     "node",

@@ -13,6 +13,7 @@ const REASONS = {
   damaged_token: "The model did not copy the token exactly.",
   lossy_stand_in: "A hidden, hinted or masked stand-in has no way back.",
   unsafe_in_shell: "No quoting makes the value safe in a shell command.",
+  unsafe_in_sql: "In SQL the value is not between single quotes, or holds a backslash.",
   invalid_arguments: "The arguments hold a token and are not valid JSON.",
   schema: "The real value does not fit the tool's schema.",
   state: "State could not fill the argument.",
