@@ -22,6 +22,8 @@ _HEX = "[0-9a-fA-F]"
 _COLOUR = r"\[[0-9;]{0,40}+[mK]"
 """What follows the escape character where a terminal's output is coloured."""
 _PERCENT = "%(?:25){0,3}"
+_NEXT_BYTE = rf"(?:\\++x[89ab]{_HEX})"
+_UTF8_BYTES = rf"x[cd]{_HEX}{_NEXT_BYTE}|xe{_HEX}{_NEXT_BYTE}{{2}}|xf[0-4]{_NEXT_BYTE}{{3}}"
 _CONTINUATION = f"(?:{_PERCENT}[89abAB]{_HEX})"
 
 # Every branch starts from one character set, which lets `re` skip to the next candidate.
@@ -29,7 +31,7 @@ _CONTINUATION = f"(?:{_PERCENT}[89abAB]{_HEX})"
 _PIECE = re.compile(
     rf"([\\%&\x1b{_INVISIBLE}{_DASHES}{_SPACES}{_FULL_WIDTH}](?:(?<=\x1b){_COLOUR}|"
     rf"(?<=\\)\\*+(?:(?:u001[bB]|x1[bB]|033){_COLOUR}|u[dD][89abAB]{_HEX}{{2}}\\++u[dD][c-fC-F]{_HEX}{{2}}|u{_HEX}{{4}}"
-    rf"|x{_HEX}{{2}}|U000{_HEX}{{5}}|[nrt]|[\s!-$'-/:-@\[\]-`{{-~]|)"
+    rf"|{_UTF8_BYTES}|x{_HEX}{{2}}|U000{_HEX}{{5}}|[nrt]|[\s!-$'-/:-@\[\]-`{{-~]|)"
     rf"|(?<=%)(?:25){{0,3}}(?:[0-7]{_HEX}|[cdCD]{_HEX}{_CONTINUATION}"
     rf"|[eE]{_HEX}{_CONTINUATION}{{2}}|[fF][0-4]{_CONTINUATION}{{3}})"
     rf"|(?<=&)(?:amp;){{0,3}}(?:#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}}|[A-Za-z]{{2,10}});"
@@ -137,4 +139,6 @@ def _unescaped(piece: str) -> str:
         return _CONTROLS.get(escape, escape) or "\\"
     if escape[0] == "u":
         return str(json.loads('"' + re.sub(r"\\+", r"\\", piece) + '"'))
+    if "\\" in escape:  # one character, as Python prints its bytes
+        return bytes.fromhex(re.sub(r"[\\x]", "", escape)).decode("utf-8", "replace")
     return chr(int(escape[1:], 16))

@@ -1,4 +1,4 @@
-"""A terminal's colours end in a letter, which must not hide the value after them."""
+"""A value is found in what a program printed: between a terminal's colours, or as bytes."""
 
 import json
 
@@ -18,3 +18,10 @@ async def test_values_are_replaced_and_the_colours_stay(start, provider, spelled
     await gateway.chat(tool_result(spelled(OUTPUT.format(*values))))
     shown = TOKEN.sub("T", provider.last.json["messages"][-1]["content"])
     assert shown == spelled(OUTPUT.format(*"TTTT"))
+
+
+@pytest.mark.parametrize("value", ["王小明", "José Núñez", "𠮷田 太郎"])
+async def test_a_known_value_is_found_in_printed_bytes(start, provider, value):
+    gateway = await start(POLICY)
+    await gateway.chat(tool_result({"who": value}), tool_result(repr(f"to {value}.".encode())))
+    assert TOKEN.sub("T", provider.last.json["messages"][-1]["content"]) == "b'to T.'"
