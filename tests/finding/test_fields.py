@@ -178,6 +178,15 @@ GRIDS = [
     '{"columns": ["id", "email"], "index": [0], "data": [[1, "«a»"]]}',
 ]
 PRINTED_BY_PROGRAMS = [
+    '{"values": [["Report"], [], ["Last Name", "plan"], ["«Li»", "pro"]]}',
+    '[["last_name", "userId"], ["«Li»", "a"]]',
+    "Columns: ['id', 'last_name']\nRows: [(1, '«Li»')]",
+    "[Customer(id_card='«1»'), Other(id_card='2')] id_card='3'",
+    "customer[id_card]=«1»&other[id_card]=2&a%5Bk%5D=3&customer%5Bid_card%5D=«4»",
+    "Got:\n\n  last_name  \n-------------\n «van Dyk»\n «Li»\n(2 rows)",
+    "           n\nlast_name   \n«van Dyk»    3\n«Li»         4\n\nDone",
+    "zip\t«123»\nlast_name\t«Li»",
+    "<li>Last name: <b>«Li»</b></li>\n*Zip:* «123»",
     '{"name": "email", "zip": "«1»", "value": ["«a»"]} <f name="email" zip="«2»">«b»</f>',
     "$ cat q | psql\n last_name | id\n---+---\n «Li» | 1",
     "<User id=3 last_name='«Li»' zip=«123»>",

@@ -9,7 +9,7 @@ from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.grids import (
     IN_HTML_CELL,
     GridReader,
-    is_key_and_value,
+    is_listed_pair,
     read_aligned,
     read_html,
     read_listed,
@@ -36,6 +36,7 @@ from gateway.text.views import uncoloured
 
 _KEY_HEAD = re.compile(r"(?:[^\W\u3040-\u9fff]|[$.-])*+")
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
+_FORM_PARENT = re.compile(r"(?<!%)\b(\w++)\]?(?:\[|%5B)\Z")
 _INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
 _PLAIN_KEY = re.compile(rf"[\w$.@\[\]-]*+(?: (?!\()[\w$.@\[\]-]*+)*+(?:{REMARK})?")
 _TUPLE = re.compile(r"""["'], ?(?=[-\d"'])""")
@@ -45,7 +46,7 @@ _CELL_END = re.compile(
     rf"""(?:{REMARK})?[*`:："]{{0,3}}+ *+(?:[,;|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
 )
 _LIST_ITEM_END = re.compile(
-    r"""["'](?:,\s*+["']|\s*+[\])}]+,)|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
+    r"""["'](?:,\s*+["']|\s*+[\])}]++[,\r\n])|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
 )
 _ALIGNED_END = re.compile(r"[ \r\n]|\Z")
 _FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
@@ -71,7 +72,8 @@ class FieldFinder:
 def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
     if view := uncoloured(text):
         found = _find(keys, view.text, parents, layers)
-        return [FieldValue(*view.raw_span(value.start, value.end), *value[2:]) for value in found]
+        spans = ((value, *view.raw_span(value.start, value.end)) for value in found)
+        return [value._replace(start=start, end=end) for value, start, end in spans]
     found = _find_by_name(keys, text, parents, layers)
     shortened = [
         FieldValue(start, end, cls, text[start:end], False, "")
@@ -189,7 +191,7 @@ class _Search:
             return reading
         is_pair = text.startswith("]", reading.end) and start >= self._grids_done
         value = text[comma.end() : reading.end].strip("\"'")
-        return reading if is_pair and is_key_and_value(key, value) else None
+        return reading if is_pair and is_listed_pair(key, value) else None
 
     def _read_bare_key(self, start: int, end: int) -> None:
         text = self._text
@@ -198,6 +200,9 @@ class _Search:
         start += 2 * (text.startswith("__", start) and end - start > 2)
         start += 2 * text.startswith("%5B", start - 1)
         key = unquote(text[start:end])
+        if text.startswith(("]=", "%5D="), end):
+            parent = _FORM_PARENT.search(text, max(0, start - 60), start)
+            key = f"{parent[1]}.{key}" if parent else key
         if text[start - 1 : start] in ("<", ":") and (tag := opening_tag(text, start)):
             if self._may_hold_values(ancestors := self._ancestors(tag.start()), tag["name"]):
                 self.keep(ancestors, (tag["name"],), self._elements.read(tag))
@@ -263,7 +268,8 @@ class _Search:
         """The keys above a position. Working them out reads the whole text, so it is avoided."""
         if not self._keys.has_dotted or (key and self._keys.class_without_parents(key)):
             return self._parents
-        return sum((nesting.at(position) for nesting in self._nestings), self._parents)
+        above = sum((nesting.at(position) for nesting in self._nestings), self._parents)
+        return (*self._nestings[-1].outer_type, *above)
 
     def _may_hold_values(self, ancestors: Path, key: str) -> bool:
         if self._keys.class_of((*ancestors, key)):

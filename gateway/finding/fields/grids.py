@@ -32,13 +32,19 @@ _RULE = re.compile(r" *+[-=─]{2}[-=─ ]*+\r?")
 _NO_VALUE = re.compile(
     rf"[-=:#|│]++(?!\S)|<none>|(?:{COLUMN_TYPE.pattern})(?![^\s,])|(?:the|an?) |(?:[a-z]+ ){{3}}"
 )
+_INDEXED_ROW = re.compile(r"(\S++(?: \S++)*+)  ++(?:-?\d|NaN)")
 _MAX_LINE = 2000
 
 
-def is_key_and_value(key: str, value: str) -> bool:
+def _is_key_and_value(key: str, value: str) -> bool:
     """Whether two cells are a pair. Two headings would be written in the same letter case."""
     styles = [(cell.islower(), cell.isupper()) for cell in (key, value)]
     return styles[0] != styles[1] or looks_like_data(value.rstrip("12"))
+
+
+def is_listed_pair(key: str, value: str) -> bool:
+    """The same for the two items of a list, where a key is spelled as in code."""
+    return (key[:1].islower() and not value[:1].islower()) or looks_like_data(value.rstrip("12"))
 
 
 def _cell(text: str, start: int, end: int, key: str) -> list[Leaf]:
@@ -77,10 +83,12 @@ class _Aligned:
         if len(cells) == 2 and self._is_declared(cells[0]):
             if TYPE.match(cells[1]) or _NO_VALUE.match(cells[1]):
                 return Reading([], start)
-            if not is_first or (is_key_and_value(*cells) and not self._is_declared(cells[1])):
+            if not is_first or (_is_key_and_value(*cells) and not self._is_declared(cells[1])):
                 found = _cell(self._text, start + chunks[1][0], start + chunks[1][1], cells[0])
                 # Indented, such a line is from a help text or from source code.
                 return Reading([] if chunks[0][0] else found, start + len(line))
+        if len(cells) == 1 and not chunks[0][0] and self._is_declared(cells[0]):
+            return self._index(start + len(line), cells[0])
         if not (is_first and _HEADINGS.fullmatch(line)):
             return Reading([], start)
         if (ruled := self._by_rule(start, line)).leaves:
@@ -91,6 +99,16 @@ class _Aligned:
             if columns := {index: key for index, key in labels if self._is_declared(key)}:
                 return self._body(headings, columns, line)
         return Reading([], start)
+
+    def _index(self, end: int, key: str) -> Reading:
+        """pandas names its index on a line of its own, as after `groupby`."""
+        found: list[Leaf] = []
+        for start, line in self._lines:
+            if not (row := _INDEXED_ROW.match(line)):
+                break
+            found += _cell(self._text, start, start + row.end(1), key)
+            end = start + len(line)
+        return Reading(found, end)
 
     def _by_rule(self, start: int, header: str) -> Reading:
         """sqlcmd and SQL*Plus leave one space between cells, and underline each column."""
@@ -205,7 +223,7 @@ def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> 
     for row in _html_rows(text, start):
         labels = [" ".join(text[a:b] for a, b in pieces).rstrip(":：") for _, pieces in row]
         is_pair = len(row) == 2 and not row[1][0] and not columns and is_declared(labels[0])
-        is_pair = is_pair and (row[0][0] or not is_first or is_key_and_value(*labels))
+        is_pair = is_pair and (row[0][0] or not is_first or _is_key_and_value(*labels))
         if not is_pair and (is_first or all(is_heading for is_heading, _ in row)):
             columns = {index: key for index, key in enumerate(labels) if is_declared(key)}
         else:
@@ -221,8 +239,8 @@ def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> 
 _BOUND_BELOW = r"\([^\n]{1,2000}+\n\[parameters: \[?"
 """SQLAlchemy's errors give the values under the statement."""
 _BEFORE_ROWS = (
-    rf"""[\s}}]*+,\s*+(?:["']\w++["']: ?(?:\w++|{CLOSED_STRING}|\[[^\[\]]*+\]),\s*+){{0,3}}?"""
-    r"""["'](?:rows|data|values|results?)["']: ?\[\s*+(?=[\[(])"""
+    rf"""[\s}}]*+,?\s*+(?:["']\w++["']: ?(?:\w++|{CLOSED_STRING}|\[[^\[\]]*+\]),\s*+){{0,3}}?"""
+    r"""["']?(?i:rows|data|values|results?|records)["']?: ?\[\s*+(?=[\[(])"""
 )
 _LISTED_HEADINGS = re.compile(
     rf"""(?P<headings>[\[(](?:\s*+(?:{CLOSED_STRING}|`?\w++`?),?)++\s*+[\])])(?:,\s*+(?=[\[(])"""
@@ -233,6 +251,7 @@ _DESCRIBED_HEADINGS = re.compile(
 )
 _DESCRIBED_START = re.compile(r"""(?i:columns|cols|fields|rowType|schema)["']: ?(?=\[\s*+\{)""")
 _DESCRIBED_NAME = re.compile(rf"""["'](?:[Nn]ame|column_name)["']: ?({CLOSED_STRING})""")
+_TITLE_ROWS = re.compile(rf"\[\s*+(?:\[\s*+{CLOSED_STRING}?\s*+\],\s*+)*+\Z")
 _PARAMETER = re.compile(r"\s*+(?:[?%$:@{]|[A-Za-z_](?!['\"]))")
 _HEADING = re.compile(rf"{CLOSED_STRING}|\w++")
 
@@ -252,8 +271,8 @@ def read_listed(text: str, position: int, floor: int, is_declared: IsDeclared) -
     heading = _HEADING if header.re is _LISTED_HEADINGS else _DESCRIBED_NAME
     labels = [label.strip("\"'") for label in heading.findall(header["headings"])]
     if not header["named"]:
-        is_first = text[max(0, start - 40) : start].rstrip().endswith("[")
-        is_pair = len(labels) == 2 and is_key_and_value(*labels)
+        is_first = _TITLE_ROWS.search(text, max(0, start - 300), start)
+        is_pair = len(labels) == 2 and is_listed_pair(*labels)
         if is_pair or not is_first or text[position - 1] not in "\"'":
             return Reading([], position)
     columns = {index: key for index, key in enumerate(labels) if is_declared(key)}

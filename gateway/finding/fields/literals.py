@@ -159,10 +159,16 @@ class Brackets:
         self._steps = walk(text)
         self._path: Path = ()
         self._end = 0
+        self.outer_type: Path = ()
+        """`Customer` in `Customer(name=…)`, which is the parent where no key is."""
 
     def at(self, position: int) -> Path:
         while self._end <= position and (step := next(self._steps, None)):
-            _, token, self._path, _ = step
+            kind, token, self._path, depth = step
+            if not depth:
+                self.outer_type = ()
+            elif kind == "open" and not self._path and token["open"][0].isupper():
+                self.outer_type = (token["open"][:-1],)
             self._end = token.end()
         return self._path
 

@@ -27,7 +27,7 @@ SEPARATOR = re.compile(
     r"(?P<padding>(?<=\")\s*+(?=:)|[ \t]{0,40}+)"
     r"(?P<sign>=>|:=|[:：](?!:|//)|=(?!=))(?:</(?:b|strong|em|i|span|label)>)?"
 )
-_GAP = re.compile(r"[ \t\u3000\xa0]*+")
+_GAP = re.compile(r"[ \t\u3000\xa0]*+(?:<(?:b|strong|em|i|code|span)(?: [^<>]{1,200}+)?>)?")
 _SPACE = re.compile(r"\s*+")
 _LEAD = (
     rf"(?:{'|'.join(LINE_PREFIXES)})?"
@@ -91,6 +91,8 @@ class PairReader:
         start = pair.separator.end()
         if (bold := self._before[-2:]) in ("**", "__") and not pair.separator["closing"]:
             start += 2 * pair.text.startswith(bold, start)
+        elif bold.endswith("*") and pair.text.startswith("* ", start):
+            start += 1
         self._start = skip(_GAP, pair.text, start)
         self._has_gap = self._start > start
 

@@ -174,7 +174,11 @@ class Table:
             return True
         if key.value.endswith((":", "：")) or (self._bordered and self._is_in_body()):
             return True
-        if _KEY_VALUE_HEADER.search(self._above(2000)):
+        above = self._above(2000)
+        previous = _row(above[:-1].rpartition("\n")[2], 0, self._delimiter).cells
+        if len(previous) == 2 and self._is_declared(_label(previous[0])):
+            return True
+        if _KEY_VALUE_HEADER.search(above):
             return True
         # `address1` and `Q1 total` are labels for all their digits.
         is_label = re.fullmatch(r"[^\d@]+\d{0,2}[^\d@]*", value.value) and value.value[0] != "["
@@ -285,7 +289,9 @@ class Table:
         position = end = self._header.end
         above = self._above(200).rstrip()
         at_top = not above or above.rpartition("\n")[2].startswith("```")
-        if text[self._line_start : end].startswith(("#", "*", "  ", "\t")):
+        if text.startswith(" ", self._line_start) and self._is_rule(end):  # as psql prints it
+            at_top = True
+        elif text[self._line_start : end].startswith(("#", "*", "  ", "\t")):
             return Reading([], end)
         while position < len(text):
             row = self._row_at(position)
