@@ -58,7 +58,8 @@ class Binder:
             decision.delivered = self._bind(arguments)
             return decision
         try:
-            wrapped = json_in_string(arguments if arguments.strip() or not self._filled else "{}")
+            is_blank = self._filled and arguments.strip() in ("", "null")
+            wrapped = json_in_string("{}" if is_blank else arguments)
             bound = self._bind(wrapped.inner)
             decision.delivered = arguments if bound is wrapped.inner else wrapped.wrap(bound)
         except BadJson as problem:
@@ -131,6 +132,9 @@ class Binder:
         try:
             return restore.as_edit(value, leaf.value, token, binding.within)
         except restore.UnsafeValue:
+            if binding.within == "sql":
+                reason = "in SQL a value needs single quotes around it, and cannot hold a backslash"
+                raise self._verdict.refusal(leaf.keys, token.cls, "unsafe_in_sql", reason) from None
             place = "a shell command" if binding.within == "shell" else "`String.raw`"
             reason = f"the value has characters that no quoting makes safe in {place}"
             raise self._verdict.refusal(leaf.keys, token.cls, "unsafe_in_shell", reason) from None

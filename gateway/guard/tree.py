@@ -6,7 +6,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from gateway.guard.shapes import DATA, NAME, OPAQUE, TEXT, UNREAD, Role, Shape, Text, Under, at
+from gateway.guard.shapes import (
+    DATA,
+    NAME,
+    OPAQUE,
+    TEXT,
+    UNREAD,
+    Completed,
+    Role,
+    Shape,
+    Text,
+    Under,
+    at,
+)
 from gateway.policy.model import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
 
@@ -131,6 +143,9 @@ def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf])
         form = type(shape)
         if form is Under:
             return _walk(value, shape.shape, place, (*keys, shape.key), leaves)
+        if form is Completed:
+            whole = Wrapped(value | shape.members, lambda inner: inner)
+            return _walk(whole.inner, shape.shape, (*place, whole), keys, leaves)
         if form is not dict and form is not Text and shape is not OPAQUE and not callable(shape):
             if value is not None and shape is not UNREAD:
                 leaves.append(Leaf(place, value, shape, keys))

@@ -9,32 +9,44 @@ from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.grids import (
     IN_HTML_CELL,
     GridReader,
+    is_listed_pair,
     read_aligned,
     read_html,
     read_listed,
 )
-from gateway.finding.fields.indirect import read_named, read_printed, read_serialized, read_series
+from gateway.finding.fields.indirect import (
+    read_named,
+    read_printed,
+    read_serialized,
+    read_series,
+    shortened_entries,
+)
 from gateway.finding.fields.keys import Keys
+from gateway.finding.fields.labels import read_labelled
 from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.markup import Elements, opening_tag
-from gateway.finding.fields.model import MAX_LAYERS, FieldValue, Path, Reading, skip
+from gateway.finding.fields.model import MAX_LAYERS, REMARK, FieldValue, Path, Reading, skip
 from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import Table
 from gateway.policy.model import loose_key
+from gateway.text.views import uncoloured
 
 _KEY_HEAD = re.compile(r"(?:[^\W\u3040-\u9fff]|[$.-])*+")
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
+_FORM_PARENT = re.compile(r"(?<!%)\b(\w++)\]?(?:\[|%5B)\Z")
 _INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
-_PLAIN_KEY = re.compile(r"[\w $.@\[\]-]++")
-_TUPLE = re.compile(r"""["'], (?=[-\d"'])""")
+_PLAIN_KEY = re.compile(rf"[\w$.@\[\]-]*+(?: (?!\()[\w$.@\[\]-]*+)*+(?:{REMARK})?")
+_TUPLE = re.compile(r"""["'], ?(?=[-\d"'])""")
 _SECTION_START = re.compile(r"[\W\d]{0,20}?\[")
 _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
-_CELL_END = re.compile(r"""[*`:："]{0,3}+ *+(?:[,;|│┃┆\t\r\n]|\Z)""")
+_CELL_END = re.compile(
+    rf"""(?:{REMARK})?[*`:："]{{0,3}}+ *+(?:[,;|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
+)
 _LIST_ITEM_END = re.compile(
-    r"""["'](?:,\s*+["']|\s*+[\])],)|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
+    r"""["'](?:,\s*+["']|\s*+[\])}]++[,\r\n])|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
 )
 _ALIGNED_END = re.compile(r"[ \r\n]|\Z")
 _FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
@@ -58,6 +70,20 @@ class FieldFinder:
 
 
 def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
+    if view := uncoloured(text):
+        found = _find(keys, view.text, parents, layers)
+        spans = ((value, *view.raw_span(value.start, value.end)) for value in found)
+        return [value._replace(start=start, end=end) for value, start, end in spans]
+    found = _find_by_name(keys, text, parents, layers)
+    shortened = [
+        FieldValue(start, end, cls, text[start:end], False, "")
+        for ending, start, end in (shortened_entries(text) if "input_value=" in text else ())
+        if (cls := keys.class_ending_in(ending))
+    ]
+    return _without_overlaps(text, found + shortened) if shortened else found
+
+
+def _find_by_name(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
     occurrences = keys.occurrences(text)
     if occurrences and "\r" in text and "\n" not in text:
         text = text.replace("\r", "\n")
@@ -149,19 +175,34 @@ class _Search:
             self.keep(self._ancestors(start, key), (key,), named)
         elif complaint := read_serialized(text, start):
             self.keep(self._parents, *complaint)
-        elif text.endswith(("[(", "), ("), 0, start - 1) and (comma := _TUPLE.match(text, end)):
-            reading = read_value(text, comma.end(), quote)
-            if text.startswith(")", reading.end):
-                self.keep(self._ancestors(start), (key,), reading)
+        elif item := self._item(start, end, key):
+            self.keep(self._ancestors(start), (key,), item)
         else:
             self._read_heading(start, end)
+
+    def _item(self, start: int, end: int, key: str) -> Reading | None:
+        """The value in a list of pairs, such as `[("zip", 1)]`. `[["zip", "id"]` is a header."""
+        text = self._text
+        is_listed = text.endswith(("[(", "), (", "[[", "], [", "],["), 0, start - 1)
+        if not (is_listed and (comma := _TUPLE.match(text, end))):
+            return None
+        reading = read_value(text, comma.end(), text[end])
+        if text.startswith(")", reading.end):
+            return reading
+        is_pair = text.startswith("]", reading.end) and start >= self._grids_done
+        value = text[comma.end() : reading.end].strip("\"'")
+        return reading if is_pair and is_listed_pair(key, value) else None
 
     def _read_bare_key(self, start: int, end: int) -> None:
         text = self._text
         start -= skip(_KEY_HEAD, text[max(0, start - _MAX_KEY) : start][::-1], 0)
         end = skip(_KEY_TAIL, text, end)
         start += 2 * (text.startswith("__", start) and end - start > 2)
+        start += 2 * text.startswith("%5B", start - 1)
         key = unquote(text[start:end])
+        if text.startswith(("]=", "%5D="), end):
+            parent = _FORM_PARENT.search(text, max(0, start - 60), start)
+            key = f"{parent[1]}.{key}" if parent else key
         if text[start - 1 : start] in ("<", ":") and (tag := opening_tag(text, start)):
             if self._may_hold_values(ancestors := self._ancestors(tag.start()), tag["name"]):
                 self.keep(ancestors, (tag["name"],), self._elements.read(tag))
@@ -169,6 +210,8 @@ class _Search:
             IN_HTML_CELL.match(text, end) and text[max(0, start - 80) : start].rstrip()[-1:] == ">"
         ):
             self._read_grid(read_html, start)
+        elif labelled := read_labelled(text, start, end):
+            self.keep(self._ancestors(start, key), (key,), labelled)
         elif separator := SEPARATOR.match(text, end):
             quote = separator["closing"].strip("*_`]") if separator["sign"] == ":" else ""
             quote = quote if quote in ("'", '"') else ""
@@ -225,7 +268,8 @@ class _Search:
         """The keys above a position. Working them out reads the whole text, so it is avoided."""
         if not self._keys.has_dotted or (key and self._keys.class_without_parents(key)):
             return self._parents
-        return sum((nesting.at(position) for nesting in self._nestings), self._parents)
+        above = sum((nesting.at(position) for nesting in self._nestings), self._parents)
+        return (*self._nestings[-1].outer_type, *above)
 
     def _may_hold_values(self, ancestors: Path, key: str) -> bool:
         if self._keys.class_of((*ancestors, key)):

@@ -20,10 +20,10 @@ from gateway.finding.fields.model import (
     extended,
     leaf,
 )
+from gateway.text.literals import NUMBER
 
-NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
 LITERAL = re.compile(rf"{NUMBER}|[tT]rue|[fF]alse")
-NULLS = frozenset({"null", "None", "undefined", "nil", "NULL", "Null", "~", "nan", "NaN", "..."})
+NULLS = frozenset(r"null None undefined nil NULL Null ~ nan NaN NaT <NA> \N ...".split())
 
 DOUBLE_BODY = r'(?:[^"\\\n]++|\\.)*+'
 SINGLE_BODY = r"(?:[^'\\\n]++|\\.|'')*+"
@@ -159,10 +159,16 @@ class Brackets:
         self._steps = walk(text)
         self._path: Path = ()
         self._end = 0
+        self.outer_type: Path = ()
+        """`Customer` in `Customer(name=…)`, which is the parent where no key is."""
 
     def at(self, position: int) -> Path:
         while self._end <= position and (step := next(self._steps, None)):
-            _, token, self._path, _ = step
+            kind, token, self._path, depth = step
+            if not depth:
+                self.outer_type = ()
+            elif kind == "open" and not self._path and token["open"][0].isupper():
+                self.outer_type = (token["open"][:-1],)
             self._end = token.end()
         return self._path
 
