@@ -5,9 +5,8 @@ import string
 from collections.abc import Collection, Iterator, KeysView, Sequence
 from itertools import accumulate, compress, count
 
-import re2
-
 from gateway.finding.values import UNSPACED
+from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
 
 # `+` is how a query string writes a space.
@@ -34,13 +33,12 @@ _GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
     ),
     _GAP,
 ).encode()
-_IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b"
-_find_grouped = re2.compile(_GROUPED).finditer
-# In a short text `re` is the quicker. What it finds without a gap is found as a word anyway.
-_find_in_short = re.compile(f"[0-9](?:{_GAP}{{0,2}}+[0-9]){{6,}}+".encode()).finditer
-_find_in_thousands = re2.compile(_IN_THOUSANDS).finditer
+# With spaces, a longer number is a grouped one.
+_IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b", rb"\b[0-9]{2,3} [0-9]{3}\b"
+_find_grouped = Search(_GROUPED).all
+_find_in_thousands = [Search(pattern).all for pattern in _IN_THOUSANDS]
 
-SIGNS = (b"[0-9]{7}", _GROUPED, _IN_THOUSANDS, r"[^\n](?:\.\.\.|…)".encode())
+SIGNS = (b"[0-9]{7}", _GROUPED, b"|".join(_IN_THOUSANDS), r"[^\n](?:\.\.\.|…)".encode())
 """RE2 patterns. `Haystack.signs` has a bit for each that matches, in this order."""
 LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
 ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
@@ -156,13 +154,12 @@ class Haystack:
         if self.signs & GROUPED_NUMBER and (
             len(shadow) < _LONG or _may_spell(shadow, wanted, lengths)
         ):
-            for run in (_find_in_short if len(shadow) < _LONG else _find_grouped)(shadow):
-                start, end = run.span()
+            for start, end in _find_grouped(shadow):
                 found += _stretches(shadow[start:end], start, wanted, lengths)
-        if self.signs & THOUSANDS:
-            for run in _find_in_thousands(shadow):
-                if (digits := run.group().replace(b",", b"")) in wanted:
-                    found.append((run.start(), run.end(), digits))
+        for find in _find_in_thousands if self.signs & THOUSANDS else ():
+            for start, end in find(shadow):
+                if (digits := shadow[start:end].translate(None, b", ")) in wanted:
+                    found.append((start, end, digits))
         return found
 
 

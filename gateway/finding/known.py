@@ -131,9 +131,11 @@ class KnownValues:
 
     def may_start_in(self, openings: Iterable[tuple[str, str]]) -> bool:
         """False only if no value starts in a text without digits, whether or not it ends there."""
+        initials = self._initials
         for word, following in openings:
-            if word[0] in self._initials and (
-                self._by_key.get(word) or self._by_key.any_starts_with(word + following)
+            begun = word + following
+            if (begun[:2] in initials or word in initials) and (
+                self._by_key.get(word) or self._by_key.any_starts_with(begun)
             ):
                 return True
         return False

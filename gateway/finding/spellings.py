@@ -23,10 +23,11 @@ def keys_of(text: str) -> list[str]:
     plain = view.text.strip() if view else text
     if plain[-1:].isdigit() and (numbers := _number_keys(plain)):
         return numbers
-    if view is None and text.isascii() and "  " not in (folded := fold(text)):
+    if view is None and text.isascii() and "'" not in text and "  " not in (folded := fold(text)):
         return [text if folded == text else folded] if text else []  # one string, if it can be
     accents = (unicodedata.normalize(form, plain) for form in ("NFC", "NFD"))
-    forms = (text, plain, " ".join(plain.split()), *accents)
+    in_sql = plain.replace("'", "''")
+    forms = (text, plain, " ".join(plain.split()), in_sql, *accents)
     return [key for key in dict.fromkeys(map(fold, forms)) if key]
 
 

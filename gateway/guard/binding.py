@@ -1,6 +1,6 @@
 """The binding decision: which arguments of a call get real values, or why the call is refused."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from gateway.finding.hits import Hit, is_secret
 from gateway.finding.scanner import Reading
@@ -22,8 +22,7 @@ from gateway.text.exact_json import BadJson, Json
 from gateway.text.spans import Edit, splice, undoing
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(Struct):
     """An accepted call. None of it takes effect until every call of the reply is accepted."""
 
     call: Arguments

@@ -9,9 +9,9 @@ from gateway.finding.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.finding.values import NOWHERE, Value, learned_reach
 from gateway.guard.scope import Scope
 from gateway.policy.model import Mode
-from gateway.text.literals import layers_of, string_depth
+from gateway.text.literals import NUMBER, layers_of, string_depth
 
-JSON_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(NUMBER)
 _LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
 _AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
 
@@ -77,9 +77,7 @@ class BareNumbers:
         text = self._text
         if hit.field:
             return hit, hit.field.quote
-        if not (
-            JSON_NUMBER.fullmatch(text, hit.start, hit.end) and _AFTER_NUMBER.match(text, hit.end)
-        ):
+        if not (_NUMBER.fullmatch(text, hit.start, hit.end) and _AFTER_NUMBER.match(text, hit.end)):
             return hit, ""
         if self._numbers is None:
             self._numbers = bare_numbers(text)

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from gateway.finding.haystack import fold
 from gateway.finding.hits import Hit
@@ -27,8 +28,7 @@ def _without_state(path: str) -> Json:
     raise NoState("no state is kept for this request")
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct):
     policy: Policy
     scanner: Scanner
     session: Session

@@ -6,14 +6,14 @@ transparent. In a dict, `str` gives the role of a string that stands in the obje
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from gateway.text.exact_json import Json
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Text:
+class Text(Struct, frozen=True, eq=False):
     """Strings and keys here are scanned."""
 
     fields: bool = True
@@ -49,8 +49,7 @@ UNREAD = Opaque()
 """Opaque at any depth: usage counts, vectors, credentials that are meant for the provider."""
 
 
-@dataclass(frozen=True, slots=True)
-class Arguments:
+class Arguments(Struct, frozen=True):
     """The arguments of a call that the client runs: an object, or JSON in a string."""
 
     tool: str
@@ -59,8 +58,7 @@ class Arguments:
     """The tool takes plain text instead."""
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     """What a tool returned. Where the protocol doesn't name the tool, the call's id does."""
 
     shape: "Shape"
@@ -68,45 +66,39 @@ class Result:
     tool: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Schema:
+class Schema(Struct, frozen=True):
     """A JSON Schema: of a tool's arguments, or with no tool, of a structured answer."""
 
     tool: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Signed:
+class Signed(Struct, frozen=True):
     """A block that the provider has signed. It passes whole or is left out, and is never edited."""
 
     shape: "Shape"
 
 
-@dataclass(frozen=True, slots=True)
-class Attachment:
+class Attachment(Struct, frozen=True):
     """Base64, a `data:` URL, or a link."""
 
     media_type: str = ""
     file_name: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Unscannable:
+class Unscannable(Struct, frozen=True):
     """The request is refused with this reason, which should name the fix."""
 
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Under:
+class Under(Struct, frozen=True):
     """Protocol structure that stands under a key of the user's, which may be a declared field."""
 
     key: str
     shape: "Shape"
 
 
-@dataclass(frozen=True, slots=True)
-class Completed:
+class Completed(Struct, frozen=True):
     """An object that is read as if it had these members. It keeps them only if it is edited."""
 
     members: dict[str, Json]

@@ -1,7 +1,6 @@
 """Walking JSON by its shape, and building the edited copy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -35,8 +34,7 @@ Place = tuple[Any, ...]
 """Keys, indexes and `Wrapped` steps, from the root to a value."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Wrapped:
+class Wrapped(Struct, frozen=True, eq=False):
     """A step into what a value holds in another form, such as JSON in a string."""
 
     inner: Json
@@ -84,6 +82,8 @@ def text_of(scalar: Json) -> str:
 
 def edited(value: Json, edits: list[tuple[Place, Json]], depth: int = 0) -> Json:
     """A copy with new values at the places, whose first `depth` steps lead to `value`."""
+    if not edits:
+        return value
     if len(edits) == 1 and edits[0][1] is not REMOVE and KEY not in edits[0][0]:
         return _with(value, edits[0][0][depth:], edits[0][1])
     below: dict[Any, list[tuple[Place, Json]]] = {}

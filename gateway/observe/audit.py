@@ -23,7 +23,7 @@ log = logging.getLogger("gateway")
 def summary(record: Record) -> dict[str, Json]:
     tally = record.tally
     return {
-        "time": datetime.fromtimestamp(record.started, UTC).isoformat(),
+        "time": datetime.fromtimestamp(record.started, UTC),
         "protocol": record.protocol,
         "status": record.status,
         "code": record.code or None,
@@ -31,7 +31,7 @@ def summary(record: Record) -> dict[str, Json]:
         "session": record.session,
         "node": record.node or None,
         "streamed": record.streamed,
-        "overhead_ms": round(record.overhead * 1000, 3),
+        "overhead_ms": int(record.overhead * 1e6) / 1000,
         "stopped": [
             {"direction": direction, "class": cls, "action": action, "count": count}
             for (direction, cls, action), count in tally.stopped.items()

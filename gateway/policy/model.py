@@ -1,7 +1,7 @@
 """The policy's keys, their defaults, and the questions that the guard asks of them."""
 
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -235,7 +235,15 @@ def rule_for(tools: dict[str, ToolRule], name: str) -> tuple[str, ToolRule] | No
     """A tool's rule and the key that it stands under: its exact name, else the first glob."""
     if name in tools:
         return name, tools[name]
-    return next(((key, rule) for key, rule in tools.items() if fnmatchcase(name, key)), None)
+    for key in _globs(tuple(tools)):
+        if fnmatchcase(name, key):
+            return key, tools[key]
+    return None
+
+
+@lru_cache(maxsize=64)
+def _globs(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if not {*"*?["}.isdisjoint(key)]
 
 
 def path_matches(pattern: str, path: Path) -> bool:
@@ -251,6 +259,8 @@ def path_matches(pattern: str, path: Path) -> bool:
 
 def binding_for(rule: ToolRule, path: Path) -> tuple[str, Binding] | None:
     """The most specific binding that covers an argument, and the key that it stands under."""
+    if not rule.bindings:
+        return None
     fitting = [item for item in rule.bindings.items() if path_matches(item[0], path)]
     return min(
         fitting, key=lambda item: ("**" in item[0], item[0].count("*"), -len(item[0])), default=None

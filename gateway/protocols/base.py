@@ -30,7 +30,7 @@ ErrorFor = Callable[[str, str], str]
 """From a withheld call's tool and id to what the model is told of it."""
 
 
-class Request(NamedTuple):
+class Request(msgspec.Struct, frozen=True):
     """As the client sent it. A request without a body has an empty one."""
 
     method: str

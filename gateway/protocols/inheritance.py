@@ -1,10 +1,8 @@
 """What a request inherits from earlier turns that the provider stores, and it doesn't repeat."""
 
-from functools import lru_cache
-
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import list_at, string_at
-from gateway.policy.model import ToolRule, rule_for
+from gateway.policy.model import rule_for
 from gateway.text.exact_json import Json, dump
 
 CHOSEN_IDS = "chosen ids"
@@ -23,20 +21,18 @@ def memo_of(scope: Scope) -> dict[str, Json]:
 
 def _kept_schemas(scope: Scope) -> str:
     """Those that a value may have to fit. They seldom change, so they are kept once, by content."""
-    tools = _with_rules(tuple(scope.schemas), tuple(scope.policy.tools), bool(scope.reveals))
-    schemas = {tool: scope.schemas[tool] for tool in tools}
+    tools = scope.policy.tools
+    schemas = {
+        tool: schema
+        for tool, schema in scope.schemas.items()
+        if (rule_for(tools, tool) if tool else scope.reveals)
+    }
     if not schemas:
         return ""
     written = dump(schemas).decode(errors="replace")
     memo_id = scope.session.memo_id("schemas", written)
     scope.session.remember(memo_id, schemas)
     return memo_id
-
-
-@lru_cache(maxsize=64)
-def _with_rules(tools: tuple[str, ...], listed: tuple[str, ...], reveals: bool) -> list[str]:
-    rules = dict.fromkeys(listed, ToolRule())
-    return [tool for tool in tools if (rule_for(rules, tool) if tool else reveals)]
 
 
 def take_over(scope: Scope, memo: Json, *, is_fetch: bool = False) -> None:

@@ -66,7 +66,7 @@ class Gateway:
         exchange = Exchange(
             http, path, session, self.guard, self.vault, self.client, self._local, record
         )
-        service = next((s for s in self.services if path.startswith(s.prefix)), None)
+        service = self._service_for(path)
         protocol = service.dialect if service else protocol_for(http.method, path, http.headers)
         record.protocol = protocol.name if protocol else record.protocol
         if self.audit.backlog:
@@ -123,6 +123,12 @@ class Gateway:
             if protocol is None or "/." in path or "%2e" in path.lower():
                 raise _unsupported()
             return await proxy(exchange, protocol)
+
+    def _service_for(self, path: str) -> Service | None:
+        for service in self.services:
+            if path.startswith(service.prefix):
+                return service
+        return None
 
     def _observe(self, exchange: Exchange) -> None:
         self.metrics.observe(exchange.record)

@@ -1,10 +1,11 @@
 """Asking the provider, and asking once more: after a refused call, or with a mended request."""
 
 from collections import Counter
-from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import aiohttp
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.errors import Refusal
 from gateway.guard.cache import PartCache
@@ -40,7 +41,7 @@ _WITHHELD = (
 )
 
 
-class Question(NamedTuple):
+class Question(Struct, frozen=True):
     """A protected request to the provider."""
 
     exchange: Exchange
@@ -95,8 +96,8 @@ class Question(NamedTuple):
         return body | {layout.history: turns[:kept] + new[layout.history]}
 
     def _repeated_as(self, sent: dict[str, Json]) -> Self:
-        outgoing = self.outgoing._replace(body=dump(sent), sent=sent)
-        return self._replace(outgoing=outgoing, is_repeat=True)
+        outgoing = replace(self.outgoing, body=dump(sent), sent=sent)
+        return replace(self, outgoing=outgoing, is_repeat=True)
 
 
 def forget_text(tally: Tally) -> None:

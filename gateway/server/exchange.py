@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ParamSpec, Protocol, TypeVar
 
 import aiohttp
 from aiohttp import web
+from msgspec import Struct
 
 from gateway.guard.reply import ReplyGuard
 from gateway.guard.rules import Guard
@@ -23,11 +23,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _BYTES_ON_LOOP = 128 << 10
-_PDF_IN_BASE64 = b"JVBERi"
+_PDF_IN_BASE64 = b"JVBER"
 
 
-@dataclass(slots=True)
-class Exchange:
+class Exchange(Struct):
     http: web.BaseRequest
     path: str
     """Without the `/s/{id}` prefix, and still percent-encoded."""
@@ -62,16 +61,18 @@ class Exchange:
         """
         started = time.perf_counter()
         try:
-            if raw is None or self.guard.scanner.names or _is_heavy(raw):
+            is_heavy = raw is None or len(raw) > _BYTES_ON_LOOP or _PDF_IN_BASE64 in raw
+            if is_heavy or self.guard.scanner.names:
                 return await asyncio.to_thread(step, *args, **kwargs)
             return step(*args, **kwargs)
         finally:
             self.record.overhead += time.perf_counter() - started
 
     async def commit(self, scope: Scope) -> None:
-        started = time.perf_counter()
-        await self.vault.commit(scope.session)
-        self.record.overhead += time.perf_counter() - started
+        if scope.session.unsaved or scope.session.due:
+            started = time.perf_counter()
+            await self.vault.commit(scope.session)
+            self.record.overhead += time.perf_counter() - started
 
     async def settle(self, reply: ReplyGuard) -> None:
         """What must be done before anything that the reply guard let through is delivered."""
@@ -81,13 +82,10 @@ class Exchange:
                 about = scope, self.guard.cache, self.identify(), decision
                 questions.append((decision, await self.work_on(None, approval.question, *about)))
         await self.commit(scope)
-        await owners.claim(self.vault, scope, self.record.caller)
+        if scope.stored_ids_made:
+            await owners.claim(self.vault, scope, self.record.caller)
         if questions:
             await approval.require(self.client, scope.policy, questions, reply.decisions)
-
-
-def _is_heavy(raw: bytes) -> bool:
-    return len(raw) > _BYTES_ON_LOOP or _PDF_IN_BASE64 in raw
 
 
 class Service(Protocol):

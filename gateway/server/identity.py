@@ -3,10 +3,10 @@
 import hmac
 import re
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
+from msgspec import Struct
 
 from gateway.errors import Refusal, SetupError
 from gateway.policy.model import Client, Policy
@@ -20,7 +20,7 @@ _SESSION_PREFIX = re.compile(r"/s/([^/]+)(/.*)")
 _LONGEST_SESSION_ID = 256
 
 
-class Identity(NamedTuple):
+class Identity(Struct, frozen=True):
     caller: str
     """Holds a provider key. It is only ever hashed."""
     session: str | None
@@ -59,6 +59,14 @@ def identify(
     return Identity("key:" + "\n".join(keys), session, node)
 
 
+def key_headers(request: web.BaseRequest) -> list[tuple[str, str]]:
+    headers, given = request.headers, []
+    for name in filter(headers.__contains__, KEY_HEADERS):
+        for value in headers.getall(name):
+            given.append((name, value))
+    return given
+
+
 def refuse_web_pages(request: web.BaseRequest) -> None:
     """A page in the user's browser can reach loopback, directly or by pointing its name there."""
     host = request.headers.get("host", "localhost")
@@ -92,9 +100,8 @@ def _named_once(request: web.BaseRequest, header: str, in_url: str | None) -> st
 def _keys(request: web.BaseRequest) -> list[str]:
     """All of them count, since there is no telling which one the provider will check."""
     keys = set()
-    for name in KEY_HEADERS:
-        for value in request.headers.getall(name, ()):
-            keys.add(value[6:].strip() if value[:7].lower().strip() == "bearer" else value)
+    for _, value in key_headers(request):
+        keys.add(value[6:].strip() if value[:7].lower().strip() == "bearer" else value)
     if request.rel_url.raw_query_string:
         keys.update(request.query.getall(KEY_PARAMETER, ()))
     return sorted(keys - {""})

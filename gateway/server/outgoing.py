@@ -1,11 +1,12 @@
 """All of a request that the provider will get (body, query and headers), protected together."""
 
 from functools import lru_cache
-from operator import itemgetter
-from typing import NamedTuple
+from itertools import compress
+from operator import itemgetter, not_
 from urllib.parse import unquote, urlencode
 
 from aiohttp import web
+from msgspec import Struct
 
 from gateway.errors import Refusal
 from gateway.finding.values import looks_common
@@ -33,11 +34,13 @@ _OPAQUE_HEADERS = frozenset(
     " anthropic-version ocp-apim-subscription-key x-goog-user-project"
     " x-stainless-runtime-version x-stainless-package-version".split()
 )
+_NOT_SCANNED = _NOT_FORWARDED | _OPAQUE_HEADERS
+_name_of, _value_of = itemgetter(0), itemgetter(1)
 _BETWEEN = "\n\0\n"
 _OPAQUE_PARAMETERS = frozenset({KEY_PARAMETER, "api-version", "alt", "beta", "client_version"})
 
 
-class Outgoing(NamedTuple):
+class Outgoing(Struct, frozen=True):
     request: Request
     """As it came."""
     query: str
@@ -57,20 +60,18 @@ def protect_request(
     query = http.rel_url.raw_query_string
     parameters = list(http.query.items()) if query else []
     request = Request(http.method, path, parameters, document.value if document else {})
-    if any(name in protocol.own_parameters for name, _ in parameters):
+    if query and any(name in protocol.own_parameters for name, _ in parameters):
         parameters = [pair for pair in parameters if pair[0] not in protocol.own_parameters]
         query = urlencode(parameters)
-    opaque: list[tuple[str, str]] = []
-    scanned: list[tuple[str, str]] = []
-    for header in http.headers.items():
-        name = header[0].lower()
-        if name not in _NOT_FORWARDED:
-            (opaque if name in _OPAQUE_HEADERS else scanned).append(header)
+    headers = list(http.headers.items())
+    names = list(map(str.lower, map(_name_of, headers)))
+    opaque = list(compress(headers, map(_OPAQUE_HEADERS.__contains__, names)))
+    scanned = list(compress(headers, map(not_, map(_NOT_SCANNED.__contains__, names))))
     # As two texts and not thirty, since a request id makes them new each time.
     envelope: Json = {
         "path": _scanned_steps(path),
-        "header_names": _BETWEEN.join(map(itemgetter(0), scanned)),
-        "header_values": _BETWEEN.join(map(itemgetter(1), scanned)),
+        "header_names": _BETWEEN.join(map(_name_of, scanned)),
+        "header_values": _BETWEEN.join(map(_value_of, scanned)),
         "query": [{name: value} for name, value in parameters if name not in _OPAQUE_PARAMETERS],
     }
     protocol.before(scope, request)

@@ -1,5 +1,6 @@
 """Which upstream gets a request, and whether it is the provider that the client's key is for."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -19,6 +20,8 @@ _KEY_PREFIXES = {
     "api.groq.com": ("gsk_",),
     "api.x.ai": ("xai-",),
 }
+_ISSUERS = {prefix: host for host, prefixes in _KEY_PREFIXES.items() for prefix in prefixes}
+_PREFIX = re.compile("|".join(map(re.escape, _ISSUERS)))
 _GOOGLE_CLOUD = ".googleapis.com"
 """Vertex takes the same kinds of key as Gemini's own host."""
 
@@ -37,7 +40,7 @@ def choose(policy: Policy, protocol: Protocol, model: str) -> Choice:
 
 def key_is_for(choice: Choice, keys: Iterable[str]) -> bool:
     """A key that names its vendor settles it: at a known vendor, or if the policy lists its own."""
-    issuers = {h for key in keys for h, p in _KEY_PREFIXES.items() if key.startswith(p)}
+    issuers = {_ISSUERS[prefix[0]] for prefix in map(_PREFIX.match, keys) if prefix}
     if issuers and choice.upstream.pass_key is None:
         is_elsewhere = issuers <= choice.listed_hosts and not choice.host.endswith(_GOOGLE_CLOUD)
         if choice.host in _KEY_PREFIXES or is_elsewhere:

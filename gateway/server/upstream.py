@@ -14,7 +14,7 @@ from gateway.policy.checks import url_problems
 from gateway.policy.model import Policy
 from gateway.protocols.base import Protocol
 from gateway.server import network
-from gateway.server.identity import KEY_HEADERS, KEY_PARAMETER
+from gateway.server.identity import KEY_PARAMETER, key_headers
 from gateway.server.network import new_client
 from gateway.server.outgoing import Outgoing
 from gateway.server.providers import Choice, choose, key_is_for
@@ -59,9 +59,10 @@ async def send(
     """`stored_model` made what the request fetches or continues."""
     request = outgoing.request
     choice = choose(policy, protocol, protocol.model_of(request) or stored_model)
-    given = [(name, value) for name in KEY_HEADERS for value in http.headers.getall(name, ())]
+    given = key_headers(http)
     keys = [value.rpartition(" ")[2] for _, value in given]
-    keys += [value for name, value in request.query if name == KEY_PARAMETER]
+    if request.query:
+        keys += [value for name, value in request.query if name == KEY_PARAMETER]
     is_theirs = key_is_for(choice, keys)
     query, headers = outgoing.query, outgoing.headers
     if not is_theirs:

@@ -4,8 +4,7 @@ import binascii
 import re
 from collections.abc import Iterator
 
-import re2
-
+from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
 
 SHORTEST_RUN = 11
@@ -20,8 +19,8 @@ SIGN = (
     f"(?:{_PRINTABLE_QUARTET}){{2}}{_ANY}{{3}}|{_BOTH_CASES}{_ANY}*[0-9+]|[0-9+]{_ANY}*{_BOTH_CASES}"
 ).encode()
 _WRAPPED = "(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?\r?\n)"
-_RUN = re2.compile(f"(?:{_WRAPPED}+|{_ANY}*(?:{SIGN.decode()})){_ANY}*={{0,2}}".encode())
-_WRAPPED_AT_END = re2.compile(f"{_WRAPPED}+$".encode())
+_RUN = Search(f"(?:{_WRAPPED}+|{_ANY}*(?:{SIGN.decode()})){_ANY}*={{0,2}}".encode())
+_WRAPPED_AT_END = Search(f"{_WRAPPED}+$".encode())
 _LETTER = rb"[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3}"
 _TEXT = re.compile(rb"(?=[\t\n\r -~\x80-\xf4]{8})(?:%s){3,}+" % _LETTER)
 _STANDARD = bytes.maketrans(b"-_", b"+/")
@@ -38,11 +37,11 @@ def from_base64(text: str) -> bytes | None:
 
 def encoded_runs(text: str) -> Iterator[tuple[int, int, str]]:
     """Each base64 run that holds text, with that text."""
-    for run in _RUN.finditer(ascii_shadow(text)):
-        start, end = run.span()
+    shadow = ascii_shadow(text)
+    for start, end in _RUN.all(shadow):
         if end - start < SHORTEST_RUN:
             continue
-        digits = run.group().translate(_STANDARD, b"\r\n").rstrip(b"=")
+        digits = shadow[start:end].translate(_STANDARD, b"\r\n").rstrip(b"=")
         texts = _TEXT.findall(whole := _decode(digits))
         if texts != [whole]:
             # A path or a prefix may be glued to the front, so a quartet can start anywhere.
@@ -53,8 +52,8 @@ def encoded_runs(text: str) -> Iterator[tuple[int, int, str]]:
 
 def wrapped_from(text: str) -> int:
     """Where the lines start of a wrapped run that may go on, or the text's length."""
-    lines = _WRAPPED_AT_END.search(ascii_shadow(text))
-    return int(lines.start()) if lines else len(text)
+    start, _ = _WRAPPED_AT_END.first(ascii_shadow(text))
+    return start if start >= 0 else len(text)
 
 
 def _decode(digits: bytes) -> bytes:

@@ -82,8 +82,8 @@ class Log:
 
     async def _read_page(self, store: SealedStore) -> bool:
         """True once the end is reached."""
-        continues, batches = await store.read(self.session.id, self.read_up_to)
-        applied = 0
+        page = await store.read(self.session.id, self.read_up_to)
+        continues, batches, applied = page.continues, page.batches, 0
         for number, sealed in batches:
             # What was written here is applied already, unless another's write came before it.
             if not continues or number not in self._own or self._overtaken:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 from typing import Self
 
 from gateway.errors import SetupError
@@ -76,7 +77,7 @@ class SealedStore:
         return await self.store.rewrite(session_id, up_to, batches, ring)
 
     def _batch(self, session_id: bytes, records: list[Record]) -> Batch:
-        expires = max(record[2] for record in records)
+        expires = max(map(itemgetter(2), records))
         return Batch(self.keys.seal(session_id, dump(records)), expires)
 
     async def _append(self, session_id: bytes, records: list[Record]) -> tuple[int, int]:

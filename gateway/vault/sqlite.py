@@ -30,8 +30,8 @@ CREATE TABLE IF NOT EXISTS batches (
 CREATE INDEX IF NOT EXISTS batches_by_session ON batches (session);
 """
 _READ = f"""
-SELECT number, CASE WHEN number > :after THEN sealed END FROM batches
-WHERE session = :session AND number >= :after ORDER BY number LIMIT {PAGE + 1}
+SELECT number, CASE WHEN number > ? THEN sealed END FROM batches
+WHERE session = ? AND number >= ? ORDER BY number LIMIT {PAGE + 1}
 """
 _APPEND = """
 INSERT INTO batches (session, sealed, expires)
@@ -69,14 +69,13 @@ class SqliteStore:
         return bytes((await self._run(query))[0][0])
 
     async def read(self, session_id: bytes, after: int) -> Page:
-        asked = {"session": session_id, "after": after}
-        rows = await self._patiently(lambda: self._db.execute(_READ, asked).fetchall())
+        rows = await self._patiently(self._fetch, _READ, (after, session_id, after))
         if rows and rows[0][0] == after:
             return Page(True, rows[1:])
         return Page(not after, rows[:PAGE])
 
     async def append(self, session_id: bytes, batch: Batch, ring: bytes) -> int:
-        return await self._patiently(lambda: self._insert(session_id, batch, ring))
+        return await self._patiently(self._insert, session_id, batch, ring)
 
     async def rewrite(
         self, session_id: bytes, up_to: int | None, batches: list[Batch], ring: bytes
@@ -108,7 +107,7 @@ class SqliteStore:
         [(free_pages,)] = await self._run("PRAGMA freelist_count")
         vacuum = f"PRAGMA incremental_vacuum({_SWEPT_AT_ONCE})"
         for _ in range(0, free_pages, _SWEPT_AT_ONCE):
-            await self._patiently(lambda: self._db.executescript(vacuum))
+            await self._patiently(self._db.executescript, vacuum)
             await asyncio.sleep(0)
         await self._patiently(self._empty_journal)
 
@@ -121,7 +120,7 @@ class SqliteStore:
         self._db.close()
 
     def _insert(self, session_id: bytes, batch: Batch, ring: bytes) -> int:
-        cursor = self._db.execute(_APPEND, (session_id, *batch, ring))
+        cursor = self._db.execute(_APPEND, (session_id, batch.sealed, batch.expires, ring))
         if not cursor.rowcount:
             raise OtherKeyRing
         return cursor.lastrowid or 0
@@ -132,14 +131,17 @@ class SqliteStore:
             raise sqlite3.OperationalError("database is locked")
 
     async def _run(self, query: str, *parameters: object) -> list[Any]:
-        return await self._patiently(lambda: self._db.execute(query, parameters).fetchall())
+        return await self._patiently(self._fetch, query, parameters)
 
-    async def _patiently(self, step: Callable[[], T]) -> T:
+    def _fetch(self, query: str, parameters: tuple[object, ...]) -> list[Any]:
+        return self._db.execute(query, parameters).fetchall()
+
+    async def _patiently(self, step: Callable[..., T], *args: object) -> T:
         """Wait for another process's lock here: SQLite's own wait would stall every stream."""
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
-                return step()
+                return step(*args)
             except sqlite3.Error as error:
                 if "locked" not in str(error) or time.monotonic() > deadline:
                     raise StoreError(str(error)) from None

@@ -1,6 +1,8 @@
 """What the vault asks of storage: for each session, an ordered log of sealed batches."""
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 PAGE = 32
 """How many batches one read gives at most."""
@@ -17,12 +19,12 @@ class OtherKeyRing(StoreError):
         super().__init__("its keys have just changed")
 
 
-class Batch(NamedTuple):
+class Batch(Struct):
     sealed: bytes
     expires: float
 
 
-class Page(NamedTuple):
+class Page(Struct):
     continues: bool
     """Whether the store still holds the batch after which the page was asked for."""
     batches: list[tuple[int, bytes]]

@@ -1,6 +1,6 @@
 """Data on its way to someone other than the provider: an app, a UI or an approver."""
 
-from dataclasses import dataclass, replace
+from msgspec.structs import replace
 
 from gateway.finding.hits import Hit
 from gateway.finding.scanner import Reading
@@ -33,7 +33,6 @@ def revealed(scope: Scope, text: str, classes: tuple[str, ...]) -> str:
     return Channel(reader, reveal=True).close(text)
 
 
-@dataclass(slots=True)
 class _Reader(Scope):
     """The text is the client's own, so there is nothing in it to keep from the client."""
 

@@ -14,7 +14,8 @@ from gateway.finding.detectors import (
     logins,
     phones,
 )
-from gateway.finding.detectors.rule import ANYWHERE, CONTEXT, RUN, AnyOf, any_of, compiled
+from gateway.finding.detectors.rule import CONTEXT, RUN
+from gateway.text.automata import AnyOf, Search, any_of
 from gateway.text.spans import Span
 
 __all__ = ["CONTEXT", "NAMES", "NEVER_OPEN", "Detectors"]
@@ -56,7 +57,7 @@ class Detectors:
         self._fired_by = any_of([*(rule.sign for rule in self._rules), *also])
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
-        self._open = compiled(f"(?:{'|'.join(sorted(endings))})$")
+        self._open = Search(f"(?:{'|'.join(sorted(endings))})$".encode())
 
     def find(self, text: str) -> list[Span]:
         """The values in `text`. Spans may overlap."""
@@ -94,7 +95,7 @@ class Detectors:
         A match that is already settled may reach across it.
         """
         data = text.encode("utf-8", "surrogatepass")
-        offset = self._open(ANYWHERE, data, 0, len(data))[0][0]
+        offset = self._open.first(data)[0]
         if self._finds_keys:
             offset = keys.open_block(data, offset)
         return offset if len(data) == len(text) else len(text) - _characters(data[offset:])

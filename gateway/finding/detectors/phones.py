@@ -1,7 +1,7 @@
 """Phone numbers: international, North American and Chinese forms alone, others beside a cue."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from gateway.finding.detectors.rule import (
@@ -138,39 +138,36 @@ _AND = "(?:, or|,| or| and| /) "
 _LISTED = rf"[\d+(][\d ().-]{{6,18}}{_AND}"
 _CODE_START = r"(?:^|[^0-9A-Za-z.-]|(?:^|[^0-9])\.|(?:^|[^0-9A-Z])-)"
 
+_rule = partial(Rule, "phone", is_number=True)
+
 RULES = (
-    Rule(
-        "phone",
+    _rule(
         r"(?:^|[^0-9A-Za-z+])(?P<value>(?P<number>(?:\+ ?|\(\+|\+\()[1-9]"
         rf"(?:(?:[ .-]| ?/ ?|\)[ .-]?| ?\()?\d){{7,16}}){_EXTENSION})\b",
         _international,
         trigger=r"\+[ (]?[1-9][\d ()./-]{7}",
     ),
-    Rule(
-        "phone",
+    _rule(
         rf"{_CODE_START}(?P<value>(?:(?:\+|00)?1[ .-]?)?"
         r"(?:\(\d{3}\)[ -]?\d{3}[ .-]?|[1-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.))"
         rf"\d{{4}}{_EXTENSION})\b",
         then=_WHOLE,
         trigger=r"\d{3}\)[ -]?\d{3}|\d{3}[ ./-]\d{3}[.-]\d{4}",
     ),
-    Rule(
-        "phone",
+    _rule(
         rf"{NUMBER_START}(?P<value>(?:1 )?[2-9]\d\d \d{{3}} \d{{4}})\b",
         _unless_in_a_table,
         then=NUMBER_END + r"(?! \d)",
         trigger=r"\b\d{3} \d{3} \d{4}\b",
     ),
-    Rule(
-        "phone",
+    _rule(
         rf"{_CODE_START}(?P<value>(?:(?:\+|00)?86[ -]?)?"
         r"1(?:[358]\d|4[5-9]|6[2567]|7[0-8]|9[0-35-9])(?:\d{8}| \d{4} \d{4}|-\d{4}-\d{4})"
         r"|(?:0(?:10|2\d|[3-9]\d\d)-|\(0(?:10|2\d|[3-9]\d\d)\) ?)[2-9]\d{6,7})\b",
         _unless_an_id,
         then=_WHOLE,
     ),
-    Rule(
-        "phone",
+    _rule(
         rf"{_CUE}(?P<value>{_ANY_FORM}{_EXTENSION})\b",
         _beside_cue,
         then=_WHOLE,
@@ -178,8 +175,7 @@ RULES = (
     ),
     # The next numbers of a list share its cue.
     *(
-        Rule(
-            "phone",
+        _rule(
             rf"{_CUE}{_LISTED * earlier}(?P<value>{_ANY_FORM})\b",
             _further_in_list,
             then=_WHOLE,
@@ -187,8 +183,7 @@ RULES = (
         )
         for earlier in (1, 2)
     ),
-    Rule(
-        "phone",
+    _rule(
         rf"{_CODE_START}(?P<value>{_ANY_FORM}{_EXTENSION}){_TRAILING_CUE}",
         _beside_cue,
         # As in a signature, where the cue ends the phrase: not "1200000 mobile users".

@@ -9,11 +9,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-import re2
-from re2 import _re2
-
+from gateway.text.automata import Search
 from gateway.text.spans import Span
 
 CONTEXT = 64
@@ -36,44 +33,10 @@ NUMBER_END = r"(?![0-9A-Za-z]|\.\d)"
 GAP = r"(?:[\s\"'`:=#*_|>()\[.-]|：|（|）)"
 """Punctuation between a cue and its value, in prose, JSON, XML or Markdown."""
 
-
-ANYWHERE = _re2.RE2.Anchor.UNANCHORED
-_Search = Callable[[object, bytes, int, int], list[Extent]]
-AnyOf = Callable[[bytes], list[int]]
-_AUTOMATON_BYTES = 32 << 20
-_NUMBER_PART = re.compile(rb"[\d+(]")
+_NUMBER_CHARACTERS = b"0123456789 ()+./-"
+_NUMBERS_AS_ZEROS = bytes(48 if code in _NUMBER_CHARACTERS else 32 for code in range(256))
+_NUMBER_MARK = b"0" * 7
 _UPPER_BOUND = re.compile(r"(?<=\d),(?:[6-9]|\d\d+)\}")
-
-
-def re2_options() -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.never_capture = True
-    options.log_errors = False
-    return options
-
-
-def compiled(pattern: str) -> _Search:
-    """RE2's own search, which gives `[(-1, -1)]` for no match.
-
-    The `re`-like wrapper around it costs several times as much as a short search.
-    """
-    program = _re2.RE2(pattern.encode(), re2_options())
-    if not program.ok():
-        raise re2.error(program.error())
-    search: _Search = program.Match
-    return search
-
-
-def any_of(patterns: list[bytes]) -> AnyOf:
-    """One pass that gives the indexes of the patterns that match anywhere."""
-    options = re2_options()
-    options.max_mem = _AUTOMATON_BYTES
-    program = _re2.Set(ANYWHERE, options)
-    if -1 in map(program.Add, patterns) or not program.Compile():
-        raise re2.error("the patterns do not make one automaton")
-    search: AnyOf = program.Match
-    return search
 
 
 def cued(cue: str) -> str:
@@ -88,11 +51,10 @@ def value_of(match: Match) -> Extent:
 
 def preceded_by(pattern: str) -> Callable[[bytes, int], bool]:
     """A test of whether `pattern` ends at an offset, looking no further back than is allowed."""
-    search = compiled(f"(?:{pattern})$")
+    search = Search(f"(?:{pattern})$".encode()).first
 
     def test(data: bytes, offset: int) -> bool:
-        before = data[max(0, offset - CONTEXT) : offset]
-        return search(ANYWHERE, before, 0, len(before))[0][0] >= 0
+        return search(data[max(0, offset - CONTEXT) : offset])[0] >= 0
 
     return test
 
@@ -120,8 +82,10 @@ class Rule:
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
     mark: bytes = b""
     """For a pattern without spaces, something in every candidate. Other words are skipped."""
+    is_number: bool = False
+    """Whether every value has seven digits and gaps in a row. The search skips to such rows."""
     is_fallback: bool = False
-    """Whether a candidate is passed over if an earlier rule has found the number that ends it."""
+    """Whether a row is passed over if an earlier rule has found all of it."""
     split: Callable[[bytes, int, int], Iterable[Extent]] | None = None
     """The parts of a value, if it may be spread out."""
 
@@ -139,8 +103,8 @@ class Rule:
         return self.pattern.partition("(?P<value>")[0]
 
     @cached_property
-    def _locate(self) -> _Search:
-        return compiled(self.pattern + self.ahead)
+    def _locate(self) -> Callable[[bytes, int], Extent]:
+        return Search((self.pattern + self.ahead).encode()).first
 
     @cached_property
     def _read(self) -> Callable[[bytes, int], Match | None]:
@@ -148,17 +112,21 @@ class Rule:
 
     def find(self, data: bytes, spans: list[Span]) -> None:
         """Add this rule's values to those of the earlier rules."""
-        cls, mark, position, size = self.cls, self.mark, 0, len(data)
-        earlier = {s.end: s.start for s in spans if s.cls == cls} if self.is_fallback else {}
-        while (marked := data.find(mark, position)) >= 0:
-            if mark:
+        cls, marks, mark, position = self.cls, data, self.mark, 0
+        if self.is_number:
+            marks, mark = data.translate(_NUMBERS_AS_ZEROS) + b" ", _NUMBER_MARK
+        earlier = {span[:2] for span in spans if span.cls == cls} if self.is_fallback else ()
+        while (marked := marks.find(mark, position)) >= 0:
+            if self.is_number:
+                if earlier and _trimmed(data, marked, end := marks.find(b" ", marked)) in earlier:
+                    position = end
+                    continue
+                position = max(position, marked - CONTEXT)
+            elif mark:
                 position = max(position, data.rfind(b" ", position, marked))
-            start, end = self._locate(ANYWHERE, data, position, size)[0]
+            start, end = self._locate(data, position)
             if start < 0:
                 return
-            if end in earlier and not _NUMBER_PART.search(data, start, earlier[end]):
-                position = max(start + 1, earlier[end])
-                continue
             match = self._read(data, start)
             position = start + 1 if self.overlapping else match.end() if match else end
             extent = match and self.confirm(match)
@@ -167,3 +135,8 @@ class Rule:
                     spans.append(Span(first, last, cls))
                 if not self.overlapping and position < extent[1]:
                     position = extent[1]
+
+
+def _trimmed(data: bytes, start: int, end: int) -> Extent:
+    row = data[start:end]
+    return end - len(row.lstrip(b" )./-")), start + len(row.rstrip(b" ()+./-"))

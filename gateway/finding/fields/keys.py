@@ -9,6 +9,7 @@ import re2
 
 from gateway.finding.fields.model import REMARK, Path
 from gateway.policy.model import loose_key
+from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
 
 _MEMO_ENTRIES = 4096
@@ -56,15 +57,11 @@ class Keys:
         self.class_without_parents = lru_cache(_MEMO_ENTRIES)(self._class_without_parents)
         self._ascii = all(name.isascii() for name in names)
         longest_first = sorted(names, key=lambda name: (-len(name), name))
-        options = re2.Options()
-        options.case_sensitive = False
-        options.never_capture = True
-        options.max_mem = 64 << 20
-        source = "|".join(map(_name_pattern, longest_first))
-        self._any_name = re2.compile(source.encode(), options) if names else None
+        source = "(?i:" + "|".join(map(_name_pattern, longest_first)) + ")"
+        self._any_name = Search(source.encode(), utf8=True, megabytes=64) if names else None
         # An empty sign matches every text.
         is_plain = self._ascii and not self.ends_in_wildcard
-        self.sign = f"(?i:{source})|input_value=".encode() if is_plain and names else b""
+        self.sign = f"{source}|input_value=".encode() if is_plain and names else b""
 
     def class_of(self, path: Path) -> str | None:
         """The class of the most specific pattern that matches the end of a key path."""
@@ -109,7 +106,7 @@ class Keys:
             return []
         in_step = self._ascii or text.isascii()
         data = ascii_shadow(text) if in_step else text.encode("utf-8", "replace")
-        spans = [match.span() for match in self._any_name.finditer(data)]
+        spans = self._any_name.all(data)
         spans = spans if in_step else _in_characters(data, spans)
         is_followed = self._is_followed
         return [span for span in spans if is_followed(text, span[1])] if is_followed else spans

@@ -3,6 +3,7 @@
 from urllib.parse import unquote
 
 import msgspec
+from msgspec.structs import replace
 
 from gateway.errors import Refusal
 from gateway.guard.reply import ReplyGuard
@@ -91,7 +92,7 @@ class _Count(Gemini):
     def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
         key = key_in(protected, "generateContentRequest")
         if isinstance(given := protected.get(key), dict):
-            inner = super().after(scope, request._replace(body=request.body[key]), given)
+            inner = super().after(scope, replace(request, body=request.body[key]), given)
             return protected if inner is given else protected | {key: inner}
         if "/publishers/" in request.path:
             return super().after(scope, request, protected)
