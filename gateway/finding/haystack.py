@@ -38,7 +38,8 @@ _IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b", rb"\b[0-9]{2,3} [0-9]{3}\b"
 _find_grouped = Search(_GROUPED).all
 _find_in_thousands = [Search(pattern).all for pattern in _IN_THOUSANDS]
 
-SIGNS = (b"[0-9]{7}", _GROUPED, b"|".join(_IN_THOUSANDS), r"[^\n](?:\.\.\.|…)".encode())
+DOTS_SIGN = r"[^\n](?:\.\.\.|…)".encode()
+SIGNS = (b"[0-9]{7}", _GROUPED, b"|".join(_IN_THOUSANDS), DOTS_SIGN)
 """RE2 patterns. `Haystack.signs` has a bit for each that matches, in this order."""
 LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
 ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS

@@ -52,7 +52,8 @@ class Reading:
         self.detected: list[Hit] = []
         self.signs = 0
         """Which searches can find anything in the text as it reads: see `haystack.SIGNS`."""
-        if "[[p:" in (view.text if view else text):
+        plain = view.text if view else text
+        if "[" in plain and "[[p:" in plain:  # one character is far quicker to rule out
             self.tokens += tokens_in(text, view)
 
     def forms(self) -> list[str]:
@@ -92,7 +93,10 @@ class Scanner:
             field_sign,
             self.registered.sign(),
         )
-        self._detectors = detectors.Detectors([n for n in detectors.NAMES if n in classes], signs)
+        enabled = [name for name in detectors.NAMES if name in classes]
+        self._detectors = detectors.Detectors(enabled, signs)
+        in_words = [name for name in detectors.IN_WORDS if name in classes]
+        self._word_detectors = detectors.Detectors(in_words, (encoded.SIGN, haystack.DOTS_SIGN))
         self._headed = headed.Headed(self._detectors)
         self._patterns = [UserPattern(name, c.pattern) for name, c in classes.items() if c.pattern]
         self._allowed = {
@@ -177,8 +181,7 @@ class Scanner:
         text = context + piece
         if self._patterns or not detectors.NEVER_OPEN.fullmatch(piece) or decoded(text):
             return False
-        spans, signs = self._detectors.survey(context[-CONTEXT:] + piece)
-        if spans or signs & (_BASE64 | haystack.DOTS):
+        if any(self._word_detectors.survey(context[-CONTEXT:] + piece)):
             return False
         openings = openings_of(fold(piece))
         return not (session.may_start_in(openings) or self.registered.may_start_in(openings))

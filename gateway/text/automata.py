@@ -1,5 +1,6 @@
 """RE2 on bytes, without its `re`-like wrapper, which costs several times a short search."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,13 +11,15 @@ Extent = tuple[int, int]
 AnyOf = Callable[[bytes], list[int]]
 
 _ANYWHERE = _re2.RE2.Anchor.UNANCHORED
+_NAMED_GROUP = re.compile(rb"(?<!\\)\(\?P<\w+>")
+"""RE2 would capture these whatever its options say, with a far slower engine."""
 
 
 class Search:
     """Each byte is a character, unless `utf8` is set. Groups are not captured."""
 
     def __init__(self, pattern: bytes, *, utf8: bool = False, megabytes: int = 8) -> None:
-        program = _re2.RE2(pattern, _options(utf8, megabytes))
+        program = _re2.RE2(_NAMED_GROUP.sub(b"(?:", pattern), _options(utf8, megabytes))
         if not program.ok():
             raise re2.error(program.error())
         self._match: Callable[[object, bytes, int, int], list[Extent]] = program.Match

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.finding import detectors
 from gateway.finding.detectors import CONTEXT, NAMES, Detectors
 from gateway.policy.model import BUILT_IN
 
@@ -323,3 +324,27 @@ def test_any_cutting_gives_the_same_spans(parts, size):
     text = "".join(part + separator for part, separator in parts)
     pieces = [text[start : start + size] for start in range(0, len(text), size)]
     assert streamed(EVERYTHING, pieces) == set(EVERYTHING.find(text))
+
+
+@pytest.mark.parametrize("rule", [r for r in detectors._RULES if r.cls not in detectors.IN_WORDS])
+def test_a_stream_may_skip_these_rules_in_plain_words(rule):
+    """Every way through the pattern has a digit or an `@`."""
+
+    def needs_one(items):
+        return any(map(is_needed, items))
+
+    def is_needed(item):
+        kind, content = str(item[0]), item[1]
+        if kind == "LITERAL":
+            return chr(content) in "0123456789@"
+        if kind == "RANGE":
+            return ord("0") <= content[0] <= content[1] <= ord("9")
+        if kind == "IN":
+            return all(map(is_needed, content))
+        if kind == "BRANCH":
+            return all(map(needs_one, content[1]))
+        if kind in ("SUBPATTERN", "MAX_REPEAT"):
+            return (kind == "SUBPATTERN" or content[0] > 0) and needs_one(content[-1])
+        return str(content) == "CATEGORY_DIGIT"
+
+    assert needs_one(re._parser.parse(rule.pattern))

@@ -32,6 +32,7 @@ SPELLINGS = {
     "url": lambda value: quote(value, safe=""),
     "url twice": lambda value: quote(quote(value, safe=""), safe=""),
     "form": quote_plus,
+    "sql": lambda value: value.replace("'", "''"),
     "html": html.escape,
     "html numbers": lambda value: "".join(f"&#{ord(c)};" for c in value),
     "full width": lambda value: "".join(
@@ -144,3 +145,14 @@ def test_json_stays_json_whatever_a_value_starts_with(value):
 def test_what_looks_like_an_escape_hides_no_value(text):
     shown = knowing("41bc-9Kq2", "tom_smith_123", "415-555-0132").shown(text)
     assert TOKEN.search(shown)
+
+
+@pytest.mark.parametrize("written", ["91,250", "91 250", "91\u202f250"])
+def test_a_short_number_is_found_in_thousands(written):
+    guarded = Guarded(POLICY)
+    text = f"Of 12 items, {written} in all. Not 91 251, nor 191 250."
+    _, shown = guarded.protect(
+        {"role": "tool", "content": '{"secret": 91250}'}, {"role": "user", "content": text}
+    )
+    assert TOKEN.sub(written, shown["content"]) == text
+    assert len(TOKEN.findall(shown["content"])) == 1

@@ -18,7 +18,7 @@ from gateway.finding.detectors.rule import CONTEXT, RUN
 from gateway.text.automata import AnyOf, Search, any_of
 from gateway.text.spans import Span
 
-__all__ = ["CONTEXT", "NAMES", "NEVER_OPEN", "Detectors"]
+__all__ = ["CONTEXT", "IN_WORDS", "NAMES", "NEVER_OPEN", "Detectors"]
 
 _RULES = (
     *keys.RULES,
@@ -43,6 +43,8 @@ _OPEN_BY_CLASS = {
 }
 NEVER_OPEN = re.compile(r"[\sA-Za-z,.;:!?*#\u3001-\u9fff，：；！？]*(?<![!-~])")
 """After text that is all of this kind, `open_from` is its end, unless it was open before."""
+IN_WORDS = ("credential", "ip_address")
+"""Only these classes can have a value in such text, which has no digit and no `@`."""
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
