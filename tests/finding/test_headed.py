@@ -3,12 +3,11 @@
 import re
 
 import pytest
-import re2
 
 from gateway.finding.detectors import Detectors
-from gateway.finding.detectors.rule import re2_options
 from gateway.finding.headed import SIGN, Headed
 from gateway.policy.model import BUILT_IN
+from gateway.text.automata import Search
 from gateway.text.spans import Span, splice
 
 HEADED = Headed(Detectors(BUILT_IN))
@@ -29,7 +28,7 @@ HEADED = Headed(Detectors(BUILT_IN))
 )
 def test_columns_and_lists(case):
     text = re.sub("[«»]", "", case)
-    assert re2.search(SIGN, text.encode(), re2_options())
+    assert Search(SIGN).all(text.encode())
     assert splice(text, [(a, b, f"«{text[a:b]}»") for a, b, _ in HEADED.in_columns(text)]) == case
 
 
@@ -58,6 +57,4 @@ def test_a_key_can_show_that_an_address_is_a_version(key, ruled_out):
 
 
 def test_a_heading_in_a_sentence_is_no_sign():
-    assert not re2.search(
-        SIGN, b"At the hotel, I lost my phone, and the token; sorry", re2_options()
-    )
+    assert not Search(SIGN).all(b"At the hotel, I lost my phone, and the token; sorry")
