@@ -41,7 +41,8 @@ class Document:
     def __init__(self, text: str, origin: str) -> None:
         self._origin = origin
         self._lines: dict[Place, int] = {}
-        self._as_typed: dict[Place, tuple[str, str]] = {}
+        self.expanded: dict[Place, tuple[str, str]] = {}
+        """Each text that names a variable: what it became, and how it was typed."""
         self._entries = 0
         root = self._compose(text)
         self.data = None if root is None else self._read(root, ())
@@ -52,7 +53,7 @@ class Document:
 
     def _describe(self, problem: Problem) -> str:
         message = problem.message
-        for place, (expanded, typed) in self._as_typed.items():
+        for place, (expanded, typed) in self.expanded.items():
             if all(own == other for own, other in zip(place, problem.place, strict=False)):
                 message = message.replace(f"`{expanded}`", f"`{typed}`")
         return f"{self._origin}:{self._line(problem.place)}: {message}"
@@ -145,7 +146,7 @@ class Document:
             return _json_or_text(node.value)
         text = _VARIABLE.sub(lambda match: self._variable(match, node), node.value)
         if text != node.value:
-            self._as_typed[place] = (text, node.value)
+            self.expanded[place] = (text, node.value)
         return text
 
     def _variable(self, match: re.Match[str], node: yaml.Node) -> str:

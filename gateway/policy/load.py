@@ -35,7 +35,7 @@ def parse_policy(text: str, origin: str = "policy", folder: Path = Path()) -> Po
     document = Document(text, origin)
     written = fit(document)
     policy = written.model_copy(update={"classes": classes_in_force(written)})
-    problems = list(text_problems(document.data)) or [
+    problems = list(text_problems(document.data, (), document.expanded)) or [
         *class_problems(written, policy),
         *References(written, policy).problems(),
     ]

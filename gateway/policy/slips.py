@@ -1,7 +1,7 @@
 """Habits from other notations. The rule would load, and then not do what it says."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from gateway.policy.document import Place, Problem
@@ -13,7 +13,7 @@ Slips = dict[str, str]
 _AS_TYPED = ("equals", "env", "command", "arguments")
 _IN_ANY_TEXT: Slips = {
     r"\A\s*\Z": "has an empty value. Fill it in or remove it.",
-    r"\A[“‘].*[”’]\Z": "is in typographic quotes, which YAML keeps. Use straight ones.",
+    r"\A[“‘][^“”]*[”’]\Z": "is in typographic quotes, which YAML keeps. Use straight ones.",
     r"\A\$[A-Z]+(?:_[A-Z0-9]+)+\Z": "has a variable without braces. Write `'${NAME}'`.",
 }
 IN_A_PATH: Slips = {
@@ -33,11 +33,16 @@ IN_A_PATTERN: Slips = {
     r"""\Ar(["']).+\1\Z""": "is a Python string. Leave out the `r`, and use single quotes.",
     "\x08": "has `\\b` in double quotes, where it is a backspace. Use single quotes.",
     r"(?<!\\)\\\\[dws][{+*]": "has a doubled backslash. In single quotes, write it once.",
-    r"\A\^.*(?<!\\)\$\Z": "would match only a whole text. Write `\\b` for `^` and `$`.",
+    r"\A\^[^|]*(?<!\\)\$\Z|\A\^\(.*\)\$\Z": (
+        "would miss a value within a text. Write `\\b` for `^` and `$`, or put `(?m)` in front "
+        "to match whole lines."
+    ),
 }
 IN_ALLOW: Slips = {
-    r"\A@[\w-]+\.": "must match a whole value. Write `'*@example.com'`.",
-    r"\A[\d.]{7,15}/\d\d?\Z": "takes no CIDR range. Write `'10.*'`.",
+    r"\A@[\w.-]+\.(?:com|org|net|edu|gov|[a-z]{2})\Z": (
+        "must match a whole value. Write `'*@example.com'`."
+    ),
+    r"\A\d+(?:\.\d+){3}/\d\d?\Z": "takes no CIDR range. Write `'10.*'`.",
 }
 IN_A_HINT: Slips = {
     r'["\\\[\],\n]': "would break the JSON or CSV around it. Use plain words, with no brackets.",
@@ -59,12 +64,13 @@ def path_problems(path: str, place: Place, slips: Slips = IN_A_PATH) -> Iterator
     return slips_in(path, slips, place, f"`{path}`")
 
 
-def text_problems(data: Any, place: Place = ()) -> Iterator[Problem]:
+def text_problems(data: Any, place: Place, expanded: Container[Place]) -> Iterator[Problem]:
+    """What came from the environment, at the places in `expanded`, is not how someone typed it."""
     if isinstance(data, dict | list):
         for step, inner in data.items() if isinstance(data, dict) else enumerate(data):
             if step not in _AS_TYPED:
-                yield from text_problems(inner, (*place, step))
-    elif isinstance(data, str):
+                yield from text_problems(inner, (*place, step), expanded)
+    elif isinstance(data, str) and not (place in expanded and data.strip()):
         yield from slips_in(data, _IN_ANY_TEXT, place)
         if place[-1:] == ("values",) and re.search(", |[，、]", data):
             yield Problem(

@@ -43,7 +43,7 @@ def refusal(text):
         (HELD + "clients:\n  a: {key: $APP_KEY}", 3, "without braces"),
         ("classes:\n  c:\n    pattern: /E-\\d+/i", 3, "between slashes"),
         ("classes:\n  c:\n    pattern: r'E-\\d+'", 3, "a Python string"),
-        ("classes:\n  c:\n    pattern: ^E-\\d+$", 3, "only a whole text"),
+        ("classes:\n  c:\n    pattern: ^E-\\d+$", 3, "within a text"),
         ("classes:\n  c:\n    pattern: E-\\\\d+", 3, "doubled backslash"),
         ('classes:\n  c:\n    pattern: "\\bE-[0-9]+"', 3, "a backspace"),
         ("classes:\n  email: {allow: '@example.com'}", 2, "a whole value"),
@@ -174,3 +174,20 @@ def test_a_slip_of_the_hand_never_ends_in_a_traceback(data):
         assert str(error).startswith("policy:")
     else:
         assert isinstance(outcome, Policy)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        r"{pattern: '(?m)^E-\d+$'}",
+        r"{pattern: '^E-\d+|F-\d+$'}",
+        "{pattern: '“[^”]+”'}",
+        "{values: ['Acme, Inc.', '$5 plan', pa$$word]}",
+        "{values: '${ODD_VALUE}'}",
+        "{fields: [handle], allow: ['@ann.lee', 12345678/01]}",
+    ],
+)
+@pytest.mark.parametrize("odd", ["$AB_12CD", "Acme, Inc."])
+def test_what_only_resembles_a_slip_loads(rule, odd, monkeypatch):
+    monkeypatch.setenv("ODD_VALUE", odd)
+    assert "c" in parse_policy(f"classes:\n  c: {rule}").classes
