@@ -218,7 +218,38 @@ PRINTED_BY_PROGRAMS = [
     "k\n  Field required [type=missing, input_value={'id': 1, 'notes': 'hello«...eet, Leeds LS1 4AB, UK»'}, input_type=dict]",
     "k\n  Field required [type=missing, input_value={'id': 1, 'notes': 'hello...tus': 'pending reviews'}, input_type=dict]",
 ]
+ROWS_AND_BLOCKS = [
+    "id，lastName，手机号\n1，«张三»，«138»\n2，«李四»，«139»\n好的，收到，谢谢。",
+    "zip；k\n«123»；a",
+    '{"rows": [[1, "«a»"], [2, "«email»"]], "n": 2, "columns": ["id", "email"]}',
+    '[{"rows":[[«1»]],"columns":["zip"]},{"rows":[[2,«3»]],"fields":[{"name":"k"},{"name":"zip"}]}]',
+    '[{"rows": [[1, 2]]}, {"columns": ["zip", "k"]}]',
+    '{"meta": [{"name": "zip", "type": "String"}], "data": [["«1»"]]}',
+    '[["email", "Age"], ["«a@b.co»", 2]] [["address", "Q1"], ["«Elm St»", 2]]',
+    '[["email", "«a@b.co»"], ["Content-Type", "x"]]',
+    "   ┌─id─┬─last_name─┐\n1. │  1 │ «van Dyk»   │\n2. │  2 │ «Li»        │\n   └────┴───────────┘",
+    "┌─zip─┬─n─┐\n│ «123» │ 1 │\n└─────┴───┘",
+    "| id | last_name |\n|---|---|\n| 1 | «Li» |\n| 2 | «DATE» |",
+    'id: 1\naddress {\n  city: "«Oslo»"\n  geo {\n    n: «4»\n  }\n}\nk: 2',
+    'array(3) {\n  ["last_name"]=>\n  string(2) "«Li»"\n  ["zip"]=>\n  int(«123»)\n  ["email"]=>\n  NULL\n}',
+    '  ["address":protected]=>\n  array(1) {\n    ["k"]=>\n    string(3) "«a"b»"\n  }\n  ["k"]=>\n  int(1)',
+    'customer {\n  id_card: "«1»"\n}\nk {\n  id_card: "2"\n}',
+    '[{"op": "add", "path": "/email", "value": "«a»"}, {"path": "/customer/0/idCard", "value": «1»}]',
+    '[{"path": "/email/x", "value": "«a»"}, {"path": "/k", "value": 1}, {"/email": {"get": "x"}}]',
+    "d=%7B%22email%22%3A+%22«a%40b.co»%22%2C%22zip%22%3A«1»%2C%22k%22%3A2%7D&zip=«3»&k=4",
+    '{"url": "/x?q=%7B%22lastName%22:%22«%E6%9D%8E%20Li»%22%7D", "zip": "«1»"}',
+    "<dt>Address</dt><dd>«12 Elm St»<br>«Leeds»<br/>\n «UK» </dd><dd>x</dd>",
+    "<td><b>Address:</b> «12 Elm St»<br>«Leeds»<br>Plan: pro</td><p>Zip: «123»<br>Thanks</p>",
+    '<tr><th>Address</th><td>«a»<br>«b»</td></tr><p name="address">«c»<br>«d»</p>',
+    "SELECT 1 where zip in («123», «456») and email in (select e from t)",
+    "INFO api.find(last_name=«ann», k=1)\nemail = «@ann»",
+    "User(lastName=«ann», k=1)\nbob = 1",
+    'run `add --zip «123»`; add --zip «4»; {"a": "add --zip «5»", "b": "my zip is «12345»"}',
+    r"""["input_value={'id': 1, 'notes': 'hello«...eet, O'Leeds LS1 4AB»\"}, input_type=dict]"]""",
+]
 WRITTEN_BY_PEOPLE = [
+    "My last name is «Ján M. van Novák», Apt 4. Her last name is «Żak» I think",
+    "手机号是«13812345678»能查吗，我的手机号是«一三八»请查询",
     "my last name is «Li» Zip: «123»",
     "Last name (legal): «Li»\nZip......: «123»",
     "id,Score (%),Last name*\n1,«87»,«Li»",
@@ -230,6 +261,18 @@ WRITTEN_BY_PEOPLE = [
     "我的手机号是«一三八»，他手机号为«13812345678»。",
 ]
 NOT_DATA = [
+    "请提供城市，手机号\n好的，稍等\n\n城市，手机号\n都要填，不能为空。",
+    "手机号为11位数字，我的手机号是多少",
+    "if zip in ('a', 'b'):\n    run(f'x --zip 2>&1 --email \"{e}\"')",
+    "WHERE email LIKE '%s' AND zip = @code",
+    "User(last_name=email)",
+    "def f(a, given: str = ''):\n    for k, code in rows:\n        U(last_name=given, zip=code)",
+    "city = ask()\nu = User(address=city)",
+    "zip (int): Postal code\nemail (Optional[str]): Where to write",
+    "address {\n  color: red;\n}",
+    '[{"label": "Email", "value": "email"}] [["zip", "ASC"]]',
+    '<label>Email</label><div class="form-help">We never share it</div>',
+    "input_value=[1, 2, 3, 4, 5, 6, 7, 8,...5, 16, 17, 18, 19, 20], input_type=list]",
     "The zip is required, my email is wrong, and a score is 5 at most. 手机号是必填项",
     "SELECT id, last_name, zip\nFROM users u, orders o, items i",
     "SELECT 1 WHERE zip = ? AND email = lower(email) AND score = $1 AND address = :a",
@@ -272,7 +315,7 @@ NOT_DATA = [
     "## Email\n\nWe answer within a day.",
 ]
 CASES = LITERALS + PAIRS + MARKUP + TABLES + GRIDS + NOT_DATA
-CASES += PRINTED_BY_PROGRAMS + WRITTEN_BY_PEOPLE
+CASES += PRINTED_BY_PROGRAMS + ROWS_AND_BLOCKS + WRITTEN_BY_PEOPLE
 
 
 def marked(text):
@@ -307,6 +350,8 @@ def test_replacing_twice_equals_replacing_once(stand_in):
         ('<u email="a&amp;b"/>', "a&b", False, ""),
         ('k,email\n1,"a""b"', 'a"b', False, ""),
         ("/?email=a%40b.co", "a@b.co", False, ""),
+        ("q=%7B%22email%22%3A%22%C3%A9+b%22%7D", "é b", False, ""),
+        ("q=%7B%22zip%22%3A1%7D", "1", True, "%22"),
         ("email: 'O''Neil'", "O'Neil", False, ""),
     ],
 )
@@ -323,6 +368,12 @@ def test_most_specific_pattern_wins():
     assert finder.class_of(()) is None
     assert [v.cls for v in finder.find('{"email": "a"}', ("customer",))] == ["own"]
     assert [v.cls for v in finder.find('{"u": {"email": "a", "k": 1}}')] == ["nested", "u"]
+
+
+def test_a_declared_name_still_names_a_value():
+    finder = FieldFinder({"name": "name", "zip": "zip"})
+    text = '{"name": "zip", "value": "1"} {"columns": [{"name": "zip"}], "rows": [["2"]]}'
+    assert [found.value for found in finder.find(text) if found.cls == "zip"] == ["1", "2"]
 
 
 def test_no_fields():
@@ -387,6 +438,10 @@ def test_leaves_of_anything_else(text):
         '"name": "zip", ',
         '"columns": [{"name": "zip"}, ',
         "| zip | a |\n",
+        "input_value={aaaaaa...aaaaaaaaaaaaaaaa, input_type=",
+        '"columns": ["zip"], ',
+        "%22zip%22&",
+        '["zip"]=>\nstring(1) "a',
     ],
 )
 def test_awkward_text_ends(unit):

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
+from urllib.parse import quote_plus, unquote_plus
 
 from gateway.finding.fields.model import FieldValue
 
@@ -45,6 +46,9 @@ def _inside(mark: str) -> Escaping:
 IN_QUOTES = {mark: _inside(mark) for mark in "\"'"}
 DOUBLED_QUOTES = Escaping(re.compile('""'), lambda _: '"', lambda quote: quote.replace('"', '""'))
 ENTITIES = Escaping(re.compile(r"&#?\w{1,32};"), html.unescape, html.escape)
+PERCENT = Escaping(
+    re.compile(r"(?i)\+|%[0-9a-f]{2}(?:%[89ab][0-9a-f]){0,3}"), unquote_plus, quote_plus
+)
 
 
 def unescape(spelled: str) -> str:

@@ -15,6 +15,7 @@ from gateway.finding.fields.grids import (
     read_listed,
 )
 from gateway.finding.fields.indirect import (
+    read_dumped,
     read_named,
     read_printed,
     read_serialized,
@@ -22,15 +23,16 @@ from gateway.finding.fields.indirect import (
     shortened_entries,
 )
 from gateway.finding.fields.keys import Keys
-from gateway.finding.fields.labels import read_labelled
+from gateway.finding.fields.labels import LABELLING, read_labelled
 from gateway.finding.fields.literals import Brackets, read_value
+from gateway.finding.fields.lookalikes import variables
 from gateway.finding.fields.markup import Elements, opening_tag
 from gateway.finding.fields.model import MAX_LAYERS, REMARK, FieldValue, Path, Reading, skip
 from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
-from gateway.finding.fields.tables import Table
+from gateway.finding.fields.tables import Table, with_plain_headers
 from gateway.policy.model import loose_key
 from gateway.text.views import uncoloured
 
@@ -39,14 +41,16 @@ _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
 _FORM_PARENT = re.compile(r"(?<!%)\b(\w++)\]?(?:\[|%5B)\Z")
 _INDEX = re.compile(r"\[\d+\]|\.\d+(?!\w)")
 _PLAIN_KEY = re.compile(rf"[\w$.@\[\]-]*+(?: (?!\()[\w$.@\[\]-]*+)*+(?:{REMARK})?")
+_POINTER = re.compile(r"(?:/[\w-]++)++")
 _TUPLE = re.compile(r"""["'], ?(?=[-\d"'])""")
 _SECTION_START = re.compile(r"[\W\d]{0,20}?\[")
 _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
 _CELL_END = re.compile(
-    rf"""(?:{REMARK})?[*`:："]{{0,3}}+ *+(?:[,;|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
+    rf"""(?:{REMARK})?[*`:："]{{0,3}}+ *+(?:[,;，；|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
 )
 _LIST_ITEM_END = re.compile(
-    r"""["'](?:,\s*+["']|\s*+[\])}]++[,\r\n])|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
+    r"""["'](?:,\s*+["']|\s*+[\])}]++(?:[,\r\n]|\Z))"""
+    r"""|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
 )
 _ALIGNED_END = re.compile(r"[ \r\n]|\Z")
 _FIRST_BRACKET = re.compile(r"\s*+(?=[\[{])")
@@ -87,6 +91,8 @@ def _find_by_name(keys: Keys, text: str, parents: Path, layers: int) -> list[Fie
     occurrences = keys.occurrences(text)
     if occurrences and "\r" in text and "\n" not in text:
         text = text.replace("\r", "\n")
+    if occurrences and "┌" in text:
+        text = with_plain_headers(text)
     any_key_matches = keys.ends_in_wildcard and keys.class_of((*parents, ""))
     if any_key_matches and (bracket := _FIRST_BRACKET.match(text)):
         search = _Search(keys, text, parents, layers)
@@ -121,10 +127,19 @@ class _Search:
     def _nestings(self) -> tuple[Outline, Elements, Brackets]:
         return Outline(self._text), self._elements, Brackets(self._text)
 
+    @cached_property
+    def _variables(self) -> set[str]:
+        return variables(self._text)
+
+    def _is_variable(self, word: str) -> bool:
+        return loose_key(word) in self._keys.names or word in self._variables
+
     def run(self, occurrences: list[tuple[int, int]]) -> list[FieldValue]:
         text, class_by_name = self._text, self._keys.class_without_parents
+        value = None
         for start, end in occurrences:
-            if start < self._done:
+            # Where `name` is declared too, `"name": "zip"` still names the value beside it.
+            if start < self._done and not (value and value.start == start and value.end == end):
                 continue
             cls = class_by_name(text[start:end])
             if cls and (value := simple_value(text, start, end, cls)):
@@ -154,7 +169,8 @@ class _Search:
         if end - start > _MAX_KEY:
             return False
         key = unescape(self._text[start:end])
-        return bool(_PLAIN_KEY.fullmatch(key) or loose_key(key) in self._keys.names)
+        is_plain = _PLAIN_KEY.fullmatch(key) and not LABELLING.search(key)
+        return bool(is_plain or _POINTER.fullmatch(key) or loose_key(key) in self._keys.names)
 
     def _read_inside(self, string: Enclosure, position: int) -> None:
         if self._layers:
@@ -169,9 +185,12 @@ class _Search:
         start, end, _ = string
         key, quote = unescape(text[start:end]), text[start - 1]
         self._done = end + 1
-        if separator := SEPARATOR.match(text, end):
+        if self._keys.class_without_parents(key) and (dumped := read_dumped(text, end)):
+            self.keep(self._parents, (key,), dumped)
+        elif separator := SEPARATOR.match(text, end):
             self._read_pair(Pair(text, self._line_start, start - 1, key, quote, separator))
         elif named := read_named(text, start, end):
+            key = key.lstrip("/").replace("/", ".") if key.startswith("/") else key
             self.keep(self._ancestors(start, key), (key,), named)
         elif complaint := read_serialized(text, start):
             self.keep(self._parents, *complaint)
@@ -191,7 +210,7 @@ class _Search:
             return reading
         is_pair = text.startswith("]", reading.end) and start >= self._grids_done
         value = text[comma.end() : reading.end].strip("\"'")
-        return reading if is_pair and is_listed_pair(key, value) else None
+        return reading if is_pair and is_listed_pair(key, value, text, reading.end + 1) else None
 
     def _read_bare_key(self, start: int, end: int) -> None:
         text = self._text
@@ -241,8 +260,9 @@ class _Search:
     def _read_pair(self, pair: Pair) -> bool:
         key = _INDEX.sub("", pair.key)
         ancestors = self._ancestors(pair.start, key)
-        reading = PairReader(pair).read() if self._may_hold_values(ancestors, key) else None
-        if reading:
+        if not self._may_hold_values(ancestors, key):
+            return False
+        if reading := PairReader(pair, self._is_variable).read():
             self.keep(ancestors, (key,), reading)
         return reading is not None
 

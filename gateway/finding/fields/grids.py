@@ -33,6 +33,9 @@ _NO_VALUE = re.compile(
     rf"[-=:#|│]++(?!\S)|<none>|(?:{COLUMN_TYPE.pattern})(?![^\s,])|(?:the|an?) |(?:[a-z]+ ){{3}}"
 )
 _INDEXED_ROW = re.compile(r"(\S++(?: \S++)*+)  ++(?:-?\d|NaN)")
+_NEXT_ROW_OF_DATA = re.compile(
+    r""",\s*+\[\s*+["']?(?:[A-Z](?![a-z]*+[-_A-Z])|[^\0-\x7f]|[\d\[*]|\S{1,64}@)"""
+)
 _MAX_LINE = 2000
 
 
@@ -42,9 +45,12 @@ def _is_key_and_value(key: str, value: str) -> bool:
     return styles[0] != styles[1] or looks_like_data(value.rstrip("12"))
 
 
-def is_listed_pair(key: str, value: str) -> bool:
-    """The same for the two items of a list, where a key is spelled as in code."""
-    return (key[:1].islower() and not value[:1].islower()) or looks_like_data(value.rstrip("12"))
+def is_listed_pair(key: str, value: str, text: str, end: int) -> bool:
+    """The same for a list that ends at `end`. A key is spelled as in code, and so is the next."""
+    if looks_like_data(value.rstrip("12")):
+        return True
+    is_other = value in ("ASC", "DESC") or _NEXT_ROW_OF_DATA.match(text, end)
+    return key[:1].islower() and not (value[:1].islower() or is_other)
 
 
 def _cell(text: str, start: int, end: int, key: str) -> list[Leaf]:
@@ -238,19 +244,25 @@ def read_html(text: str, position: int, floor: int, is_declared: IsDeclared) -> 
 
 _BOUND_BELOW = r"\([^\n]{1,2000}+\n\[parameters: \[?"
 """SQLAlchemy's errors give the values under the statement."""
+_ROWS = r"""["']?(?i:rows|data|values|results?|records)["']?: ?\[\s*+(?=[\[(])"""
 _BEFORE_ROWS = (
     rf"""[\s}}]*+,?\s*+(?:["']\w++["']: ?(?:\w++|{CLOSED_STRING}|\[[^\[\]]*+\]),\s*+){{0,3}}?"""
-    r"""["']?(?i:rows|data|values|results?|records)["']?: ?\[\s*+(?=[\[(])"""
+    + _ROWS
 )
+_ROWS_START = re.compile(_ROWS)
+_COLUMNS = r"""(?i:columns|cols|fields|headers|rowType|schema|meta)["']: ?"""
+_COLUMNS_KEY = re.compile(rf"{_COLUMNS}\Z")
 _LISTED_HEADINGS = re.compile(
     rf"""(?P<headings>[\[(](?:\s*+(?:{CLOSED_STRING}|`?\w++`?),?)++\s*+[\])])(?:,\s*+(?=[\[(])"""
-    rf"|(?P<named>\s++(?i:values)\s*+(?:{_BOUND_BELOW})?(?=\()|{_BEFORE_ROWS}))"
+    rf"|(?P<named>\s++(?i:values)\s*+(?:{_BOUND_BELOW})?(?=\()|{_BEFORE_ROWS}))?"
 )
 _DESCRIBED_HEADINGS = re.compile(
-    rf"(?P<headings>\[(?:\s*+\{{(?:[^{{}}]|\{{[^{{}}]*+\}})*+\}},?)++\s*+\])(?P<named>{_BEFORE_ROWS})"
+    rf"(?P<headings>\[(?:\s*+\{{(?:[^{{}}]|\{{[^{{}}]*+\}})*+\}},?)++\s*+\])"
+    rf"(?P<named>{_BEFORE_ROWS})?"
 )
-_DESCRIBED_START = re.compile(r"""(?i:columns|cols|fields|rowType|schema)["']: ?(?=\[\s*+\{)""")
+_DESCRIBED_START = re.compile(rf"{_COLUMNS}(?=\[\s*+\{{)")
 _DESCRIBED_NAME = re.compile(rf"""["'](?:[Nn]ame|column_name)["']: ?({CLOSED_STRING})""")
+_IN_ONE_OBJECT = re.compile(r"(?:[^{}]++|\{[^{}]*+\})*+")
 _TITLE_ROWS = re.compile(rf"\[\s*+(?:\[\s*+{CLOSED_STRING}?\s*+\],\s*+)*+\Z")
 _PARAMETER = re.compile(r"\s*+(?:[?%$:@{]|[A-Za-z_](?!['\"]))")
 _HEADING = re.compile(rf"{CLOSED_STRING}|\w++")
@@ -263,27 +275,43 @@ def _described_headings(text: str, position: int, floor: int) -> re.Match[str] |
 
 
 def read_listed(text: str, position: int, floor: int, is_declared: IsDeclared) -> Reading:
-    """Rows as lists under a list of headings, as from a spreadsheet's API or in SQL's INSERT."""
+    """Rows as lists beside a list of headings, as from a spreadsheet's API or in SQL's INSERT."""
     start = max(text.rfind(bracket, floor, position) for bracket in "[(")
     header = _LISTED_HEADINGS.match(text, start) if start >= 0 else None
     if not (header := header or _described_headings(text, position, floor)):
         return Reading([], position)
     heading = _HEADING if header.re is _LISTED_HEADINGS else _DESCRIBED_NAME
     labels = [label.strip("\"'") for label in heading.findall(header["headings"])]
-    if not header["named"]:
-        is_first = _TITLE_ROWS.search(text, max(0, start - 300), start)
-        is_pair = len(labels) == 2 and is_listed_pair(*labels)
-        if is_pair or not is_first or text[position - 1] not in "\"'":
-            return Reading([], position)
     columns = {index: key for index, key in enumerate(labels) if is_declared(key)}
     quote = '"' if text[position - 1] == '"' and header[0][0] == "[" else "'"
+    if header["named"]:
+        return _rows(text, header.end(), columns, quote)
+    if key := _COLUMNS_KEY.search(text, max(0, header.start() - 12), header.start()):
+        return Reading(_rows_above(text, key, columns, quote), header.end("headings"))
+    has_rows = header.end() > header.end("headings") and text[position - 1] in "\"'"
+    if not (has_rows and _TITLE_ROWS.search(text, max(0, start - 300), start)):
+        return Reading([], position)
+    is_pair = len(labels) == 2 and is_listed_pair(
+        labels[0], labels[1], text, header.end("headings")
+    )
+    return Reading([], position) if is_pair else _rows(text, header.end(), columns, quote)
+
+
+def _rows_above(text: str, key: re.Match[str], columns: dict[int, str], quote: str) -> list[Leaf]:
+    """The rows that stand before the key of their headings, in the same object."""
+    starts = list(_ROWS_START.finditer(text, text.rfind(key[0], 0, key.start()) + 1, key.start()))
+    found, end = _rows(text, starts[-1].end(), columns, quote) if starts else ([], key.start())
+    return found if _IN_ONE_OBJECT.fullmatch(text, end, key.start()) else []
+
+
+def _rows(text: str, start: int, columns: dict[int, str], quote: str) -> Reading:
     found: list[Leaf] = []
-    index, end = -1, position
-    for kind, token, _, depth in walk(text, header.end()):
+    index, end = -1, start
+    for kind, token, _, depth in walk(text, start):
         ends_row = kind == "close" and index >= 0
         if kind == "prose" or not (depth or ends_row or kind in ("comma", "newline", "margin")):
             break
-        if index < 0 and kind == "open" and token["open"] != text[header.end()]:
+        if index < 0 and kind == "open" and token["open"] != text[start]:
             break
         end = token.end()
         if not depth:

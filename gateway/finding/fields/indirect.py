@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gateway.finding.fields.literals import CLOSED_STRING, NULLS, read_value
+from gateway.finding.fields.markup import after_breaks
 from gateway.finding.fields.model import Leaf, Path, Reading, leaf
 
 # A missing field has no value, so its error quotes the record around it.
@@ -15,12 +16,12 @@ _SERIALIZED = re.compile(
     rf"""loc["']: ?[\[(](?P<path>[^\[\]()]{{1,400}}+)[\])],\s*+["']msg["']: ?(?!.Field required)"""
     rf"""{CLOSED_STRING},\s*+(?P<quote>["'])input["']: ?"""
 )
-_NAMING = re.compile(r"""(?:(?i:name|key|field|label)["']?[:=] ?|textbox |combobox )["']\Z""")
+_NAMING = re.compile(r"""(?:(?i:name|key|field|label|path)["']?[:=] ?|textbox |combobox )["']\Z""")
 _OTHER_MEMBER = rf"""[,\s]++["']?(?!name\b)\w[\w-]*+(?:["']?[:=] ?(?:{CLOSED_STRING}|[\w.]++))?"""
 _NAMED = re.compile(
     rf"""["'](?:(?P<others>(?:{_OTHER_MEMBER}){{0,8}}?)"""
     r"""(?:[,\s]++(?P<quote>["']?)[Vv]alue["']?[:=] ?"""
-    r"|>(?P<text>[^<\s][^<]{0,2000}+)</(?!a>|button))"
+    r"|>(?P<text>[^<\s][^<]{0,2000}+)<(?:/(?!a>|button)|br))"
     r"|(?:(?: \[[\w=]++\])*+: |\r?\n\r?\n(?=[^\n]*+\n--))(?P<line>[^\r\n]++))"
 )
 _FLAT = re.compile(r"""["']|[-\w.]++(?![\w.(])|\[[^\[\]{}()]*+\]|\{[^\[\]{}()]*+\}""")
@@ -29,16 +30,25 @@ _VALUE_FIRST = re.compile(
     rf"""(?={CLOSED_STRING}[,\s]++["']?\w++["']?[:=] ?.\Z)"""
 )
 _SHORTENED = re.compile(
-    r"input_value=(?:[\[{]|\w++\()[^\n]{5,24}?(?P<rest>\.\.\.(?=[^\n]{15,24}, input_type=)"
+    r"input_value=\[?(?:\{|\w++\()[^\n]{4,24}?(?P<rest>\.\.\.(?=[^\n]{15,24}, input_type=)"
     r"""(?:(?P<key>[\w -]*+)(?:'?: |=)(?:'[^'\n]*+|"[^"\n]*+|[^,})\n]*+)"""
-    r"""|(?![, ]*+'[\w -]++': |'?[,})])[^\n]+?(?=["']?(?:, '|, \w++='|[\]})]++, input_type=))))"""
+    r"""|(?![, ]*+'[\w -]++': |'?[,})])[^\n]{1,24}?"""
+    r"""(?=(?:\\*+["'])?(?:, '|, \w++='|[\]})]++, input_type=))))"""
+)
+_DUMPED_SCALAR = re.compile(
+    r'string\(\d++\) "((?s:.*?))(?:"(?=\r?$)|\Z)|(?:int|float|bool)\(([-+.\w]++)\)', re.M
+)
+_DUMPED = re.compile(
+    r'"(?::protected|:"[\w\\]++":private)?\]=>\r?\n( *+)'
+    rf"(?:{_DUMPED_SCALAR.pattern}|(?:array|object)\([^\n]*+(?:\n\1 [^\n]*+)*+)",
+    re.M,
 )
 _SERIES_END = re.compile(r", (?:Length: \d++, )?dtype: ")
 _SERIES_ROW = re.compile(r"\S[^\n]{0,40}? {4,}+(\S[^\r\n]*+)\r?\n")
 
 
 def read_named(text: str, start: int, end: int) -> Reading | None:
-    """`{"name": "email", "value": …}` and `<field name="email">`, from the name's extent."""
+    """`{"name": "email", "value": …}`, JSON Patch or `<field name="email">`, around the name."""
     if not _NAMING.search(text, max(0, start - 12), start):
         return None
     if not (named := _NAMED.match(text, end)):
@@ -47,12 +57,27 @@ def read_named(text: str, start: int, end: int) -> Reading | None:
     if named["line"]:
         return Reading(leaf(*named.span("line"), named["line"]), named.end())
     if named["text"]:
-        return Reading(leaf(*named.span("text"), html.unescape(named["text"])), end)
+        found = leaf(*named.span("text"), html.unescape(named["text"]))
+        return Reading(found + after_breaks(text, named.end("text")), end)
+    spelled = text[start - 1 : end + 1].lower()
+    if text[named.end() : named.end() + len(spelled)].lower() == spelled:
+        return None  # An option of a menu: `{"label": "Email", "value": "email"}`.
     if not named["others"]:
         return read_value(text, named.end(), named["quote"])
     # The members in between are yet to be read, so a nested value would be read again and again.
     is_flat = _FLAT.match(text, named.end())
     return Reading(read_value(text, named.end(), named["quote"]).leaves, end) if is_flat else None
+
+
+def read_dumped(text: str, key_end: int) -> Reading | None:
+    """PHP's `var_dump`, which gives the value and its type on the line below the key."""
+    if not (dumped := _DUMPED.match(text, key_end)):
+        return None
+    found: list[Leaf] = []
+    for scalar in _DUMPED_SCALAR.finditer(text, *dumped.span()):
+        group = scalar.lastindex or 0
+        found += leaf(*scalar.span(group), scalar[group])
+    return Reading(found, dumped.end())
 
 
 def shortened_entries(text: str) -> Iterator[tuple[str, int, int]]:

@@ -38,9 +38,20 @@ _SOURCE = re.compile(
 )
 _STATEMENT = re.compile(
     rf"[A-Za-z_][\w.]{{0,100}}+(?:[(\[](?![\w ]{{1,40}}+[)\]] (?!{SQL_WORDS})[A-Z])"
-    r"| (?:[+%*]|if|or|\|\||\?\??) )|not \w|(?:\?|\$\d|[:@][a-z_]\w*+)(?![^\s,;)])"
+    r"| (?:[+%*]|if|or|\|\||\?\??) )|not \w|(?:\?|\$\d|:[a-z_]\w*+)(?![^\s,;)])"
 )
-_IN_STATEMENT = re.compile(r"^[\W\d]*+(?:const|let|var|return) |\w := |\w\.[a-z_]\w*+\([^()]*+\Z")
+# A call that follows a word, as in `INFO api.find(name=ann)`, is from a log.
+_IN_STATEMENT = re.compile(
+    r"^[\W\d]*+(?:const|let|var|return) |\w := "
+    r"|(?:^[\W\d]*+|[=(,] ?|await )(?:\w++\.)++[a-z_]\w*+\([^()]*+\Z"
+)
+_SQL_PARAMETER = re.compile(r"@\w++(?![^\s,;)])")
+_IN_SQL = re.compile(r"(?i)\b(?:where|set|and|or) ")
+_BINDING = re.compile(
+    r"(?m)^[\W\d]{0,40}+(?:const |let |var )?([a-z_]\w*+)(?:: [\w\[\] |]{1,60})? = "
+    r"|\bfor (\w++(?:, \w++){0,4}+) in [\w.]++[:(\[\])]|\bas (\w++):$|\bdef \w++\(([^()]{1,500}+)"
+)
+_PARAMETER = re.compile(r"(?:^|,)[\s*]*+([a-z_]\w*+)")
 _OPERAND = re.compile(r"[:a-z_][A-Za-z_.]*+(?:[,)\[(]| ?\}| [-+*/|?])")
 CONSTRUCTOR = re.compile(
     r"(?:datetime\.\w+|np\.\w+|Decimal|Fraction|(?:frozen)?set|array|deque|defaultdict)\("
@@ -105,7 +116,15 @@ def is_code(text: str, start: int, key: str, in_statement: bool) -> bool:
 
 def is_operand(text: str, start: int, before: str) -> bool:
     """Whether a bare word is a variable, going by the statement that its line begins."""
+    if _SQL_PARAMETER.match(text, start):
+        return _IN_SQL.search(before) is not None
     return bool(_OPERAND.match(text, start) and _IN_STATEMENT.search(before))
+
+
+def variables(text: str) -> set[str]:
+    """The names that source code binds: by assignment, in a loop, or as parameters."""
+    bound = (match[match.lastindex or 0] for match in _BINDING.finditer(text))
+    return {name for names in bound for name in _PARAMETER.findall(names)}
 
 
 def is_in_source(text: str, position: int) -> bool:

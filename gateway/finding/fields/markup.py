@@ -10,6 +10,7 @@ _TAG = (
     r"<(?P<closes>/)?(?:[\w.-]++:)?(?P<name>[^\W\d][\w.-]*+)"
     r"""(?P<attributes>\s(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+|/)?>"""
 )
+_MAX_LINES = 50
 _UNNAMED_TAG = re.sub(r"\?P<\w+>", "?:", _TAG)
 _TAGS = re.compile(_TAG)
 _PIECE = re.compile(
@@ -21,6 +22,16 @@ _ATTRIBUTE = re.compile(r"""\s(?!xmlns|xsi:)(?:[\w.-]++:)?([\w.-]++)=(?:"([^"]*+
 _OPENING = re.compile(r"<(?:[\w.-]++:)?\Z")
 _CUT_SHORT = re.compile(r"[^\s<][^<\n]*+(?:</?[\w:.-]*+)?\s*+\Z")
 _LINE_BREAK = re.compile(r"\r?\n(?: *\d+[:\t→|]|[\w./-]+[:-]\d+[:-]|[-+])?[ \t]*+")
+_AFTER_BREAK = re.compile(r"\s*+<br ?/?>\s*+([^<:：\n]{1,200})(?<!\s)(?=\s*+<(?:/|br))")
+
+
+def after_breaks(text: str, position: int) -> list[Leaf]:
+    """The lines that `<br>` adds to a value which ends at `position`, up to the next label."""
+    found: list[Leaf] = []
+    while len(found) < _MAX_LINES and (line := _AFTER_BREAK.match(text, position)):
+        found += leaf(*line.span(1), html.unescape(line[1]))
+        position = line.end()
+    return found
 
 
 def opening_tag(text: str, start: int) -> re.Match[str] | None:

@@ -27,6 +27,7 @@ _KEY = re.compile(
     r"(?::(?:\*\*)?(?=\s|\Z)|：| ?=(?!=|\s*$))[ \t]*+",
     re.M,
 )
+_BLOCK_KEY = re.compile(r"(?P<key>\w++) \{")  # as in protobuf's text
 _SECTION = re.compile(r"\[\[?(?P<name>[\w. -]{1,200})\]\]?")
 _PROPERTIES = re.compile(r"(?:(?:&\w+|![!\w/:.]+)(?:[ \t]+|(?=\r?$)))*+", re.M)
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]{0,2}[ \t]*+\r?$", re.M)
@@ -222,7 +223,7 @@ class Outline:
             return
         while self._open and self._open[-1][0] >= column:
             self._open.pop()
-        key = _KEY.match(content)
+        key = _KEY.match(content) or _BLOCK_KEY.fullmatch(content)
         if key and without_comment(content, 0, len(content)) <= skip(
             _PROPERTIES, content, key.end()
         ):

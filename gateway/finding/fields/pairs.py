@@ -2,11 +2,13 @@
 
 import html
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
 from gateway.finding.fields import lookalikes, unquoted
 from gateway.finding.fields.literals import LITERAL, bare_leaf, read_value
+from gateway.finding.fields.markup import after_breaks
 from gateway.finding.fields.model import (
     LINE_PREFIXES,
     REMARK,
@@ -21,7 +23,11 @@ from gateway.finding.fields.model import (
 from gateway.finding.fields.outline import Block, read_quoted, without_comment
 
 # Between a label and its colon: a remark, a row of dots, a vCard's parameters.
-_ASIDE = rf"{REMARK}| ?\.{{2,60}}+ ?|(?:;[A-Z-]{{2,20}}+=[\w,\"-]{{1,60}}+){{1,8}}+"
+# A type in brackets is from a docstring.
+_ASIDE = (
+    rf"(?! \((?:{lookalikes.TYPE.pattern})){REMARK}| ?\.{{2,60}}+ ?"
+    rf"|(?:;[A-Z-]{{2,20}}+=[\w,\"-]{{1,60}}+){{1,8}}+"
+)
 SEPARATOR = re.compile(
     rf"(?:(?:{_ASIDE})(?=\**[:：]))?(?P<closing>[*_`]{{0,3}}+(?:</\w{{1,8}}>)?[\"']?(?:\]|%5D)?)"
     r"(?P<padding>(?<=\")\s*+(?=:)|[ \t]{0,40}+)"
@@ -57,6 +63,7 @@ _ALONE_BELOW = re.compile(
 )
 
 _PHP_NESTING = re.compile(r"(?:Array|\S++ Object)\r?\n")
+_KEYWORD_ARGUMENT = re.compile(r"(?<==)[a-z_]\w{0,60}+(?=[,)])")
 _MORE_WORDS = re.compile(r" [A-Z][\w ]{0,80}+(?:\r?\n|\Z)")
 _LAST_WORDS = re.compile(r"(?: (?!if |or |and |for )\w[\w.'-]*+){1,20}+\r?$", re.M)
 _AFTER_PAIR = re.compile(r"\w=\S{1,80} \Z")
@@ -81,8 +88,9 @@ class Pair(NamedTuple):
 
 
 class PairReader:
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: Pair, is_variable: Callable[[str], bool]) -> None:
         self._pair = pair
+        self._is_variable = is_variable
         self._text = pair.text
         self._before = pair.text[max(pair.line_start, pair.start - 300) : pair.start]
         self._is_colon = pair.separator["sign"] in ":："
@@ -195,6 +203,8 @@ class PairReader:
 
     def _is_code(self, start: int, in_statement: bool) -> bool:
         text, key = self._text, self._pair.key
+        if (argument := _KEYWORD_ARGUMENT.match(text, start)) and self._is_variable(argument[0]):
+            return True
         in_call = in_statement or _ARGUMENT.match(text, start) is not None
         in_body = in_statement and (
             not self._starts_line
@@ -283,7 +293,8 @@ class PairReader:
             end -= 1
         if self._is_colon and self._starts_line and start < end and text[stop : stop + 1] in "\r\n":
             return Block(text, self._pair.line_start).plain(start, end)
-        return Reading(bare_leaf(start, text[start:end], ""), stop)
+        more = [] if is_short else after_breaks(text, end)
+        return Reading(bare_leaf(start, text[start:end], "") + more, stop)
 
 
 def _is_spelled_out(text: str, found: FieldValue) -> bool:

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from gateway.finding.fields.escapes import DOUBLED_QUOTES, ENTITIES, IN_QUOTES, Escaping
+from gateway.finding.fields.escapes import DOUBLED_QUOTES, ENTITIES, IN_QUOTES, PERCENT, Escaping
 from gateway.finding.fields.literals import DOUBLE_BODY
-from gateway.finding.fields.model import line_end, skip
+from gateway.finding.fields.model import STAND_IN, line_end, skip
 
 _SINGLE_BODY = r"(?:[^'\\\n]++|\\.)*+"
 _BODIES = {'"': re.compile(DOUBLE_BODY), "'": re.compile(_SINGLE_BODY)}
@@ -23,6 +23,8 @@ _DOUBLED_KEY_END = re.compile(r'""\s?:')
 _DOUBLED_BODY = re.compile(r'(?:[^"]++|"")*+')
 _ENTITY_KEY_END = re.compile(r"&(?:quot|#34|#39|#x27|apos|gt);")
 _ENTITY_BODY = re.compile(r'[^<"]*+')
+_ENCODED_KEY_END = re.compile(r"(?:%5[Cc])*+%(?:25)?2[27]")
+_ENCODED_BODY = re.compile(rf'(?:{STAND_IN}|[^\s&#"<>\\])*+')
 
 
 class Enclosure(NamedTuple):
@@ -47,7 +49,11 @@ class Strings:
         if _ENTITY_KEY_END.match(text, end):
             opening = max(floor - 1, *(text.rfind(mark, floor, start) for mark in '>"'))
             return self._taken(opening + 1, skip(_ENTITY_BODY, text, end), ENTITIES)
-        return self._quoted(start, floor) or self._cut_short(start, floor)
+        string = self._quoted(start, floor) or self._cut_short(start, floor)
+        if string is None and _ENCODED_KEY_END.match(text, end):
+            opening = max(floor - 1, *(text.rfind(mark, floor, start) for mark in "= "))
+            return self._taken(opening + 1, skip(_ENCODED_BODY, text, end), PERCENT)
+        return string
 
     def _taken(self, start: int, end: int, escaping: Escaping) -> Enclosure:
         self._outside = end + 1

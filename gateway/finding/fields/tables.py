@@ -18,7 +18,7 @@ from gateway.finding.fields.model import (
     trimmed,
 )
 
-_DELIMITERS = ("|", "│┃┆", "\t", ";", ",")
+_DELIMITERS = ("|", "│┃┆", "\t", ";", ",", "；", "，")
 _CELLS = {
     delimiter: re.compile(
         rf' *+"(?P<quoted>(?:[^"]++|"")*+)(?:" *+(?=[{delimiter}\r\n]|\Z)|\Z)'
@@ -30,11 +30,14 @@ _RULE = re.compile(r"[ >|+:│├-╏╞-╫]*+[-=─━═][-= |+:─-╿]*+\r?
 _EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
 _LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
 _PROSE = re.compile(r"^(?:and|or|then|please|I|We|SELECT|select|#|//) |^'|[.:!]$|(?:\S+ ){4}")
+_CHINESE_PROSE = re.compile(r"[。！？请我你您]|：$")
 _KEY_VALUE_HEADER = re.compile(r'(?im)^\W*\w+"?[,;\t|] ?"?values?"?\r?\n(?:[^\n]+\n)*\Z')
 _SINGLE_VALUE = re.compile(r"(?!```|\(\d+ rows?\))[^\s:：=]+(?: [^\s:：=]+){0,4}(?<![.!?,;])")
 _ENDS_QUOTED_CELL = re.compile(r'[^"\n]{0,200}+(?<=[\w)])"[,;\t]')
 # PostgreSQL's dumps and TOON list the headings in brackets.
 _BRACKETED_HEADER = re.compile(r"COPY \S++ \((?=.*\) FROM stdin;)|[ -]*+\w*+\[\d++\]\{(?=.*\}:)")
+_HEADED_BORDER = re.compile(r"┌─++\w[^\n┌┐]*+┐")
+_BORDER_AS_ROW = str.maketrans("┌┬┐─", "│││ ")
 _WORD = re.compile(r"\w")
 _MAX_STRAY_LINES = 3
 
@@ -49,7 +52,7 @@ class Row(NamedTuple):
     cells: list[Cell]
     end: int
     spaced: bool
-    """Whether a space follows every delimiter, as in a sentence."""
+    """Whether every delimiter is full-width or has a space after it, as in a sentence."""
 
 
 def _cell(text: str, match: re.Match[str], delimiter: str) -> Cell:
@@ -78,7 +81,8 @@ def _row(text: str, position: int, delimiter: str, bordered: bool = False) -> Ro
         if not text.startswith(tuple(delimiter), match.end()):
             break
         spaced = spaced and text[position : position + 1] in " \r\n"
-    return Row(cells, position, spaced and delimiter in ",;" and len(cells) > 1)
+    spaced = delimiter in "，；" or (spaced and delimiter in ",;")
+    return Row(cells, position, spaced and len(cells) > 1)
 
 
 def _label(cell: Cell) -> str:
@@ -97,6 +101,11 @@ def _row_start(text: str, line_start: int) -> int:
         text.rfind('"', floor, line_start) if _ENDS_QUOTED_CELL.match(text, line_start) else -1
     )
     return line_start if opening < 0 else max(floor, text.rfind("\n", floor, opening) + 1)
+
+
+def with_plain_headers(text: str) -> str:
+    """ClickHouse writes the headings into the top border. As a row, they keep their offsets."""
+    return _HEADED_BORDER.sub(lambda border: border[0].translate(_BORDER_AS_ROW), text)
 
 
 class Table:
@@ -137,7 +146,10 @@ class Table:
     def read(self) -> Reading:
         found, end = self._read()
         if self._is_drawn:
-            found = [item for item in found if not COLUMN_TYPE.fullmatch(item[1].value)]
+            # Only the first row may give the columns' types.
+            first = dict(reversed(found)).values()
+            types = {value for value in first if COLUMN_TYPE.fullmatch(value.value)}
+            found = [item for item in found if item[1] not in types]
         return Reading(found, end)
 
     def _read(self) -> Reading:
@@ -201,7 +213,8 @@ class Table:
         if not all(q or _LABEL.fullmatch(v) for q, v in zip(quoted, values, strict=True)):
             return False
         # A list in a sentence or in source code has a space after each comma.
-        return not header.spaced or all(value and not _PROSE.search(value) for value in values)
+        prose = _CHINESE_PROSE if self._delimiter in "，；" else _PROSE
+        return not header.spaced or all(value and not prose.search(value) for value in values)
 
     def _fits(self, row: Row, after_gap: bool) -> bool:
         header = self._header
@@ -210,7 +223,8 @@ class Table:
         if len(row.cells) != len(header.cells):
             return not (after_gap or header.spaced or row.spaced)
         last = row.cells[-1].value
-        return not (header.spaced and " " in last and last.endswith((".", "?", "!", ":")))
+        is_sentence = " " in last and last.endswith((".", "?", "!", ":"))
+        return not (header.spaced and (is_sentence or last.endswith(tuple("。？！："))))
 
     def _body(self, columns: dict[int, str]) -> Reading:
         text = self._text
