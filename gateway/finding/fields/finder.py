@@ -196,7 +196,7 @@ class _Search:
             self.keep(self._parents, *complaint)
         elif item := self._item(start, end, key):
             self.keep(self._ancestors(start), (key,), item)
-        else:
+        elif self._is_column(key):
             self._read_heading(start, end)
 
     def _item(self, start: int, end: int, key: str) -> Reading | None:

@@ -262,6 +262,7 @@ _DESCRIBED_HEADINGS = re.compile(
 )
 _DESCRIBED_START = re.compile(rf"{_COLUMNS}(?=\[\s*+\{{)")
 _DESCRIBED_NAME = re.compile(rf"""["'](?:[Nn]ame|column_name)["']: ?({CLOSED_STRING})""")
+_NAME_KEY = re.compile(r"""[Nn]ame["']: ?["']\Z""")
 _IN_ONE_OBJECT = re.compile(r"(?:[^{}]++|\{[^{}]*+\})*+")
 _TITLE_ROWS = re.compile(rf"\[\s*+(?:\[\s*+{CLOSED_STRING}?\s*+\],\s*+)*+\Z")
 _PARAMETER = re.compile(r"\s*+(?:[?%$:@{]|[A-Za-z_](?!['\"]))")
@@ -270,6 +271,8 @@ _HEADING = re.compile(rf"{CLOSED_STRING}|\w++")
 
 def _described_headings(text: str, position: int, floor: int) -> re.Match[str] | None:
     """`"columns": [{"name": "zip", "type": "text"}]`, if `position` lies in such a list."""
+    if not _NAME_KEY.search(text, max(0, position - 10), position):
+        return None
     starts = list(_DESCRIBED_START.finditer(text, max(floor, position - 4000), position))
     return _DESCRIBED_HEADINGS.match(text, starts[-1].end()) if starts else None
 
