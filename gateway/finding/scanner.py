@@ -35,7 +35,7 @@ _BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) fo
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
 _LONGEST_SIGN = 8000
 _AFTER_ESCAPE_MARK = re.compile(r"(?s)[\\%&]([A-Za-z0-9][^\W_]*+)(?=(.?))").findall
-_RUN = "".join(map(chr, range(0x21, 0x7F)))
+_RUN = "".join(map(chr, range(0x21, 0x7F))) + "\x1b"  # which opens a terminal's colour code
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
 
@@ -232,9 +232,14 @@ class Scanner:
         return min(cut, digits.start()) if digits else cut
 
     def _undone_by_decoding(self, text: str, view: View, has_secret: bool) -> Iterator[Span]:
-        """A secret or a pattern may hold what only looks like an escape, as `p%2Fw` does."""
+        """A secret or a pattern may hold what only looks like an escape, as `p%2Fw` does.
+
+        And a colour code may be all that parts a value from the next word.
+        """
         spans = self._detectors.find(text) if view.has_web_escapes or has_secret else []
         spans = [span for span in spans if span.cls == "credential" and _is_closed(text, span)]
+        if ends := view.colours_inside_words():
+            spans += [span for span in self._detectors.find(text) if span.end in ends]
         for pattern in self._patterns:
             spans += pattern.find(text)
         for span in spans:

@@ -30,7 +30,8 @@ _CONTINUATION = f"(?:{_PERCENT}[89abAB]{_HEX})"
 # A run of backslashes counts as one, so that one pass undoes any depth of nesting.
 _PIECE = re.compile(
     rf"([\\%&\x1b{_INVISIBLE}{_DASHES}{_SPACES}{_FULL_WIDTH}](?:(?<=\x1b){_COLOUR}|"
-    rf"(?<=\\)\\*+(?:(?:u001[bB]|x1[bB]|033){_COLOUR}|u[dD][89abAB]{_HEX}{{2}}\\++u[dD][c-fC-F]{_HEX}{{2}}|u{_HEX}{{4}}"
+    rf"(?<=\\)\\*+(?:(?:u001[bB]|x1[bB]|033){_COLOUR}"
+    rf"|u[dD][89abAB]{_HEX}{{2}}\\++u[dD][c-fC-F]{_HEX}{{2}}|u{_HEX}{{4}}"
     rf"|{_UTF8_BYTES}|x{_HEX}{{2}}|U000{_HEX}{{5}}|[nrt]|[\s!-$'-/:-@\[\]-`{{-~]|)"
     rf"|(?<=%)(?:25){{0,3}}(?:[0-7]{_HEX}|[cdCD]{_HEX}{_CONTINUATION}"
     rf"|[eE]{_HEX}{_CONTINUATION}{{2}}|[fF][0-4]{_CONTINUATION}{{3}})"
@@ -42,6 +43,7 @@ _IS_DASH = re.compile(f"[{_DASHES}]").match
 _IS_WIDE = re.compile(f"[{_SPACES}{_FULL_WIDTH}]").match
 _COLOURS = re.compile(f"(\x1b{_COLOUR})")
 _ENDS_IN_COLOUR = re.compile(rf"{_COLOUR}\Z").search
+_INSIDE_WORD = re.compile(r"(?<=\w)\w", re.ASCII).match
 _SPACE_RUN = re.compile(r"([ \t\r\n]{2,})")
 _FIRST_UNSPACED = "\u2e80"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
@@ -70,6 +72,17 @@ class View:
     @property
     def has_web_escapes(self) -> bool:
         return any(escape[0] in "%&" for escape in set(self._raw_pieces[1::2]))
+
+    def colours_inside_words(self) -> set[int]:
+        """The raw offset of each colour code that has a letter or a digit on both sides."""
+        if "" not in self._pieces[1::2]:
+            return set()
+        offsets, raw_offsets = self._measured()
+        return {
+            raw_offsets[index]
+            for index in range(1, len(self._pieces), 2)
+            if _INSIDE_WORD(self.text, offsets[index]) and _ENDS_IN_COLOUR(self._raw_pieces[index])
+        }
 
     def raw_span(self, start: int, end: int) -> tuple[int, int]:
         offsets, raw_offsets = self._measured()

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from gateway.guard.channel import Channel
 from tests.support.chat import tool_result
+from tests.support.guarding import Guarded
 from tests.support.provider import TOKEN
 
 POLICY = "classes: {who: {fields: [who], mode: token}, project: {values: [Falcon], mode: token}}"
@@ -18,6 +20,30 @@ async def test_values_are_replaced_and_the_colours_stay(start, provider, spelled
     await gateway.chat(tool_result(spelled(OUTPUT.format(*values))))
     shown = TOKEN.sub("T", provider.last.json["messages"][-1]["content"])
     assert shown == spelled(OUTPUT.format(*"TTTT"))
+
+
+@pytest.mark.parametrize("spelled", [str, json.dumps, repr])
+@pytest.mark.parametrize("value", ["4111 1111 1111 1111", "415-555-0132", "10.20.30.40"])
+async def test_a_colour_code_can_be_all_that_ends_a_value(start, provider, spelled, value):
+    gateway = await start(POLICY)
+    await gateway.chat(tool_result(spelled(f"{value}\x1b[1m\x1b[31mfailed")))
+    shown = TOKEN.sub("T", provider.last.json["messages"][-1]["content"])
+    assert shown == spelled("T\x1b[1m\x1b[31mfailed")
+
+
+@pytest.mark.parametrize(
+    ("written", "masked"),
+    [
+        ("4111 1111\x1b[0m 1111 1111 is it", "[card] is it"),
+        ("to pat\x1b[1m@example.test now", "to [email] now"),
+        ("to \x1b[1mpat@example.test now", "to \x1b[1m[email] now"),
+    ],
+)
+def test_a_stream_may_be_cut_inside_a_colour_code(written, masked):
+    guarded = Guarded(POLICY)
+    guarded.protect()
+    channel = Channel(guarded.scope)
+    assert "".join(map(channel.feed, written)) + channel.close() == masked
 
 
 @pytest.mark.parametrize("value", ["王小明", "José Núñez", "𠮷田 太郎"])

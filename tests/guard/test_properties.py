@@ -57,7 +57,7 @@ PIECES = [
     "password is", "hunter2!x", "password: \"", "Bearer", "call me at", "79 2718 1155", "office", "EMP 123", "AB",
     "-----BEGIN " + "PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n", "-----END PRIVATE KEY-----",
     "https://x.test/", "](", ")", "```json\n", "{\"a\":", "\"", "\\n", "%", "&amp;", "the", "word", "é", "你好", "，", "12", ".",
-    "<0>", "<6>", "<7>", "<8>",
+    "<0>", "<6>", "<7>", "<8>", "\x1b[1;31m", "\\u001b[0m",
 ]  # fmt: skip
 TEXTS = st.lists(
     st.tuples(st.sampled_from(PIECES), st.sampled_from([" ", " ", "", "\n", ", "])), max_size=10
