@@ -20,7 +20,8 @@ _ANSWER_START = r"(?:\A\s*(?:```\s)?|```json\s|</think>)\s*"
 _BEFORE_ANSWER = re.compile(rf"{_ANSWER_START}\Z")
 _BEFORE_FIRST_ITEM = re.compile(rf"{_ANSWER_START}(?P<lists>(?:\[\s*)*)[-0-9.]*\Z")
 _AFTER_ITEM = re.compile(r"[\s,]|\]+(?:[,\r\n]|\Z)")
-_QUOTE_IN_PROSE = re.compile(r'(?:[!#-\[\]-~]|\\[!-~])*+"[^\r\n]')
+_QUOTE_IN_PROSE = re.compile(r'(?:[!#-\[\]-~]|\\[!-~]){0,200}+"[^\r\n]')
+"""Bounded, or each token of a list without spaces would read to the list's end."""
 _NUMBER = re.compile(NUMBER)
 _RECENT = 100
 _LAST_KEY = re.compile(r'"([^"\\]{1,80})"\s*:[\s\[]*"?\Z')

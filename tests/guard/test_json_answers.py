@@ -1,8 +1,12 @@
 """An answer in JSON stays JSON, whatever stands at its top, streamed or not."""
 
+import json
+
 import pytest
 
+from gateway.guard.channel import Channel
 from tests.support import chat
+from tests.support.guarding import Guarded
 
 POLICY = """
 classes:
@@ -54,6 +58,13 @@ async def test_a_number_in_prose_gets_none(delivered):
 async def test_a_value_in_a_lone_string_is_escaped(delivered):
     for text in ('"T"', '"T"\n', '"Dear T, and T."', '```json\n"T"\n```'):
         assert await delivered(text) == text.replace("T", 'Bo \\"Ace\\"')
+
+
+def test_a_lone_string_of_very_many_tokens_is_read_once():
+    guarded = Guarded(POLICY)
+    token = json.loads(guarded.shown(json.dumps({"who": 'Bo "Ace"'})))["who"]
+    answer = Channel(guarded.scope, reveal=True).close(json.dumps(f"{token}," * 20_000))
+    assert json.loads(answer) == 'Bo "Ace",' * 20_000
 
 
 async def test_a_value_in_a_quotation_is_not(delivered):
