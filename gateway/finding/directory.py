@@ -27,6 +27,7 @@ class Directory(Generic[T]):
         self._packed: _Blocks[T] | None = None
         self._lock = Lock()
         self.get: Callable[[str], T | None] = self._loose.get
+        """The dict's own method for as long as that has every key."""
 
     def __len__(self) -> int:
         return len(self._loose) + (self._packed.count if self._packed else 0)

@@ -24,11 +24,11 @@ class Fingerprint:
         self._digits = digits_of(folded)
         self._heads = "\0".join(_heads(folded)) if "..." in folded or "…" in folded else ""
 
-    def add(self, other: "Fingerprint") -> None:
-        self._folded += other._folded
-        self._words |= other._words
-        self._digits += other._digits
-        self._heads += other._heads
+    def extend(self, others: list["Fingerprint"]) -> None:
+        self._folded += "".join([other._folded for other in others])
+        self._words.update(*[other._words for other in others])
+        self._digits += "".join([other._digits for other in others])
+        self._heads += "".join([other._heads for other in others])
 
     def may_hold(self, needles: Iterable[Needle]) -> bool:
         heads, has_all = self._heads, self._words.issuperset

@@ -47,6 +47,7 @@ class KnownValues:
         self._pairs: dict[int, Places] = {}
         self._symbols: dict[str, Places] = {}
         self._numbers: dict[bytes, None] = {}
+        """Not a set, so that it is searched for as `_words` is."""
         self._number_lengths: tuple[int, ...] = ()
         self._longest = 0
         self._initials: set[str] = set()

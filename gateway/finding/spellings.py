@@ -16,7 +16,7 @@ _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
 
 @lru_cache(maxsize=1)  # a new value is looked up, and then filed
 def keys_of(text: str) -> list[str]:
-    """Folded. A number is filed as its digits."""
+    """Folded. A number is filed as its digits. Callers share the list, and must not change it."""
     # A quote or a backslash at either end could be matched with one of the JSON around it.
     text = text.strip().strip('"\\').strip() or text.strip()
     view = decoded(text)

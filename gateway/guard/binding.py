@@ -10,7 +10,7 @@ from gateway.guard import conditions, patches, restore, round_trip, schemas
 from gateway.guard.channel import Channel
 from gateway.guard.damage import has_damaged_token, has_lossy_stand_in
 from gateway.guard.part import json_in_string
-from gateway.guard.replace import label_of, mode_of, stand_in_for, value_at
+from gateway.guard.replace import label_of, stand_in_for, value_at
 from gateway.guard.scope import NoState, Scope
 from gateway.guard.shapes import DATA, Arguments
 from gateway.guard.tally import CallRecord, Stopped
@@ -171,7 +171,7 @@ class Binder:
 
     def _judge(self, leaf: Leaf, hit: Hit, binding: Binding | None) -> Edit | None:
         scope, text = self._scope, text_of(leaf.value)
-        mode, value = mode_of(scope, hit.cls), hit.known or value_at(text, hit)
+        mode, value = scope.scanner.modes[hit.cls], hit.known or value_at(text, hit)
         if binding and mode == "token" and restore.is_held_as(scope, value, binding.classes):
             self._grant(leaf.keys, hit.cls, binding)
             return None

@@ -6,7 +6,12 @@ from threading import Lock
 from gateway.guard.protected import ProtectedPart
 
 Key = tuple[int, str, object, bytes]
-"""The session's serial, the protocol, where in the request the part stands, and its JSON."""
+"""The session's serial, the protocol, and then one of these pairs:
+
+- a turn: the name of its list, and its JSON;
+- a history: the number of its turns, and the JSON of the last;
+- any other part: whether it is the envelope, and its JSON.
+"""
 
 
 class PartCache:

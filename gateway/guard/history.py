@@ -21,6 +21,7 @@ class History(ProtectedPart):
         self.written = self.last = b""
         """The JSON of a list of the turns, and of the last one."""
         self._in_outcome = self._in_fingerprint = 0
+        """How many of the turns each covers so far."""
 
     def extend(self, turns: list[ProtectedPart], written: list[bytes]) -> None:
         """With parts that have been learned from, and are current."""
@@ -62,8 +63,9 @@ class History(ProtectedPart):
         return whole
 
     def fingerprint(self) -> Fingerprint:
+        """Of the turns that the outcome covers. Each later one is checked by itself."""
         whole = self._fingerprint = self._fingerprint or Fingerprint(())
-        for turn in self.turns[self._in_fingerprint : self._in_outcome]:
-            whole.add(turn.fingerprint())
+        added = self.turns[self._in_fingerprint : self._in_outcome]
+        whole.extend([turn.fingerprint() for turn in added])
         self._in_fingerprint = self._in_outcome
         return whole

@@ -8,7 +8,6 @@ from gateway.finding.hits import DETECTED, OWN_SECRET, Hit
 from gateway.finding.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.finding.values import NOWHERE, Value, learned_reach
 from gateway.guard.scope import Scope
-from gateway.policy.model import Mode
 from gateway.text.literals import NUMBER, layers_of, string_depth
 
 _NUMBER = re.compile(NUMBER)
@@ -52,10 +51,6 @@ def stand_in_for(scope: Scope, text: str, hit: Hit, *, bare: bool = False) -> st
     if hit.origin is DETECTED or hit.known:
         value.reach = NOWHERE  # learning is the first pass's business
     return stand_in(scope, value)
-
-
-def mode_of(scope: Scope, cls: str) -> Mode:
-    return scope.scanner.modes[cls]
 
 
 def label_of(cls: str) -> str:

@@ -1,7 +1,6 @@
 """Recording what became of a call, and wording its refusal. Nothing here quotes the call."""
 
 from gateway.errors import Refusal
-from gateway.guard.replace import mode_of
 from gateway.guard.scope import Scope
 from gateway.guard.shapes import Arguments
 from gateway.guard.tally import CallRecord, Flow, FlowOutcome, Stopped
@@ -78,7 +77,7 @@ class Verdict:
     def _how_to_bind(self, path: Path, cls: str) -> str:
         """YAML to paste, but never with a wildcard that would allow more than this call."""
         scope, tool, shown = self._scope, self.record.tool, self._shown(path)
-        if cls not in scope.policy.classes or mode_of(scope, cls) != "token":
+        if cls not in scope.policy.classes or scope.scanner.modes[cls] != "token":
             return "Only a class with `mode: token` can be bound"
         if "*" in tool or (path and ("*" in shown or any("." in key for key in path))):
             return "Its name cannot stand in a policy, so only a wildcard can bind it"

@@ -4,7 +4,7 @@ from gateway.finding.hits import OWN_SECRET, Hit, is_secret
 from gateway.finding.stand_ins import Token, hint_text
 from gateway.finding.values import Value
 from gateway.guard import restore, schemas
-from gateway.guard.replace import label_of, mode_of, stand_in_for
+from gateway.guard.replace import label_of, stand_in_for
 from gateway.guard.scope import Scope
 from gateway.guard.surroundings import Surroundings
 from gateway.guard.tally import Stopped
@@ -25,7 +25,7 @@ def masking(scope: Scope, text: str, hit: Hit, around: Surroundings, floor: int)
     if bare:
         hit = hit._replace(start=bare[0], end=bare[1])
     if hit.known:
-        action: str = mode_of(scope, hit.cls)
+        action: str = scope.scanner.modes[hit.cls]
         new = stand_in_for(scope, text, hit, bare=bool(bare))
     else:
         action, new = "hint", hint_text(scope.policy, hit.cls)

@@ -1,8 +1,7 @@
 """All of a request that the provider will get (body, query and headers), protected together."""
 
 from functools import lru_cache
-from itertools import compress
-from operator import itemgetter, not_
+from operator import itemgetter
 from urllib.parse import unquote, urlencode
 
 from aiohttp import web
@@ -34,7 +33,6 @@ _OPAQUE_HEADERS = frozenset(
     " anthropic-version ocp-apim-subscription-key x-goog-user-project"
     " x-stainless-runtime-version x-stainless-package-version".split()
 )
-_NOT_SCANNED = _NOT_FORWARDED | _OPAQUE_HEADERS
 _name_of, _value_of = itemgetter(0), itemgetter(1)
 _BETWEEN = "\n\0\n"
 _OPAQUE_PARAMETERS = frozenset({KEY_PARAMETER, "api-version", "alt", "beta", "client_version"})
@@ -63,10 +61,12 @@ def protect_request(
     if query and any(name in protocol.own_parameters for name, _ in parameters):
         parameters = [pair for pair in parameters if pair[0] not in protocol.own_parameters]
         query = urlencode(parameters)
-    headers = list(http.headers.items())
-    names = list(map(str.lower, map(_name_of, headers)))
-    opaque = list(compress(headers, map(_OPAQUE_HEADERS.__contains__, names)))
-    scanned = list(compress(headers, map(not_, map(_NOT_SCANNED.__contains__, names))))
+    opaque: list[tuple[str, str]] = []
+    scanned: list[tuple[str, str]] = []
+    for header in http.headers.items():
+        name = header[0].lower()
+        if name not in _NOT_FORWARDED:
+            (opaque if name in _OPAQUE_HEADERS else scanned).append(header)
     # As two texts and not thirty, since a request id makes them new each time.
     envelope: Json = {
         "path": _scanned_steps(path),

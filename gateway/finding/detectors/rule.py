@@ -138,5 +138,6 @@ class Rule:
 
 
 def _trimmed(data: bytes, start: int, end: int) -> Extent:
+    """A row of digits and gaps, without the gaps that no number starts or ends with."""
     row = data[start:end]
     return end - len(row.lstrip(b" )./-")), start + len(row.rstrip(b" ()+./-"))
