@@ -8,7 +8,7 @@ from gateway.finding.scanner import CONTEXT, Reading, settled_length
 from gateway.finding.stand_ins import Token
 from gateway.guard import round_trip, wording
 from gateway.guard.scope import Scope
-from gateway.guard.surroundings import Surroundings
+from gateway.guard.surroundings import Surroundings, number_start
 from gateway.text.spans import Edit, splice, undoing
 
 _ONLY_WORDS = re.compile(r"""(?:[\s.,:;!?'"()]|[A-Za-z][a-z]{0,15}+(?![A-Za-z]))*+""")
@@ -100,11 +100,11 @@ class Channel:
         reading = self._scope.scanner.read(settled)
         hits = self._scope.hits(reading)
         edits: list[Edit] = []
-        read_from = floor
+        read_from, cut = floor, _before_number(text, floor, cut)
         if hits or reading.tokens:
             for start, end in sorted([f[:2] for f in hits] + [t[:2] for t in reading.tokens])[::-1]:
                 if start < cut < end:
-                    cut = max(start, floor)
+                    cut = _before_number(text, floor, max(start, floor))
             for found in self._to_change(reading, hits, floor, cut):
                 done = floor + edits[-1][1] if edits else floor
                 if found.start < done:
@@ -159,3 +159,8 @@ class Channel:
         shift = self._passed_length - floor
         self.edits.append((start + shift, end + shift, new))
         return start - floor, end - floor, new
+
+
+def _before_number(text: str, floor: int, cut: int) -> int:
+    """A masked number of JSON takes its sign and its whole part with it, so those wait too."""
+    return number_start(text, floor, cut) if text[cut : cut + 1].isdigit() else cut

@@ -27,6 +27,10 @@ _RECENT = 100
 _LAST_KEY = re.compile(r'"([^"\\]{1,80})"\s*:[\s\[]*"?\Z')
 
 
+def number_start(text: str, floor: int, inside: int) -> int:
+    return floor + len(text[floor:inside].rstrip("0123456789.-"))
+
+
 class Surroundings:
     """Fed all the text up to each position that is asked about, and each piece only once.
 
@@ -59,7 +63,7 @@ class Surroundings:
         self, text: str, floor: int, start: int, end: int, *, is_json: bool
     ) -> tuple[int, int] | None:
         """The unquoted number of JSON that holds `text[start:end]`. `is_json`: it was asked for."""
-        number = _NUMBER.match(text, floor + len(text[floor:start].rstrip("0123456789.-")))
+        number = _NUMBER.match(text, number_start(text, floor, start))
         if not number or number.end() < end:
             return None
         if not self._depth and (opening := _BEFORE_FIRST_ITEM.search(self._recent)):

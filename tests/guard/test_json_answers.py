@@ -50,6 +50,11 @@ async def test_a_masked_number_in_a_list_gets_quotes(delivered):
     assert await delivered('[-N.5, "T"]') == '["[hidden]", "Bo \\"Ace\\""]'
 
 
+async def test_a_masked_number_takes_its_sign_with_it(delivered):
+    for text in ('{ "a": -N }', '{ "a": -N , "b": 1 }', "[ 1, -N ]"):
+        assert await delivered(text) == text.replace("-N", '"[hidden]"')
+
+
 async def test_a_number_in_prose_gets_none(delivered):
     for text in ("N", "ids[N]", "[N] is it", "[N](x)", "[1] N", "- [ ] N", "{} N", '"N"'):
         assert await delivered(text) == text.replace("N", "[hidden]")
