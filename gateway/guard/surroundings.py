@@ -20,10 +20,15 @@ _ANSWER_START = r"(?:\A\s*(?:```\s)?|```json\s|</think>)\s*"
 _BEFORE_ANSWER = re.compile(rf"{_ANSWER_START}\Z")
 _BEFORE_FIRST_ITEM = re.compile(rf"{_ANSWER_START}(?P<lists>(?:\[\s*)*)[-0-9.]*\Z")
 _AFTER_ITEM = re.compile(r"[\s,]|\]+(?:[,\r\n]|\Z)")
-_QUOTE_IN_PROSE = re.compile(r'(?:[!#-\[\]-~]|\\[!-~])*+"[^\r\n]')
+_QUOTE_IN_PROSE = re.compile(r'(?:[!#-\[\]-~]|\\[!-~]){0,200}+"[^\r\n]')
+"""Bounded, or each token of a list without spaces would read to the list's end."""
 _NUMBER = re.compile(NUMBER)
 _RECENT = 100
 _LAST_KEY = re.compile(r'"([^"\\]{1,80})"\s*:[\s\[]*"?\Z')
+
+
+def number_start(text: str, floor: int, inside: int) -> int:
+    return floor + len(text[floor:inside].rstrip("0123456789.-"))
 
 
 class Surroundings:
@@ -58,7 +63,7 @@ class Surroundings:
         self, text: str, floor: int, start: int, end: int, *, is_json: bool
     ) -> tuple[int, int] | None:
         """The unquoted number of JSON that holds `text[start:end]`. `is_json`: it was asked for."""
-        number = _NUMBER.match(text, floor + len(text[floor:start].rstrip("0123456789.-")))
+        number = _NUMBER.match(text, number_start(text, floor, start))
         if not number or number.end() < end:
             return None
         if not self._depth and (opening := _BEFORE_FIRST_ITEM.search(self._recent)):
