@@ -46,6 +46,8 @@ ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
 
 _LONG = 2000
 _SECTION = 4000
+_KEPT_AS_WORDS = 1 << 17
+"""This much of a text is split only once. Its words take ten times the memory."""
 _FEW = 8
 """Searching for this many words one by one is quicker than splitting the text."""
 
@@ -112,9 +114,10 @@ class Haystack:
 
     def words(self, anchors: KeysView[bytes]) -> list[tuple[int, bytes]]:
         places, is_many = [], len(anchors) > _FEW
-        for offset, text, words in self._sections or self._cut_into_sections():
-            if is_many and not words:
-                words += text.split()
+        for offset, text, kept in self._sections or self._cut_into_sections():
+            words = kept or (text.split() if is_many else [])
+            if not kept and offset < _KEPT_AS_WORDS:
+                kept += words
             for word in anchors & words if is_many else [*anchors]:
                 padded = b" %b " % word
                 position = text.find(padded)

@@ -19,13 +19,13 @@ _ANY_HEADING = "|".join(_CUE_BY_HEADING).replace(" ", "[ _-]?")
 # A heading has a cell to itself. In a sentence, a word and a space come before it.
 _CELL_START = r"(?:^|[^0-9A-Za-z ] ?|[\d ] )"
 SIGN = (
-    rf"""{_CELL_START}(?i:{_ANY_HEADING})["'*]* ?(?:[,;|\t]|\]|\xe2\x94|</t)"""
+    rf"""{_CELL_START}(?i:{_ANY_HEADING})["'*]* ?(?:[,;|\t]|，|；|\]|\xe2\x94|</t)"""
     rf"""|(?:^|[^0-9A-Za-z])(?i:{_ANY_HEADING})(?:["'*]* ?[\r\n]|  )"""
     r"""|(?i:phones?|numbers)["']?: ?[\[\r\n]"""
 ).encode()
 """An RE2 pattern that matches every text in which `in_columns` is worth a try."""
 
-_ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
+_ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;，；|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
 _AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
 _MAX_VALUE = 4096
 _KEYS_REMEMBERED = 4096

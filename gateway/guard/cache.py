@@ -17,7 +17,7 @@ Key = tuple[int, str, object, bytes]
 class PartCache:
     """Bounded by an estimate of the memory that it holds. The longest unused part goes first."""
 
-    def __init__(self, capacity: int = 48 << 20) -> None:
+    def __init__(self, capacity: int = 96 << 20) -> None:
         self._capacity = capacity
         self._weight = 0
         self._parts: OrderedDict[Key, ProtectedPart] = OrderedDict()

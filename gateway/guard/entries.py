@@ -15,7 +15,6 @@ from gateway.guard.tree import NESTED, Place
 from gateway.text.exact_json import Json, dump
 
 _ENVELOPE: Shape = {"header_names": NAME, "header_values": PLAIN, "query": DATA, "path": PLAIN}
-_LONGEST_REUSE_SECONDS = 600
 _SHORTEST_HISTORY = 4
 
 
@@ -50,7 +49,8 @@ class Entries:
         self._cache = cache
         self._serial, self._name = serial, name = scope.session.serial, layout.name
         self._tools: dict[str, str] = {}
-        self._oldest = time.time() - min(scope.session.grace, _LONGEST_REUSE_SECONDS)
+        self._oldest = time.time() - scope.session.grace
+        """An older part is read again, which renews its values."""
         for member, value in body.items():
             shape = layout.shape.get(member)
             if shape is OPAQUE and type(value) not in NESTED:

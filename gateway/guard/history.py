@@ -1,5 +1,7 @@
 """A conversation's earlier turns as one part, so that a turn costs what is new in it."""
 
+from math import inf
+
 from gateway.finding.fingerprint import Fingerprint
 from gateway.guard.part import Part
 from gateway.guard.protected import Outcome, ProtectedPart
@@ -16,7 +18,7 @@ class History(ProtectedPart):
     __slots__ = ("_in_fingerprint", "_in_outcome", "last", "turns", "written")
 
     def __init__(self) -> None:
-        super().__init__(Part(None, 0, ""), 0)
+        super().__init__(Part(None, 0, "", inf), 0)
         self.turns: list[ProtectedPart] = []
         self.written = self.last = b""
         """The JSON of a list of the turns, and of the last one."""

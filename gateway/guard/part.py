@@ -50,7 +50,7 @@ class Part(Struct, gc=False):
     value: Json
     depth: int
     forced_tool: str
-    read_at: float = field(default_factory=time.time)
+    read_at: float
     slots: list[Slot] = field(default_factory=list)
     edits: list[tuple[Place, Json]] = field(default_factory=list)
     """Those that are made whatever the texts hold."""
@@ -71,7 +71,7 @@ class PartReader:
         self._place = place
         self._tools = tools
         self._readings: dict[tuple[str, str, bool], Reading] = {}
-        self._part = Part(value, len(place), scope.forced_tool)
+        self._part = Part(value, len(place), scope.forced_tool, time.time())
 
     def read(self, shape: Shape) -> Part:
         self._read(self._part.value, shape, self._place)

@@ -19,10 +19,10 @@ from gateway.guard.tree import REMOVE, Place, edited
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit, splice
 
-_BYTES_PER_BYTE = 10
-_BYTES_PER_SLOT = 500
-_BYTES_PER_PART = 2500
-_BYTES_PER_NEEDLE = 64
+_BYTES_PER_BYTE = 20
+_BYTES_PER_SLOT = 1000
+_BYTES_PER_PART = 5000
+_BYTES_PER_NEEDLE = 128
 """Ruling out one new value costs about as much as searching this much of a part's weight."""
 _LEARNS = ("replace", "learn")
 TOOL_RESULT = "tool_result"

@@ -20,6 +20,7 @@ HEADED = Headed(Detectors(BUILT_IN))
         "| user | password |\n|---|---|\n| ann | «swordfish» |\n| bob | NULL |",
         "NAME   MOBILE\nAnn    «0412 345 678»",
         "姓名,电话\n张三,«62345678»",
+        "姓名，电话，城市\n张三，«62345678»，北京",
         '{"phones": ["«020 7946 0958»", "«07700 900123»"]}',
         "phones:\n- «020 7946 0958»\n- «07700 900123»\n",
         "id,token\n1,hello\n2,«fake1234fake»",

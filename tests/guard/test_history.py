@@ -1,6 +1,7 @@
 """A conversation's earlier turns are kept as one, and that changes no result."""
 
 import json
+import time
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -107,3 +108,15 @@ def test_another_session_gets_its_own_tokens():
     shown = [guarded.protect(*turns) for guarded in (first, first, first, second)]
     assert any(isinstance(part, History) for part in first.cache._parts.values())
     assert shown[0] == shown[1] == shown[2] != shown[3]
+
+
+def test_a_kept_history_still_renews_its_values(monkeypatch):
+    guarded, now = Guarded(POLICY), time.time()
+    turns = [{"role": "user", "content": f"{number} {EMAIL}"} for number in range(6)]
+    for minutes in range(0, 3 * 24 * 60, 10):  # three times as long as a value lives
+        monkeypatch.setattr(time, "time", lambda minutes=minutes: now + 60 * minutes)
+        token = guarded.protect(*turns)[0]["content"]
+        guarded.session.renew(guarded.session.due)
+        guarded.session.due.clear()
+        held = guarded.session._values.get(token[-14:-2])
+        assert held.expires >= time.time() + guarded.session.lifetime
