@@ -112,6 +112,7 @@ async def test_a_backup_of_either_store_restores_beside_newer_values(
     backing_up = ("vault", "backup", backup, "--vault", vault_url)
     assert (await run_gateway(*backing_up, GATEWAY_KEY=MASTER_KEY))[0] == 0
     assert backup.stat().st_mode & 0o777 == 0o600
+    assert b"value-1" not in b"".join(file.read_bytes() for file in tmp_path.glob("backup.db*"))
     assert "exists already" in (await run_gateway(*backing_up, GATEWAY_KEY=MASTER_KEY))[1]
     running = await open_at(f"sqlite://{target}")
     new = await learn(running, "value-2", name="a")
