@@ -33,3 +33,12 @@ class Refusal(Exception):
 
 class SetupError(Exception):
     """Stops a command before it starts work: a bad policy, key, flag or vault."""
+
+
+class UnsafeValue(Exception):
+    """A value cannot be written safely where its token stands."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+        self.reason = reason

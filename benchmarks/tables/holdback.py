@@ -12,8 +12,8 @@ from benchmarks import texts
 from benchmarks.compare import Bench, heading, row
 from benchmarks.workloads import POLICY, RECORDINGS
 from gateway.authoring.sandbox import Sandbox
-from gateway.guard.channel import Channel
-from gateway.guard.rules import Guard
+from gateway.engine.rules import Guard
+from gateway.inbound.channel import Channel
 from gateway.policy.load import load_policy
 
 # As tokenizers cut: a word with the space before it, three digits, two Chinese characters.

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gateway.authoring.sandbox import Sandbox
+from gateway.core.context import Scope
+from gateway.core.replace import stand_in
+from gateway.core.shapes import DATA, Arguments
+from gateway.core.stand_ins import HIDDEN, TOKEN
+from gateway.core.tree import edited, leaves_of
+from gateway.core.values import Reach, Value
+from gateway.engine.rules import Guard
 from gateway.errors import Refusal
-from gateway.finding.stand_ins import HIDDEN, TOKEN
-from gateway.finding.values import Reach, Value
-from gateway.guard.replace import stand_in
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.rules import Guard
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import DATA, Arguments
-from gateway.guard.tree import edited, leaves_of
-from gateway.guard.verdict import CallRefused
+from gateway.inbound.reply import ReplyGuard
+from gateway.inbound.verdict import CallRefused
 from gateway.policy.checks import PLACEHOLDER
 from gateway.policy.model import Case
 from gateway.text.exact_json import Json

@@ -8,8 +8,8 @@ from gateway.authoring.quoting import counted, yaml_list, yaml_tools
 from gateway.authoring.samples import Field, Samples
 from gateway.authoring.sandbox import Sandbox
 from gateway.authoring.vocabulary import NEVER_PASSED_ON, class_named_by, unusual_words, words_of
-from gateway.finding.values import Value, learned_reach
-from gateway.guard.rules import Guard
+from gateway.core.values import Value, learned_reach
+from gateway.engine.rules import Guard
 from gateway.policy.model import BUILT_IN, Path, loose_key
 
 _HEAD = """\

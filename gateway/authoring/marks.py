@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gateway.finding.stand_ins import HIDDEN, TOKEN, hint_text
+from gateway.core.stand_ins import HIDDEN, TOKEN, hint_text
 from gateway.policy.model import Mode, Policy
 
 Piece = tuple[str, str]

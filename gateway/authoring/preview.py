@@ -7,10 +7,10 @@ from typing import NamedTuple
 from gateway.authoring.bodies import as_request, unread_strings
 from gateway.authoring.files import json_documents
 from gateway.authoring.sandbox import Sandbox
+from gateway.core.tally import Tally
+from gateway.core.tree import edited
+from gateway.engine.rules import Guard
 from gateway.errors import SetupError
-from gateway.guard.rules import Guard
-from gateway.guard.tally import Tally
-from gateway.guard.tree import edited
 from gateway.protocols.base import Protocol, Request
 from gateway.text.exact_json import Document, Json
 

@@ -11,11 +11,11 @@ from functools import lru_cache
 from gateway.authoring.bodies import as_request, read_leaves
 from gateway.authoring.files import json_documents
 from gateway.authoring.vocabulary import PEOPLE, class_named_by, unusual_words
+from gateway.core.shapes import DATA, Schema, Shape, Text, at, list_at, string_at
+from gateway.core.tree import leaves_of, text_of
 from gateway.errors import SetupError
 from gateway.finding.fields import FieldFinder
 from gateway.finding.scanner import Scanner
-from gateway.guard.shapes import DATA, Schema, Shape, Text, at, list_at, string_at
-from gateway.guard.tree import leaves_of, text_of
 from gateway.policy.model import Path, loose_key
 from gateway.policy.values import HEADER_WITHIN_LINES, SEPARATORS
 from gateway.text.exact_json import Json

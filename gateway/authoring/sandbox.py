@@ -2,11 +2,11 @@
 
 import secrets
 
-from gateway.guard.cache import PartCache
-from gateway.guard.request import Layout, protect
-from gateway.guard.rules import Guard
-from gateway.guard.shapes import DATA, TEXT
-from gateway.guard.tally import Tally
+from gateway.core.cache import PartCache
+from gateway.core.protect import Layout, protect
+from gateway.core.shapes import DATA, TEXT
+from gateway.core.tally import Tally
+from gateway.engine.rules import Guard
 from gateway.protocols.base import Protocol, Request
 from gateway.text.exact_json import Json
 from gateway.vault.session import Session

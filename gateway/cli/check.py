@@ -20,7 +20,7 @@ def check(source: str, strict: bool) -> None:
     from gateway.authoring.cases import run_case
     from gateway.authoring.quoting import counted
     from gateway.authoring.risks import risks
-    from gateway.guard.rules import Guard
+    from gateway.engine.rules import Guard
     from gateway.policy.load import load_policy
 
     policy = load_policy(source)

@@ -33,7 +33,7 @@ def init(first: tuple[BinaryIO, ...], more: tuple[BinaryIO, ...]) -> None:
     from gateway.authoring.files import read_text
     from gateway.authoring.samples import Samples
     from gateway.cli import terminal
-    from gateway.guard.rules import Guard
+    from gateway.engine.rules import Guard
     from gateway.policy.load import load_policy
 
     guard = Guard(load_policy(None))

@@ -28,8 +28,8 @@ def preview(policy: str | None, kind: str | None, as_json: bool, file: BinaryIO)
     from gateway.authoring import preview as previewing
     from gateway.authoring.files import read_text
     from gateway.cli import terminal
+    from gateway.engine.rules import Guard
     from gateway.errors import Refusal
-    from gateway.guard.rules import Guard
     from gateway.policy.load import load_policy
 
     rules = load_policy(policy)

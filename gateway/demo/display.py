@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gateway.core.stand_ins import TOKEN
 from gateway.demo.story import VALUES, Outcome, Scene
-from gateway.finding.stand_ins import TOKEN
 from gateway.text.exact_json import Json
 
 _WIDEST = 120

@@ -5,10 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from copy import copy
 from fnmatch import translate
 
-from gateway.finding import detectors, haystack, headed
-from gateway.finding.fields import FieldFinder
-from gateway.finding.haystack import Haystack, fold
-from gateway.finding.hits import (
+from gateway.core.hits import (
     DETECTED,
     KNOWN,
     OWN_SECRET,
@@ -18,11 +15,15 @@ from gateway.finding.hits import (
     merged,
     unviewed,
 )
-from gateway.finding.known import KnownValues, openings_of
+from gateway.core.stand_ins import Token, fixed_stand_ins, tokens_in
+from gateway.core.values import Reach, Value, looks_common
+from gateway.finding import detectors, headed
+from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import Names
 from gateway.finding.patterns import UserPattern
-from gateway.finding.stand_ins import Token, fixed_stand_ins, tokens_in
-from gateway.finding.values import Reach, Value, looks_common
+from gateway.index import haystack
+from gateway.index.haystack import Haystack, fold
+from gateway.index.known import KnownValues, openings_of
 from gateway.policy.model import Mode, Policy
 from gateway.text import encoded
 from gateway.text.encoded import encoded_runs

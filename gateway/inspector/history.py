@@ -6,8 +6,8 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from itertools import count
 
-from gateway.guard.request import Layout
-from gateway.guard.rules import Guard
+from gateway.core.protect import Layout
+from gateway.engine.rules import Guard
 from gateway.observe import audit
 from gateway.observe.record import Record
 from gateway.text.exact_json import Json, dump

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from gateway.authoring.bodies import unread_strings
 from gateway.authoring.marks import Marks
-from gateway.guard.replace import label_of
-from gateway.guard.request import Layout
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import DATA, string_at
-from gateway.guard.tree import Leaf, Place, leaves_of, text_of
+from gateway.core.context import Scope
+from gateway.core.protect import Layout
+from gateway.core.replace import label_of
+from gateway.core.shapes import DATA, string_at
+from gateway.core.tree import Leaf, Place, leaves_of, text_of
 from gateway.text.exact_json import Json, parse_last_wins
 
 Piece = dict[str, str]

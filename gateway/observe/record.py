@@ -4,7 +4,7 @@ import time
 
 from msgspec import Struct, field
 
-from gateway.guard.tally import Tally
+from gateway.core.tally import Tally
 
 
 class Record(Struct):

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from gateway.core.context import Scope
+from gateway.core.protect import Layout
+from gateway.core.shapes import PLAIN, Shape, each, opaque, string_at
+from gateway.core.tree import text_of
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import NOTICE, Layout
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import PLAIN, Shape, at, each, opaque, string_at
-from gateway.guard.tree import text_of
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.sse import Event, EventReader, frame
 from gateway.protocols.wellformed import cut_short
 from gateway.text.exact_json import Json, Number, dump
@@ -198,17 +198,6 @@ class Route(NamedTuple):
 def route(method: str, ending: str, protocol: Protocol) -> Route:
     """The end of the path picks the protocol."""
     return Route(method, re.compile(ending + r"/?\Z"), protocol)
-
-
-def appended_notice(content: Json, part: dict[str, Json]) -> Json:
-    """A system prompt with the notice at its end, once. `part` is a text part without its text."""
-    if isinstance(content, list):
-        has_it = content and at(content[-1], "text") == NOTICE
-        return content if has_it else [*content, part | {"text": NOTICE}]
-    if not content:
-        return NOTICE
-    is_wanted = isinstance(content, str) and not content.endswith(NOTICE)
-    return f"{content}\n\n{NOTICE}" if is_wanted else content
 
 
 def added(first: Json, second: Json) -> Json:

@@ -1,7 +1,7 @@
 """OpenAI's legacy Completions."""
 
-from gateway.guard.request import Layout
-from gateway.guard.shapes import OPAQUE, PLAIN, SAID, TEXT, Unscannable, at, list_at, opaque
+from gateway.core.protect import Layout
+from gateway.core.shapes import OPAQUE, PLAIN, SAID, TEXT, Unscannable, at, list_at, opaque
 from gateway.protocols.base import Members, Protocol, route
 from gateway.protocols.chat import shapes as chat
 from gateway.protocols.chat.stream import ChatStream

@@ -4,8 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from gateway.guard.request import Layout
-from gateway.guard.shapes import PLAIN, TEXT, UNREAD, Shape, Unscannable, opaque
+from gateway.core.protect import Layout
+from gateway.core.shapes import PLAIN, TEXT, UNREAD, Shape, Unscannable, opaque
 from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.text.exact_json import Json, Number
 

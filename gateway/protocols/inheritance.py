@@ -1,7 +1,7 @@
 """What a request inherits from earlier turns that the provider stores, and it doesn't repeat."""
 
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import list_at, string_at
+from gateway.core.context import Scope
+from gateway.core.shapes import list_at, string_at
 from gateway.policy.model import rule_for
 from gateway.text.exact_json import Json, dump
 

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from gateway.guard.request import Layout
-from gateway.guard.shapes import OPAQUE, SETTINGS, TEXT, UNREAD, Attachment, Shape, each, opaque
+from gateway.core.protect import Layout
+from gateway.core.shapes import OPAQUE, SETTINGS, TEXT, UNREAD, Attachment, Shape, each, opaque
 from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.protocols.embeddings import text_not_token_ids
 

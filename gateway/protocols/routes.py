@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
+from gateway.core.protect import Layout
+from gateway.core.shapes import SETTINGS
 from gateway.errors import Refusal
-from gateway.guard.request import Layout
-from gateway.guard.shapes import SETTINGS
 from gateway.protocols import (
     chat,
     completions,

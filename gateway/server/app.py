@@ -7,8 +7,8 @@ from pathlib import Path
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from gateway.engine.rules import Guard
 from gateway.errors import Refusal
-from gateway.guard.rules import Guard
 from gateway.observe.audit import AuditLog
 from gateway.observe.metrics import Metrics
 from gateway.observe.record import Record

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import aiohttp
 
+from gateway.core.binding import Decision
+from gateway.core.cache import PartCache
+from gateway.core.context import Scope
+from gateway.core.shapes import at
+from gateway.core.tools import rule_of
+from gateway.core.tree import REMOVE, edited, places_for, value_in
 from gateway.errors import Refusal
-from gateway.guard.binding import Decision
-from gateway.guard.cache import PartCache
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at
-from gateway.guard.tools import rule_of
-from gateway.guard.tree import REMOVE, edited, places_for, value_in
 from gateway.policy.model import Policy
 from gateway.server.body import read_up_to
 from gateway.server.identity import Identity

@@ -7,13 +7,13 @@ import aiohttp
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway.core.cache import PartCache
+from gateway.core.context import Scope
+from gateway.core.protect import protect
+from gateway.core.shapes import list_at
+from gateway.core.tally import Tally
 from gateway.errors import Refusal
-from gateway.guard.cache import PartCache
-from gateway.guard.request import protect
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import list_at
-from gateway.guard.tally import Tally
-from gateway.guard.verdict import CallRefused
+from gateway.inbound.verdict import CallRefused
 from gateway.protocols.base import ErrorFor, Protocol
 from gateway.server import upstream
 from gateway.server.exchange import Exchange

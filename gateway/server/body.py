@@ -11,8 +11,8 @@ import brotli
 from aiohttp import StreamReader, web
 from aiohttp.http import HttpProcessingError
 
+from gateway.core.protect import too_deep
 from gateway.errors import Refusal
-from gateway.guard.request import too_deep
 from gateway.policy.model import Limits
 from gateway.server.limits import buffering
 from gateway.text.exact_json import BadJson, Document, TooDeep

@@ -9,9 +9,9 @@ import aiohttp
 from aiohttp import web
 from msgspec import Struct
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.rules import Guard
-from gateway.guard.scope import Scope
+from gateway.core.context import Scope
+from gateway.engine.rules import Guard
+from gateway.inbound.reply import ReplyGuard
 from gateway.observe.record import Record
 from gateway.protocols import base
 from gateway.server import approval, owners

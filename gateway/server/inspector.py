@@ -12,9 +12,9 @@ from aiohttp import web
 
 from gateway.authoring.marks import Marks
 from gateway.authoring.preview import preview
+from gateway.core.tally import Tally
+from gateway.engine.rules import Guard
 from gateway.errors import Refusal, SetupError
-from gateway.guard.rules import Guard
-from gateway.guard.tally import Tally
 from gateway.inspector.history import MOST_REQUESTS, Body, History
 from gateway.inspector.view import View, marked
 from gateway.inspector.workers import Workers

@@ -7,11 +7,11 @@ from urllib.parse import unquote, urlencode
 from aiohttp import web
 from msgspec import Struct
 
+from gateway.core.cache import PartCache
+from gateway.core.context import Scope
+from gateway.core.protect import protect
+from gateway.core.values import looks_common
 from gateway.errors import Refusal
-from gateway.finding.values import looks_common
-from gateway.guard.cache import PartCache
-from gateway.guard.request import protect
-from gateway.guard.scope import Scope
 from gateway.protocols.base import Protocol, Request
 from gateway.server.body import parse_body
 from gateway.server.identity import KEY_HEADERS, KEY_PARAMETER

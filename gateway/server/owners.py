@@ -4,9 +4,9 @@ Each id has a log of its own in the store, apart from every session, so that a c
 same however many there are, and another caller's can be told from one that we never saw.
 """
 
+from gateway.core.context import Scope
+from gateway.core.shapes import string_at
 from gateway.errors import Refusal
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import string_at
 from gateway.protocols.inheritance import CHOSEN_IDS
 from gateway.text.exact_json import utf8
 from gateway.vault.store import StoreError

@@ -6,11 +6,11 @@ import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
 
+from gateway.core.context import Scope
+from gateway.core.shapes import PLAIN
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import PLAIN
-from gateway.guard.verdict import CallRefused
+from gateway.inbound.reply import ReplyGuard
+from gateway.inbound.verdict import CallRefused
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request
 from gateway.server import owners, upstream
 from gateway.server.ask_again import Question, forget_text

@@ -6,8 +6,8 @@ import ssl
 import time
 from pathlib import Path
 
+from gateway.engine.rules import Guard
 from gateway.errors import SetupError
-from gateway.guard.rules import Guard
 from gateway.policy.load import files_of, load_policy
 from gateway.policy.model import Policy
 from gateway.server import upstream

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from gateway.core.context import Scope
 from gateway.errors import Refusal
-from gateway.guard.scope import Scope
 from gateway.protocols.base import Protocol
 from gateway.server.body import parse_body, read_body
 from gateway.server.exchange import Exchange

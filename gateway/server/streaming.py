@@ -10,7 +10,7 @@ import aiohttp
 from aiohttp import web
 
 from gateway.errors import Refusal
-from gateway.guard.verdict import CallRefused
+from gateway.inbound.verdict import CallRefused
 from gateway.protocols.base import Stream
 from gateway.server import upstream
 from gateway.server.ask_again import Question

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from gateway.finding.known import KnownValues
+from gateway.core.values import Reach, Value, learned_reach
 from gateway.finding.scanner import Scanner
-from gateway.finding.values import Reach, Value, learned_reach
+from gateway.index.known import KnownValues
 from gateway.policy.model import DataClass, Policy
 from gateway.text.exact_json import Json, Number, dump, parse
 from gateway.vault.session import Record

@@ -8,10 +8,10 @@ from threading import RLock
 
 from msgspec import Struct
 
+from gateway.core.values import Reach, Value
 from gateway.errors import Refusal
-from gateway.finding.directory import Directory
-from gateway.finding.known import KnownValues
-from gateway.finding.values import Reach, Value
+from gateway.index.directory import Directory
+from gateway.index.known import KnownValues
 from gateway.text.exact_json import Json, utf8
 from gateway.vault.keys import short_name
 

@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gateway.core.context import NoState
+from gateway.core.shapes import DATA
+from gateway.core.stand_ins import TOKEN
+from gateway.core.tree import leaves_of, text_of
+from gateway.core.values import Reach, Value, learned_reach
 from gateway.finding.scanner import Scanner
-from gateway.finding.stand_ins import TOKEN
-from gateway.finding.values import Reach, Value, learned_reach
-from gateway.guard.scope import NoState
-from gateway.guard.shapes import DATA
-from gateway.guard.tree import leaves_of, text_of
 from gateway.policy.model import STATE_CLASS, Policy
 from gateway.text.exact_json import Json, dump, parse
 from gateway.vault.session import Session

@@ -1,11 +1,11 @@
 """Registering a value that an app knows to be sensitive."""
 
+from gateway.core.context import Scope
+from gateway.core.replace import stand_in
+from gateway.core.stand_ins import TOKEN
+from gateway.core.tree import text_of
+from gateway.core.values import Reach, Value
 from gateway.errors import Refusal
-from gateway.finding.stand_ins import TOKEN
-from gateway.finding.values import Reach, Value
-from gateway.guard.replace import stand_in
-from gateway.guard.scope import Scope
-from gateway.guard.tree import text_of
 from gateway.text.exact_json import Json, Number
 
 _NOT_NUMBERS = (Number("NaN"), Number("Infinity"), Number("-Infinity"))

@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from gateway.finding.hits import Hit
+from gateway.core.cache import PartCache
+from gateway.core.context import Scope
+from gateway.core.hits import Hit
+from gateway.core.protect import Layout, protect
+from gateway.core.shapes import DATA
+from gateway.core.tally import Tally
 from gateway.finding.scanner import Reading
-from gateway.guard.cache import PartCache
-from gateway.guard.channel import Channel
-from gateway.guard.request import Layout, protect
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import DATA
-from gateway.guard.tally import Tally
+from gateway.inbound.channel import Channel
 from gateway.text.exact_json import Json
 
 _ITEMS = Layout("data", {"items": DATA}, history="items")

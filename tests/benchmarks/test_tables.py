@@ -14,8 +14,8 @@ from benchmarks.tables.inputs import growth
 from benchmarks.tables.protocols import DIALECTS
 from benchmarks.workloads import POLICY, SHARED, WORKLOADS
 from gateway.authoring.sandbox import Sandbox
-from gateway.guard.channel import Channel
-from gateway.guard.rules import Guard
+from gateway.engine.rules import Guard
+from gateway.inbound.channel import Channel
 from gateway.policy.load import load_policy
 from tests.support.needs import require
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import brotli
 import pytest
 
-from gateway.guard.request import NOTICE
+from gateway.protocols.notice import NOTICE
 from gateway.server.body import zstd
 from tests.support import chat
 from tests.support.chat import assistant, tool, tool_result, user

@@ -19,7 +19,7 @@ import yaml
 from jsonschema import validate
 
 from gateway.authoring.cases import run_case
-from gateway.guard.rules import Guard
+from gateway.engine.rules import Guard
 from gateway.policy.load import parse_policy
 from gateway.policy.schema import policy_schema
 from gateway.vault.keys import new_key

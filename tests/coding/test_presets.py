@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import Arguments
-from gateway.guard.verdict import CallRefused
+from gateway.core.shapes import Arguments
+from gateway.inbound.reply import ReplyGuard
+from gateway.inbound.verdict import CallRefused
 from tests.coding.settings_file import BEFORE, leaks_in, patch_for
 from tests.support import chat
 from tests.support.guarding import Guarded

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from gateway.finding import directory
-from gateway.finding.directory import Directory
+from gateway.index import directory
+from gateway.index.directory import Directory
 from tests.support.guarding import Guarded
 
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from gateway.guard.request import NOTICE
+from gateway.protocols.notice import NOTICE
 from tests.support import gemini
 from tests.support.gemini import WHOLE, call, model, tool, tool_result, user
 from tests.support.harness import error_of

@@ -6,9 +6,9 @@ import time
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.guard import entries
-from gateway.guard.history import History
-from gateway.guard.reply import ReplyGuard
+from gateway.core import entries
+from gateway.core.history import History
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.chat import Chat
 from tests.support import chat
 from tests.support.guarding import Guarded

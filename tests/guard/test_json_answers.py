@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gateway.guard.channel import Channel
+from gateway.inbound.channel import Channel
 from tests.support import chat
 from tests.support.guarding import Guarded
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gateway.guard.channel import Channel
+from gateway.inbound.channel import Channel
 from tests.support.chat import tool_result
 from tests.support.guarding import Guarded
 from tests.support.provider import TOKEN

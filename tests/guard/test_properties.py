@@ -6,7 +6,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.guard.reply import ReplyGuard
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.chat import Chat
 from gateway.protocols.chat.stream import ChatStream
 from tests.support import chat

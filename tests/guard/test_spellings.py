@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import Arguments
+from gateway.core.shapes import Arguments
+from gateway.inbound.reply import ReplyGuard
 from tests.support.guarding import Guarded
 from tests.support.provider import TOKEN
 

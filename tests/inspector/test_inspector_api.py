@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.guard.rules import Guard
+from gateway.engine.rules import Guard
 from gateway.inspector import history
 from gateway.inspector.workers import Workers
 from tests.support import chat

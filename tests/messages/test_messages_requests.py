@@ -6,7 +6,7 @@ import json
 import anthropic
 import pytest
 
-from gateway.guard.request import NOTICE
+from gateway.protocols.notice import NOTICE
 from tests.support.harness import error_of
 from tests.support.messages import (
     PATH,

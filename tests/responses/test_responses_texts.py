@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from gateway.guard.request import NOTICE
+from gateway.protocols.notice import NOTICE
 from tests.support import chat
 from tests.support import responses as r
 from tests.support.provider import sse

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from gateway.guard.cache import PartCache
-from gateway.guard.request import protect
-from gateway.guard.rules import Guard
-from gateway.guard.tally import Tally
+from gateway.core.cache import PartCache
+from gateway.core.protect import protect
+from gateway.core.tally import Tally
+from gateway.engine.rules import Guard
 from gateway.policy.load import parse_policy
 from gateway.protocols.chat import Chat
 from gateway.vault.session import Session

@@ -1,6 +1,6 @@
 """What a request does to a vault."""
 
-from gateway.finding.values import Reach, Value
+from gateway.core.values import Reach, Value
 
 
 async def learn(vault, *texts, name=None):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from gateway.finding.values import Reach, Value
+from gateway.core.values import Reach, Value
 from gateway.vault.admin import Admin
 from gateway.vault.store import StoreError
 from tests.vault.acts import learn, note, noted, plaintext, restored

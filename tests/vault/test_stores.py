@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from gateway.core.values import Reach, Value
 from gateway.errors import Refusal, SetupError
-from gateway.finding.values import Reach, Value
 from gateway.vault.store import Batch
 from tests.vault.acts import learn, note, noted, plaintext, restored, stored
 

@@ -1,14 +1,15 @@
 """OpenAI's Chat Completions."""
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import NOTICE, Layout
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
-from gateway.guard.tree import edited
-from gateway.protocols.base import Protocol, Request, appended_notice, route
+from gateway.core.context import Scope
+from gateway.core.protect import Layout
+from gateway.core.shapes import at, list_at, string_at
+from gateway.core.tree import edited
+from gateway.inbound.reply import ReplyGuard
+from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.chat import second_try, shapes
 from gateway.protocols.chat.stream import ChatStream
 from gateway.protocols.citations import with_offsets_moved
+from gateway.protocols.notice import NOTICE, appended_notice
 from gateway.text.exact_json import Json
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from gateway.guard.channel import Channel
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import DATA, ECHO, OPAQUE, at
+from gateway.core.shapes import DATA, ECHO, OPAQUE, at
+from gateway.inbound.channel import Channel
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import BETWEEN_TRIES
 from gateway.protocols.chat import deltas, shapes
 from gateway.protocols.chat.second_try import THOUGHTS, behind_first_try

@@ -1,6 +1,6 @@
 """Putting streamed calls and reasoning blocks together again, however a server splits them."""
 
-from gateway.guard.shapes import at
+from gateway.core.shapes import at
 from gateway.text.exact_json import Json
 
 _GROWING = frozenset({"arguments", "input", "name", "text", "summary", "thinking", "signature"})

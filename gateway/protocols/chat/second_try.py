@@ -1,6 +1,6 @@
 """Telling the model that its calls were withheld, and making one reply of its two tries."""
 
-from gateway.guard.shapes import at, list_at, string_at
+from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.base import BETWEEN_TRIES, ErrorFor, added
 from gateway.protocols.citations import with_offsets_moved
 from gateway.text.exact_json import Json

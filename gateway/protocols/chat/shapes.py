@@ -1,6 +1,6 @@
 """Where text, opaque data and calls sit in Chat Completions, compatible servers included."""
 
-from gateway.guard.shapes import (
+from gateway.core.shapes import (
     DATA,
     ECHO,
     NAME,

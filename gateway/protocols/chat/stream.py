@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from gateway.guard.channel import Channel
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import DATA, OPAQUE, UNREAD, at, list_at
+from gateway.core.shapes import DATA, OPAQUE, UNREAD, at, list_at
+from gateway.inbound.channel import Channel
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Stream, added
 from gateway.protocols.chat import shapes
 from gateway.protocols.chat.choice import Choice

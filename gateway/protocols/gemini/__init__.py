@@ -5,10 +5,10 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
+from gateway.core.context import Scope
+from gateway.core.protect import Layout
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import Layout
-from gateway.guard.scope import Scope
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, Stream, Strict, route
 from gateway.protocols.gemini import notice, second_try, shapes
 from gateway.protocols.gemini.calls import with_args

@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.guard.tree import text_of
+from gateway.core.tree import text_of
 from gateway.protocols.gemini.spelling import get, items, key_in, spellings, string
 from gateway.protocols.wellformed import malformed
 from gateway.text.exact_json import MAX_DEPTH, Json, parse

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.tree import Place, edited
+from gateway.core.tree import Place, edited
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.gemini.spelling import get, items, key_in, spellings, string
 from gateway.text.exact_json import Json, utf8

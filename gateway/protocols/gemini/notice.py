@@ -1,7 +1,7 @@
 """Where the notice goes, for not every Gemini request may have a system instruction."""
 
-from gateway.protocols.base import appended_notice
 from gateway.protocols.gemini.spelling import get, items, key_in
+from gateway.protocols.notice import appended_notice
 from gateway.text.exact_json import Json
 
 

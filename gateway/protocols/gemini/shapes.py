@@ -1,6 +1,6 @@
 """Where text, opaque data and calls sit in Gemini, on the Developer API and on Vertex."""
 
-from gateway.guard.shapes import (
+from gateway.core.shapes import (
     DATA,
     ECHO,
     JSON_SCHEMA,

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from gateway.guard.shapes import Shape
+from gateway.core.shapes import Shape
 from gateway.text.exact_json import Json
 
 

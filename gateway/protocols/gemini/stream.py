@@ -5,9 +5,9 @@ No chunk is sent without parts, since google-genai then leaves the turn out of a
 
 from dataclasses import dataclass, field
 
+from gateway.core.shapes import DATA, OPAQUE, UNREAD, Shape
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import DATA, OPAQUE, UNREAD, Shape
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Stream, added
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.array import ArrayReader

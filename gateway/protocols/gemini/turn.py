@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from gateway.guard.channel import Channel
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.tree import REMOVE
+from gateway.core.tree import REMOVE
+from gateway.inbound.channel import Channel
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import BETWEEN_TRIES
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.calls import GrowingCall, is_call

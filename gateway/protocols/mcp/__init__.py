@@ -1,7 +1,7 @@
 """The Model Context Protocol: its JSON-RPC messages, and how a refusal looks in them."""
 
+from gateway.core.shapes import at, string_at
 from gateway.errors import Refusal
-from gateway.guard.shapes import at, string_at
 from gateway.protocols.base import Protocol
 from gateway.text.exact_json import Json, dump
 

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from gateway.core.shapes import string_at
 from gateway.errors import Refusal
-from gateway.guard.shapes import string_at
 from gateway.protocols import mcp
 from gateway.text.exact_json import BadJson, Document, Json, dump
 

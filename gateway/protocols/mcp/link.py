@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from gateway.core.binding import Decision
+from gateway.core.cache import PartCache
+from gateway.core.context import Scope
+from gateway.core.hits import OWN_SECRET
+from gateway.core.parts import declared_class
+from gateway.core.protect import Layout, protect
+from gateway.core.shapes import DATA, Arguments, at, list_at, string_at
+from gateway.core.stand_ins import HIDDEN, hint_text, masked
+from gateway.core.tools import rule_of
+from gateway.core.tree import Place, edited, leaves_of, text_of
+from gateway.core.values import Reach, Value, learned_reach, looks_common
 from gateway.errors import Refusal
-from gateway.finding.hits import OWN_SECRET
-from gateway.finding.known import KnownValues
-from gateway.finding.stand_ins import HIDDEN, hint_text, masked
-from gateway.finding.values import Reach, Value, learned_reach, looks_common
-from gateway.guard.binding import Decision
-from gateway.guard.cache import PartCache
-from gateway.guard.part import declared_class
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import Layout, protect
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import DATA, Arguments, at, list_at, string_at
-from gateway.guard.tools import rule_of
-from gateway.guard.tree import Place, edited, leaves_of, text_of
+from gateway.inbound.reply import ReplyGuard
+from gateway.index.known import KnownValues
 from gateway.policy.model import McpServer
 from gateway.protocols.mcp import id_of, is_response, method_of, with_params
 from gateway.protocols.mcp.schemas import admitting_stand_ins, without_mirrored_tokens

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gateway.guard.shapes import (
+from gateway.core.shapes import (
     DATA,
     JSON_SCHEMA,
     NAME,

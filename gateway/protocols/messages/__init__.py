@@ -1,15 +1,16 @@
 """Anthropic's Messages, and counting their tokens."""
 
+from gateway.core.context import Scope
+from gateway.core.protect import Layout
+from gateway.core.shapes import at, list_at
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import Layout
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at
-from gateway.protocols.base import Protocol, Request, appended_notice, route
+from gateway.inbound.reply import ReplyGuard
+from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.messages import second_try, shapes
 from gateway.protocols.messages.digest import is_thinking
 from gateway.protocols.messages.stream import MessagesStream
 from gateway.protocols.messages.turn import Turn
+from gateway.protocols.notice import appended_notice
 from gateway.text.exact_json import Json
 
 _ERROR_TYPES = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
+from gateway.core.context import Scope
+from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.citations import with_offsets_moved
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit, undoing

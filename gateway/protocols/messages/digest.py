@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
-from gateway.guard.shapes import at, list_at
+from gateway.core.shapes import at, list_at
 from gateway.text.exact_json import Json, dump, utf8
 
 _THINKING = ("thinking", "redacted_thinking", "connector_text")

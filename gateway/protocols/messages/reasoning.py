@@ -9,7 +9,7 @@ A provider takes a history without its oldest blocks, but not one without a midd
 goes together with all that are older, and stays out, which keeps later turns alike.
 """
 
-from gateway.guard.shapes import at, list_at, string_at
+from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.messages.digest import Digest, is_thinking
 from gateway.text.exact_json import Json
 from gateway.vault.session import Session

@@ -1,6 +1,6 @@
 """Telling the model that its calls were withheld, and making one reply of its two tries."""
 
-from gateway.guard.shapes import at, list_at, string_at
+from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.base import ErrorFor, added
 from gateway.protocols.messages.shapes import tool_name
 from gateway.text.exact_json import Json

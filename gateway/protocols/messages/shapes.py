@@ -1,8 +1,8 @@
 """Where text, opaque data and calls sit in Anthropic's Messages."""
 
-from gateway.guard.shapes import (
+from gateway.core.shapes import (
     DATA,
-    EXAMPLES,
+    IN_SCHEMA,
     JSON_SCHEMA,
     NAME,
     OPAQUE,
@@ -46,7 +46,7 @@ def _tool(tool: Json) -> Shape:
         **opaque("name strict defer_loading mcp_server_name model"),
         "description": PLAIN,
         "input_schema": Schema(tool_name(tool) or "?"),
-        "input_examples": EXAMPLES,
+        "input_examples": IN_SCHEMA,
         "user_location": {"type": OPAQUE},
         ...: SETTINGS,
     }

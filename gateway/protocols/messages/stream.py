@@ -7,10 +7,10 @@ client sees the provider's order with no gaps.
 import re
 from collections import deque
 
+from gateway.core.shapes import UNREAD, at, list_at, string_at
+from gateway.core.tree import REMOVE
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import UNREAD, at, list_at, string_at
-from gateway.guard.tree import REMOVE
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Members, Protocol, Stream, added
 from gateway.protocols.messages import shapes
 from gateway.protocols.messages.blocks import Block, as_data, delta_event, framed

@@ -1,7 +1,7 @@
 """What one exchange carries from its request to its reply, and a thread from reply to request."""
 
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, string_at
+from gateway.core.context import Scope
+from gateway.core.shapes import at, string_at
 from gateway.protocols.inheritance import memo_of, take_over
 from gateway.protocols.messages.citations import Documents
 from gateway.protocols.messages.reasoning import History

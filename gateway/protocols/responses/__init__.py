@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from gateway.core.context import Scope
+from gateway.core.protect import Layout
+from gateway.core.shapes import at, list_at, string_at
+from gateway.core.tree import REMOVE
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import NOTICE, Layout
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
-from gateway.guard.tree import REMOVE
-from gateway.protocols.base import Protocol, Request, appended_notice, route
+from gateway.inbound.reply import ReplyGuard
+from gateway.protocols.base import Protocol, Request, route
+from gateway.protocols.notice import NOTICE, appended_notice
 from gateway.protocols.responses import chain, reasoning, second_try, shapes
 from gateway.protocols.responses.chain import CURSOR, ID
 from gateway.protocols.responses.items import as_items, full_name

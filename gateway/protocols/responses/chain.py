@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from gateway.core.context import Scope
+from gateway.core.shapes import at, list_at, string_at
 from gateway.errors import Refusal
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
 from gateway.protocols.base import Request
 from gateway.protocols.inheritance import CHOSEN_IDS, memo_of, take_over
 from gateway.protocols.responses.items import references_in

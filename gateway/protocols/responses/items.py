@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gateway.guard.shapes import at, string_at
+from gateway.core.shapes import at, string_at
 from gateway.text.exact_json import Json
 
 Event = dict[str, Json]

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from gateway.guard.shapes import at, string_at
+from gateway.core.shapes import at, string_at
 from gateway.protocols.responses.items import Event
 from gateway.text.exact_json import Json
 

@@ -5,7 +5,7 @@ It rejects an item that has an id but has lost the reasoning before it, so that 
 
 from collections.abc import Callable
 
-from gateway.guard.shapes import at, string_at
+from gateway.core.shapes import at, string_at
 from gateway.protocols.responses.items import SEALS, is_reasoning, is_reference
 from gateway.text.exact_json import Json
 from gateway.vault.session import Session

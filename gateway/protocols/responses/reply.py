@@ -2,11 +2,11 @@
 
 from itertools import takewhile
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import NOTICE
-from gateway.guard.shapes import UNREAD, Shape, at, list_at, string_at
+from gateway.core.shapes import UNREAD, Shape, at, list_at, string_at
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Members
 from gateway.protocols.citations import with_offsets_moved
+from gateway.protocols.notice import NOTICE
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import is_client_call
 from gateway.protocols.responses.reasoning import note_withheld

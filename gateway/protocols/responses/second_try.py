@@ -1,7 +1,7 @@
 """Telling the model that its calls were withheld, and making one reply of its two tries."""
 
-from gateway.guard.scope import Scope
-from gateway.guard.shapes import at, list_at, string_at
+from gateway.core.context import Scope
+from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.base import ErrorFor, added
 from gateway.protocols.responses.items import (
     as_items,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from gateway.guard.shapes import (
+from gateway.core.shapes import (
     DATA,
     ECHO,
     NAME,

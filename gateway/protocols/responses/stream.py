@@ -1,8 +1,8 @@
 """A streamed response. Text flows; calls wait for the last event; events are numbered afresh."""
 
+from gateway.core.shapes import PLAIN, at, list_at, opaque, string_at
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import PLAIN, at, list_at, opaque, string_at
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols import sse
 from gateway.protocols.base import ERROR, Protocol, Stream
 from gateway.protocols.responses import chain, second_try, shapes

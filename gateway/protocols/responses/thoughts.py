@@ -3,9 +3,9 @@
 A sealed one passes as it was written or not at all. Any other goes on, to be scanned as text.
 """
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import OPAQUE, Signed, string_at
-from gateway.guard.tree import REMOVE
+from gateway.core.shapes import OPAQUE, Signed, string_at
+from gateway.core.tree import REMOVE
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import SEALS, Event, is_reasoning, is_sealed, part_index
 from gateway.protocols.responses.positions import NO_ITEM

@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from itertools import accumulate
 
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.shapes import Text
-from gateway.guard.tree import Place, edited, leaves_of
+from gateway.core.shapes import Text
+from gateway.core.tree import Place, edited, leaves_of
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import Event
 from gateway.text.exact_json import dump

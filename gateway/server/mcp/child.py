@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
+from gateway.core.shapes import at
+from gateway.core.tree import edited
 from gateway.errors import Refusal
-from gateway.guard.shapes import at
-from gateway.guard.tree import edited
 from gateway.policy.model import Limits, McpServer, Path
 from gateway.protocols import mcp
 from gateway.protocols.mcp.shapes import RESERVED

@@ -5,10 +5,10 @@ from contextlib import aclosing, suppress
 
 from aiohttp import web
 
+from gateway.core.protect import too_deep
+from gateway.core.shapes import at
 from gateway.errors import Refusal
-from gateway.guard.reply import ReplyGuard
-from gateway.guard.request import too_deep
-from gateway.guard.shapes import at
+from gateway.inbound.reply import ReplyGuard
 from gateway.protocols import mcp
 from gateway.protocols.mcp import bodies
 from gateway.protocols.mcp.link import Call, Link

@@ -1,0 +1,1 @@
+"""What is guaranteed: values, tokens, replacing, binding, releasing, and the last check."""

@@ -1,0 +1,90 @@
+"""What was restored or revealed goes out as the model wrote it when the client replays it.
+
+A memo is filed under a keyed hash of what was delivered. It is kept for one argument or one line,
+so it still applies when a client writes the JSON again or joins and trims the text.
+"""
+
+from collections.abc import Iterator
+
+from gateway.core.tree import text_of
+from gateway.policy.model import Path
+from gateway.text.exact_json import BadJson, Json, dump, parse
+from gateway.text.spans import Edit, splice
+from gateway.vault.session import Session
+
+
+def argument_id(session: Session, tool: str, path: Path, delivered: Json) -> str:
+    return session.memo_id("argument", tool, *path, _canonical(delivered))
+
+
+def edits_memo(undo: list[Edit]) -> Json:
+    return {"undo": [list(edit) for edit in undo]}
+
+
+def original_of(delivered: Json, memo: Json) -> Json:
+    return splice(delivered, memo["undo"]) if "undo" in memo else memo["was"]
+
+
+def remember_lines(session: Session, delivered: str, undo: list[Edit]) -> None:
+    revealed = (delivered[start:end] for start, end, _ in undo)
+    if any("\n" in value or value != value.strip() for value in revealed):  # it is on no one line
+        session.remember(session.memo_id("text", delivered), edits_memo(undo))
+    if undo and (as_json := _json_id(session, delivered)):
+        session.remember(as_json, {"was": splice(delivered, undo)})
+    remaining = undo[::-1]
+    for start, line in _lines(delivered):
+        inside = []
+        while remaining and remaining[-1][0] < start + len(line):
+            first, end, token = remaining.pop()
+            if start <= first and end <= start + len(line):
+                inside.append((first - start, end - start, token))
+        if inside:
+            session.remember(session.memo_id("line", line), edits_memo(inside))
+
+
+def unrevealed(session: Session, text: str, missed: list[str]) -> str:
+    """The text with its tokens back. The ids that had no memo are added to `missed`."""
+    if memo := session.recall(memo_id := session.memo_id("text", text)):
+        return str(original_of(text, memo))
+    missed.append(memo_id)
+    edits = []
+    for start, line in _lines(text):
+        memo_id = session.memo_id("line", line)
+        if memo := session.recall(memo_id):
+            edits.append((start, start + len(line), original_of(line, memo)))
+        else:
+            missed.append(memo_id)
+    if not edits and (as_json := _json_id(session, text)):
+        if memo := session.recall(as_json):
+            return str(memo["was"])
+        missed.append(as_json)
+    return splice(text, edits) if edits else text
+
+
+def _json_id(session: Session, text: str) -> str | None:
+    """For a structured answer, which a client may parse and write again."""
+    try:
+        is_json = text.lstrip().startswith(("{", "["))
+        return session.memo_id("json", _canonical(parse(text))) if is_json else None
+    except (BadJson, RecursionError):
+        return None
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    start = 0
+    for line in text.split("\n"):
+        if trimmed := line.strip():
+            yield start + line.index(trimmed[0]), trimmed
+        start += len(line) + 1
+
+
+def _canonical(value: Json) -> str:
+    """The same for JSON that a client has parsed and written again."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key!r}:{_canonical(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_canonical, value)) + "]"
+    if isinstance(value, str) or value is None:
+        return dump(value).decode()
+    number = text_of(value)
+    return repr(float(number)).removesuffix(".0") if "." in number else number

@@ -1,0 +1,192 @@
+"""The language in which a protocol says what sits where in its JSON.
+
+A shape is a role, a dict of shapes by key, or a function from a value to its shape. Lists are
+transparent. In a dict, `str` gives the role of a string that stands in the object's place, and
+`...` the shape under any other key. What a shape doesn't mention is `DATA`, and so is scanned.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+from gateway.text.exact_json import Json
+
+Voice = Literal["content", "user", "tool", "model", "instructions", "schema", "structure"]
+"""Whose a text is. `reach.py` says which known values may change the last three."""
+
+
+class Text(Struct, frozen=True, eq=False):
+    """Strings and keys here are scanned."""
+
+    voice: Voice = "content"
+    fields: bool = True
+    """Declared fields are looked for inside the strings."""
+    data: bool = False
+    """The keys of objects here can be declared fields themselves."""
+    numbers: bool = False
+
+    @property
+    def common(self) -> bool:
+        return self.voice != "structure"
+
+
+TEXT = Text()
+PROMPT = Text("user")
+SAID = Text("model")
+"""What the model wrote for a person to read. Only here are values revealed."""
+SOURCE = Text()
+"""A document that citations in the reply point into."""
+DATA = Text(data=True, numbers=True)
+PLAIN = Text(fields=False)
+"""Text in which no field is looked for: an error, signed reasoning, a token put back."""
+INSTRUCTIONS = Text("instructions")
+"""What the application wrote: system and developer text, descriptions of tools and arguments."""
+IN_SCHEMA = Text("schema", fields=False, numbers=True)
+"""What limits an argument: `enum`, `const`, `pattern`, `format`, `minimum`."""
+NAME = Text("structure", fields=False)
+"""A protocol's key, a property's name or a setting."""
+
+
+class Opaque:
+    """An id, a parameter, a signature or the like. An object in its place is still scanned."""
+
+
+OPAQUE = Opaque()
+UNREAD = Opaque()
+"""Opaque at any depth: usage counts, vectors, credentials that are meant for the provider."""
+
+
+class Arguments(Struct, frozen=True):
+    """The arguments of a call that the client runs: an object, or JSON in a string."""
+
+    tool: str
+    call_id: str = ""
+    raw: bool = False
+    """The tool takes plain text instead."""
+
+
+class Result(Struct, frozen=True):
+    """What a tool returned. Where the protocol doesn't name the tool, the call's id does."""
+
+    shape: "Shape"
+    call_id: str = ""
+    tool: str = ""
+
+
+class Schema(Struct, frozen=True):
+    """A JSON Schema: of a tool's arguments, or with no tool, of a structured answer."""
+
+    tool: str = ""
+
+
+class Signed(Struct, frozen=True):
+    """A block that the provider has signed. It passes whole or is left out, and is never edited."""
+
+    shape: "Shape"
+
+
+class Attachment(Struct, frozen=True):
+    """Base64, a `data:` URL, or a link."""
+
+    media_type: str = ""
+    file_name: str = ""
+
+
+class Unscannable(Struct, frozen=True):
+    """The request is refused with this reason, which should name the fix."""
+
+    reason: str
+
+
+class Under(Struct, frozen=True):
+    """Protocol structure that stands under a key of the user's, which may be a declared field."""
+
+    key: str
+    shape: "Shape"
+
+
+class Completed(Struct, frozen=True):
+    """An object that is read as if it had these members. It keeps them only if it is edited."""
+
+    members: dict[str, Json]
+    shape: "Shape"
+
+
+class Echo:
+    """A reply's text spelled another way, as logprobs. It becomes null if anything is masked."""
+
+
+ECHO = Echo()
+
+Role: TypeAlias = (
+    Text | Opaque | Arguments | Result | Schema | Signed | Attachment | Unscannable | Echo
+)
+Shape: TypeAlias = "Role | Under | Completed | dict[Any, Shape] | Callable[[Json], Shape]"
+
+
+SETTINGS: dict[Any, Shape] = {str: NAME}
+"""Structure that has no map of its own: no key is a field, and numbers are parameters."""
+SETTINGS[...] = SETTINGS
+
+
+def each(keys: str, shape: Shape) -> dict[Any, Shape]:
+    return dict.fromkeys(keys.split(), shape)
+
+
+def opaque(keys: str) -> dict[Any, Shape]:
+    return each(keys, OPAQUE)
+
+
+def with_arguments(call: Json, key: str, empty: Json, shape: Shape) -> Shape:
+    """A call whose arguments are absent or null is still decided: state may have to fill them."""
+    is_bare = isinstance(call, dict) and call.get(key) is None
+    return Completed({key: empty}, shape) if is_bare else shape
+
+
+def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
+    """The shape of a tagged union."""
+
+    def choose(value: Json) -> Shape:
+        tag = value.get(key) if type(value) is dict else None
+        return shapes.get(tag if type(tag) is str else "", other)
+
+    return choose
+
+
+def at(value: Json, *keys: str) -> Json:
+    """What lies under the keys, or None. Nobody has checked that traffic is well-formed."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def string_at(value: Json, *keys: str) -> str:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def list_at(value: Json, *keys: str) -> list[Json]:
+    found = at(value, *keys)
+    return found if isinstance(found, list) else []
+
+
+JSON_SCHEMA: dict[Any, Shape] = {
+    **opaque("type format $schema nullable minimum maximum exclusiveMinimum exclusiveMaximum"),
+    **opaque("multipleOf minLength maxLength minItems maxItems minProperties maxProperties"),
+    **opaque("min_length max_length min_items max_items"),
+    **each("$ref ref required propertyOrdering property_ordering", NAME),
+    **each("enum const default examples example", IN_SCHEMA),
+    **each("description title", INSTRUCTIONS),
+    "pattern": IN_SCHEMA,
+    str: PLAIN,
+}
+JSON_SCHEMA.update(
+    each("properties patternProperties $defs defs definitions", {...: JSON_SCHEMA, str: PLAIN})
+)
+JSON_SCHEMA.update(
+    each("items anyOf oneOf allOf additionalProperties additional_properties", JSON_SCHEMA)
+)
+JSON_SCHEMA.update(each("not if then else contains prefixItems propertyNames any_of", JSON_SCHEMA))
+JSON_SCHEMA[...] = IN_SCHEMA

@@ -1,0 +1,1 @@
+"""Searching a text for many known values, in any spelling. It decides nothing."""

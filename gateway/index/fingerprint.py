@@ -1,0 +1,49 @@
+"""Telling quickly that a value cannot be in a text that was searched before it was learned."""
+
+import re
+from collections.abc import Iterable
+
+from gateway.index.haystack import digits_of, fold, words_of
+
+LONGEST_HEAD = 80
+SHORTEST_HEAD = 4
+"""Characters of a shortened value that stand before its dots."""
+ELLIPSIS = re.compile(r"\.\.\.(?:(?<=\w\.\.\.)|(?=[^\s)\].]))|…")
+"""Not the dots of source code, which have no word before them and nothing attached after."""
+
+Needle = tuple[str, list[bytes] | None]
+"""A key of the index, and its words. None for a number, which may be written in groups."""
+
+
+class Fingerprint:
+    __slots__ = ("_digits", "_folded", "_heads", "_words")
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._folded = folded = fold("\0".join(texts))
+        self._words = set(words_of(folded))
+        self._digits = digits_of(folded)
+        self._heads = "\0".join(_heads(folded)) if "..." in folded or "…" in folded else ""
+
+    def extend(self, others: list["Fingerprint"]) -> None:
+        self._folded += "".join([other._folded for other in others])
+        self._words.update(*[other._words for other in others])
+        self._digits += "".join([other._digits for other in others])
+        self._heads += "".join([other._heads for other in others])
+
+    def may_hold(self, needles: Iterable[Needle]) -> bool:
+        heads, has_all = self._heads, self._words.issuperset
+        for key, words in needles:
+            if words:
+                found = has_all(words)
+            else:
+                found = key in (self._digits if words is None else self._folded)
+            if found or (heads and key[:SHORTEST_HEAD] in heads):
+                return True
+        return False
+
+
+def _heads(folded: str) -> Iterable[str]:
+    floor = 0
+    for dots in ELLIPSIS.finditer(folded):
+        yield folded[max(floor, dots.start() - LONGEST_HEAD) : dots.start()]
+        floor = dots.end()

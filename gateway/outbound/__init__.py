@@ -1,0 +1,1 @@
+"""Parts of a request that need more than scanning: attachments, tool results and schemas."""
