@@ -1,0 +1,1 @@
+"""Keeping work within bounds: deadlines, fair turns, and processes that can be killed."""

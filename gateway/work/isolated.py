@@ -1,0 +1,159 @@
+"""Running a function in a child process, which has a cap on its memory and can be killed.
+
+This bounds time and memory. It is no sandbox: the child has the rights of its parent.
+"""
+
+import atexit
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from gateway.work.deadline import checkpoint, waiting
+
+T = TypeVar("T")
+
+MOST_CHILDREN = 8
+IDLE_SECONDS = 300
+_MOST_IDLE = 4
+_POLL_SECONDS = 0.05
+_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; import gateway.work.child as c; c.serve()"
+# Keys stay behind: the child gets only what programs need to find their files.
+_INHERITED = tuple(
+    "PATH HOME LANG LC_ TMPDIR XDG_ LD_LIBRARY_PATH DYLD_ PYTHON OMP_ TESSDATA_PREFIX HF_HOME"
+    " HF_HUB_".split()
+)
+
+
+class IsolatedFailure(Exception):
+    """The function gave no answer. The message ends a sentence and quotes no input."""
+
+
+class OutOfTime(IsolatedFailure):
+    pass
+
+
+class OutOfMemory(IsolatedFailure):
+    pass
+
+
+class Crashed(IsolatedFailure):
+    pass
+
+
+def run_isolated(
+    function: Callable[..., T], *args: object, seconds: float = 20, memory: int = 512 << 20
+) -> T:
+    """What `function(*args)` returns or raises, or an `IsolatedFailure`. This blocks.
+
+    The function must be importable by name; its arguments and result are pickled. A child serves
+    the functions of one module again and again, so what they cache stays loaded. `memory` is in
+    bytes, and caps the child's whole heap on Linux.
+    """
+    call = pickle.dumps((function, args))
+    places = _pool.places
+    while not waiting(lambda: places.acquire(timeout=_POLL_SECONDS)):
+        checkpoint()
+    try:
+        child = _pool.take(function.__module__)
+        try:
+            has_returned, outcome = child.run(call, seconds, memory)
+        except BaseException:
+            child.kill()
+            raise
+        _pool.put_back(child)
+    finally:
+        places.release()
+    if not has_returned:
+        raise outcome
+    result: T = outcome
+    return result
+
+
+class _Child:
+    def __init__(self, module: str) -> None:
+        self.module = module
+        self.last_used = time.monotonic()
+        ours, theirs = socket.socketpair()
+        inherited = {name: text for name, text in os.environ.items() if name.startswith(_INHERITED)}
+        with ours, theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *sys.path],
+                pass_fds=[theirs.fileno()],
+                env={"OPENBLAS_NUM_THREADS": "1", **inherited},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,  # a parser's warnings quote the file
+                start_new_session=True,  # so that the programs that it starts are killed with it
+            )
+            self.pipe = Connection(ours.detach())
+
+    def run(self, call: bytes, seconds: float, memory: int) -> tuple[bool, Any]:
+        deadline = time.monotonic() + seconds
+        try:
+            self.pipe.send((seconds, memory))
+            waiting(lambda: self.pipe.send_bytes(call))
+            while not waiting(lambda: self.pipe.poll(_POLL_SECONDS)):
+                checkpoint()
+                if time.monotonic() > deadline:
+                    raise OutOfTime(f"it takes more than {seconds:g} seconds to read")
+            has_returned, outcome = self.pipe.recv()
+        except (EOFError, OSError):
+            raise Crashed("the process that was reading it ended") from None
+        if isinstance(outcome, MemoryError):
+            raise OutOfMemory(f"it takes more than {memory >> 20} MB of memory to read")
+        self.last_used = time.monotonic()
+        return has_returned, outcome
+
+    def is_usable(self) -> bool:
+        """An idle child ends by itself, a little after this turns false."""
+        return self.process.poll() is None and time.monotonic() < self.last_used + IDLE_SECONDS
+
+    def kill(self) -> None:
+        if self.process.returncode is None:
+            with suppress(OSError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.pipe.close()
+        self.process.wait()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self.places = threading.Semaphore(MOST_CHILDREN)
+        self._lock = threading.Lock()
+        self._idle: list[_Child] = []
+
+    def take(self, module: str) -> _Child:
+        with self._lock:
+            for child in reversed(self._idle):
+                if child.module == module and child.is_usable():
+                    self._idle.remove(child)
+                    return child
+        return _Child(module)
+
+    def put_back(self, child: _Child) -> None:
+        with self._lock:
+            self._idle.append(child)
+            if len(self._idle) > _MOST_IDLE:
+                self._idle.pop(0).kill()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().kill()
+
+
+_pool = _Pool()
+os.register_at_fork(after_in_child=_pool.start_afresh)
+atexit.register(_pool.close)
