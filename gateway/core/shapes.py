@@ -25,6 +25,8 @@ class Text(Struct, frozen=True, eq=False):
     data: bool = False
     """The keys of objects here can be declared fields themselves."""
     numbers: bool = False
+    explains: bool = False
+    """What follows a field's name may explain the field, and then is not its value."""
 
     @property
     def common(self) -> bool:
@@ -41,7 +43,9 @@ DATA = Text(data=True, numbers=True)
 PLAIN = Text(fields=False)
 """Text in which no field is looked for: an error, signed reasoning, a token put back."""
 INSTRUCTIONS = Text("instructions")
-"""What the application wrote: system and developer text, descriptions of tools and arguments."""
+"""What the application wrote: system and developer text."""
+DESCRIPTION = Text("instructions", fields=False, explains=True)
+"""Of a tool or an argument. It is often a docstring."""
 IN_SCHEMA = Text("schema", fields=False, numbers=True)
 """What limits an argument: `enum`, `const`, `pattern`, `format`, `minimum`."""
 NAME = Text("structure", fields=False)
@@ -173,17 +177,15 @@ def list_at(value: Json, *keys: str) -> list[Json]:
 
 
 JSON_SCHEMA: dict[Any, Shape] = {
-    **opaque("type format $schema nullable minimum maximum exclusiveMinimum exclusiveMaximum"),
-    **opaque("multipleOf minLength maxLength minItems maxItems minProperties maxProperties"),
+    **opaque("type nullable minLength maxLength minItems maxItems minProperties maxProperties"),
     **opaque("min_length max_length min_items max_items"),
-    **each("$ref ref required propertyOrdering property_ordering", NAME),
+    **each("$schema $ref ref required propertyOrdering property_ordering", NAME),
     **each("enum const default examples example", IN_SCHEMA),
-    **each("description title", INSTRUCTIONS),
-    "pattern": IN_SCHEMA,
-    str: PLAIN,
+    **each("description title $comment", DESCRIPTION),
+    str: IN_SCHEMA,
 }
 JSON_SCHEMA.update(
-    each("properties patternProperties $defs defs definitions", {...: JSON_SCHEMA, str: PLAIN})
+    each("properties patternProperties $defs defs definitions", {...: JSON_SCHEMA, str: NAME})
 )
 JSON_SCHEMA.update(
     each("items anyOf oneOf allOf additionalProperties additional_properties", JSON_SCHEMA)

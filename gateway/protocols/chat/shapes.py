@@ -2,7 +2,9 @@
 
 from gateway.core.shapes import (
     DATA,
+    DESCRIPTION,
     ECHO,
+    INSTRUCTIONS,
     NAME,
     OPAQUE,
     PLAIN,
@@ -117,17 +119,17 @@ def _tool_message(message: Json) -> Shape:
 
 def _function(function: Json) -> Shape:
     schema = Schema(string_at(function, "name") or "?")
-    return {**opaque("name strict"), "description": PLAIN, "parameters": schema}
+    return {**opaque("name strict"), "description": DESCRIPTION, "parameters": schema}
 
 
-_CUSTOM_TOOL: Shape = {"name": OPAQUE, "description": PLAIN, "format": SETTINGS}
+_CUSTOM_TOOL: Shape = {"name": OPAQUE, "description": DESCRIPTION, "format": SETTINGS}
 _CHOSEN_TOOL: Members = {
     str: OPAQUE,
     **opaque("type name mode"),
     **each("function custom", opaque("name")),
 }
 _CHOSEN_TOOL |= each("allowed_tools tools", _CHOSEN_TOOL)
-_ANSWER: Shape = {**opaque("name strict"), "description": PLAIN, "schema": Schema()}
+_ANSWER: Shape = {**opaque("name strict"), "description": DESCRIPTION, "schema": Schema()}
 
 PARAMETERS = opaque(
     "model models stream n seed temperature top_p top_k min_p max_tokens max_completion_tokens"
@@ -141,6 +143,7 @@ REQUEST: Members = {
     "messages": by_type(
         {
             "user": _message(PROMPT),
+            **each("system developer", _message(INSTRUCTIONS)),
             "assistant": ASSISTANT,
             "tool": _tool_message,
             "function": _tool_message,

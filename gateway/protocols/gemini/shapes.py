@@ -2,7 +2,9 @@
 
 from gateway.core.shapes import (
     DATA,
+    DESCRIPTION,
     ECHO,
+    INSTRUCTIONS,
     JSON_SCHEMA,
     NAME,
     OPAQUE,
@@ -90,6 +92,7 @@ def _part(text: Text) -> Shape:
 MODEL_PART = _part(SAID)
 _MODEL_TURN: Shape = {"role": OPAQUE, "parts": MODEL_PART}
 _USER_TURN: Shape = {"role": OPAQUE, "parts": _part(PROMPT), str: PROMPT}
+_SYSTEM: Shape = {"role": OPAQUE, "parts": _part(INSTRUCTIONS), str: INSTRUCTIONS}
 _CONTENT: Shape = {"role": OPAQUE, "parts": _part(TEXT)}
 
 
@@ -97,13 +100,15 @@ def _turn(content: Json) -> Shape:
     role = string(content, "role").lower()
     if role in ("model", "assistant"):
         return _MODEL_TURN
+    if role == "system":
+        return _SYSTEM
     return _USER_TURN if role in ("user", "") else _CONTENT
 
 
 _DECLARATION = both(
     {
         **opaque("name behavior"),
-        "description": PLAIN,
+        "description": DESCRIPTION,
         **each("response responseJsonSchema", JSON_SCHEMA),
     }
 )
@@ -142,7 +147,7 @@ REQUEST: Members = both(
     {
         **opaque("model cachedContent continuationToken serviceTier store"),
         "contents": _turn,
-        "systemInstruction": _CONTENT,
+        "systemInstruction": _SYSTEM,
         "tools": _TOOL,
         "toolConfig": _settings(
             functionCallingConfig=both(opaque("mode allowedFunctionNames")),

@@ -4,6 +4,8 @@ from typing import Any
 
 from gateway.core.shapes import (
     DATA,
+    DESCRIPTION,
+    INSTRUCTIONS,
     JSON_SCHEMA,
     NAME,
     OPAQUE,
@@ -63,11 +65,11 @@ _BLOCK: dict[Any, Shape] = {
 }
 _MESSAGE: Shape = {"role": OPAQUE, "content": _block, "_meta": _meta}
 _LISTED: dict[Any, Shape] = {
-    **each("title description", PLAIN),
+    **each("title description", DESCRIPTION),
     **each("annotations execution", SETTINGS),
     **each("inputSchema outputSchema", JSON_SCHEMA),
     "name": NAME,
-    "arguments": {"name": NAME, ...: PLAIN},
+    "arguments": {"name": NAME, ...: DESCRIPTION},
     "icons": _ICON,
     "_meta": _meta,
 }
@@ -88,7 +90,7 @@ _PARAMS: dict[str, dict[Any, Shape]] = {
         **opaque("maxTokens temperature includeContext"),
         **each("modelPreferences toolChoice task", SETTINGS),
         "messages": _MESSAGE,
-        "systemPrompt": TEXT,
+        "systemPrompt": INSTRUCTIONS,
         "tools": _LISTED,
     },
 }
@@ -110,7 +112,7 @@ _RESULT: dict[Any, Shape] = {
     "completion": {**opaque("total hasMore"), "values": TEXT},
     "capabilities": SETTINGS,
     "serverInfo": _SERVER,
-    "instructions": PLAIN,
+    "instructions": DESCRIPTION,
 }
 """Of the results that are no tool's."""
 

@@ -2,7 +2,9 @@
 
 from gateway.core.shapes import (
     DATA,
+    DESCRIPTION,
     IN_SCHEMA,
+    INSTRUCTIONS,
     JSON_SCHEMA,
     NAME,
     OPAQUE,
@@ -44,7 +46,7 @@ def _tool(tool: Json) -> Shape:
     return {
         **_TAGGED,
         **opaque("name strict defer_loading mcp_server_name model"),
-        "description": PLAIN,
+        "description": DESCRIPTION,
         "input_schema": Schema(tool_name(tool) or "?"),
         "input_examples": IN_SCHEMA,
         "user_location": {"type": OPAQUE},
@@ -131,7 +133,7 @@ _THOUGHT: Members = {
     **each("thinking connector_text", PLAIN),
 }
 _SUMMARY: Members = {**_TAGGED, **opaque("signature encrypted_content"), "content": TEXT}
-_LISTED_TOOL: Members = {"name": OPAQUE, "description": PLAIN, "input_schema": JSON_SCHEMA}
+_LISTED_TOOL: Members = {"name": OPAQUE, "description": DESCRIPTION, "input_schema": JSON_SCHEMA}
 
 
 def _tool_use(block: Json) -> Shape:
@@ -193,9 +195,11 @@ REQUEST: Members = {
         "model max_tokens stream temperature top_p top_k service_tier speed inference_geo"
         " server_timeout_minutes anthropic_version"
     ),
-    "system": _content(TEXT),
+    "system": _content(INSTRUCTIONS),
     "messages": by_type(
-        {"user": _message(PROMPT), "assistant": _message(SAID)}, _message(TEXT), key="role"
+        {"user": _message(PROMPT), "assistant": _message(SAID), "system": _message(INSTRUCTIONS)},
+        _message(TEXT),
+        key="role",
     ),
     "tools": _tool,
     "tool_choice": opaque("type name disable_parallel_tool_use"),
@@ -208,8 +212,8 @@ REQUEST: Members = {
     "container": _CONTAINER,
     **each("thread diagnostics", opaque("type previous_message_id")),
     **each("resumption fallback_credit_token", _PROVIDER_TOKEN),
-    "context_management": {"edits": {"instructions": TEXT, ...: SETTINGS}, ...: SETTINGS},
-    "compaction": {"instructions": TEXT, ...: SETTINGS},
+    "context_management": {"edits": {"instructions": INSTRUCTIONS, ...: SETTINGS}, ...: SETTINGS},
+    "compaction": {"instructions": INSTRUCTIONS, ...: SETTINGS},
     **each("thinking cache_control billing_policy", SETTINGS),
 }
 

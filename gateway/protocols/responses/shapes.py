@@ -5,7 +5,9 @@ from functools import partial
 
 from gateway.core.shapes import (
     DATA,
+    DESCRIPTION,
     ECHO,
+    INSTRUCTIONS,
     NAME,
     OPAQUE,
     PLAIN,
@@ -97,7 +99,7 @@ _CONTAINER: Members = {
     **opaque("type container_id file_ids"),
     "network_policy": {"domain_secrets": {"value": OPAQUE, ...: SETTINGS}, ...: SETTINGS},
     "skills": {
-        "description": PLAIN,
+        "description": DESCRIPTION,
         "source": {**opaque("type media_type"), "data": Attachment("application/zip")},
         ...: SETTINGS,
     },
@@ -107,7 +109,7 @@ _FILTER: Members = {"type": OPAQUE, **each("key allowed_domains", NAME), "value"
 _FILTER["filters"] = _FILTER
 _TOOL: Members = {
     **opaque("type name strict execution defer_loading server_label connector_id vector_store_ids"),
-    **each("description server_description", PLAIN),
+    **each("description server_description", DESCRIPTION),
     **each("container environment", _CONTAINER),
     "user_location": opaque("type"),
     "filters": _FILTER,
@@ -177,7 +179,11 @@ def _reasoning(item: Json) -> Shape:
 
 
 _MESSAGE = by_type(
-    {"user": {**_ITEM, "content": _content(PROMPT)}, "assistant": {**_ITEM, "content": _SAID}},
+    {
+        "user": {**_ITEM, "content": _content(PROMPT)},
+        "assistant": {**_ITEM, "content": _SAID},
+        **each("system developer", {**_ITEM, "content": _content(INSTRUCTIONS)}),
+    },
     {**_ITEM, str: PROMPT, "content": _OTHER},
     key="role",
 )
@@ -217,7 +223,7 @@ def _variables(variables: Json) -> Shape:
 
 _CHOSEN_TOOL: Members = {str: OPAQUE, **opaque("type name namespace mode server_label")}
 _CHOSEN_TOOL["tools"] = _CHOSEN_TOOL
-_FORMAT: Members = {**opaque("type name strict"), "description": PLAIN, "schema": Schema()}
+_FORMAT: Members = {**opaque("type name strict"), "description": DESCRIPTION, "schema": Schema()}
 
 _ECHOED: Members = {
     **opaque(
@@ -239,7 +245,7 @@ _ECHOED: Members = {
     "tool_choice": _CHOSEN_TOOL,
     "metadata": DATA,
 }
-REQUEST: Members = _ECHOED | {"instructions": TEXT} | each("input items", ITEM)
+REQUEST: Members = _ECHOED | {"instructions": INSTRUCTIONS} | each("input items", ITEM)
 
 RESPONSE: Members = {
     **_ECHOED,
