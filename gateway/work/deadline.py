@@ -15,6 +15,8 @@ class Stopped(BaseException):
 
 
 class Job(Protocol):
+    caller: str
+
     def checkpoint(self) -> None: ...
 
     def waiting(self, call: Callable[[], T]) -> T: ...

@@ -17,12 +17,13 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from gateway.work.deadline import checkpoint, waiting
+from gateway.work.deadline import checkpoint, current_job, waiting
 
 T = TypeVar("T")
 
 MOST_CHILDREN = 8
 IDLE_SECONDS = 300
+_KEPT_FOR_OTHERS = 2
 _MOST_IDLE = 4
 _POLL_SECONDS = 0.05
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; import gateway.work.child as c; c.serve()"
@@ -59,19 +60,17 @@ def run_isolated(
     bytes, and caps the child's whole heap on Linux.
     """
     call = pickle.dumps((function, args))
-    places = _pool.places
-    while not waiting(lambda: places.acquire(timeout=_POLL_SECONDS)):
+    caller = job.caller if (job := current_job.get()) else ""
+    while not (child := _pool.take(function.__module__, caller)):
+        waiting(lambda: time.sleep(_POLL_SECONDS))
         checkpoint()
     try:
-        child = _pool.take(function.__module__)
-        try:
-            has_returned, outcome = child.run(call, seconds, memory)
-        except BaseException:
-            child.kill()
-            raise
-        _pool.put_back(child)
+        has_returned, outcome = child.run(call, seconds, memory)
+    except BaseException:
+        child.kill()
+        raise
     finally:
-        places.release()
+        _pool.put_back(child)
     if not has_returned:
         raise outcome
     result: T = outcome
@@ -105,7 +104,7 @@ class _Child:
                 checkpoint()
                 if time.monotonic() > deadline:
                     raise OutOfTime(f"it takes more than {seconds:g} seconds to read")
-            has_returned, outcome = self.pipe.recv()
+            has_returned, outcome = waiting(self.pipe.recv)
         except (EOFError, OSError):
             raise Crashed("the process that was reading it ended") from None
         if isinstance(outcome, MemoryError):
@@ -130,28 +129,38 @@ class _Pool:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        self.places = threading.Semaphore(MOST_CHILDREN)
         self._lock = threading.Lock()
         self._idle: list[_Child] = []
+        self._busy: dict[_Child, str] = {}
+        """With the caller that each works for."""
 
-    def take(self, module: str) -> _Child:
+    def take(self, module: str, caller: str) -> _Child | None:
+        """None while there is no room for this caller."""
         with self._lock:
+            kept_free = _KEPT_FOR_OTHERS if caller in self._busy.values() else 0
+            if len(self._busy) >= MOST_CHILDREN - kept_free:
+                return None
             for child in reversed(self._idle):
                 if child.module == module and child.is_usable():
                     self._idle.remove(child)
-                    return child
-        return _Child(module)
+                    break
+            else:
+                child = _Child(module)
+            self._busy[child] = caller
+            return child
 
     def put_back(self, child: _Child) -> None:
         with self._lock:
-            self._idle.append(child)
+            self._busy.pop(child, None)
+            if child.is_usable():
+                self._idle.append(child)
             if len(self._idle) > _MOST_IDLE:
                 self._idle.pop(0).kill()
 
     def close(self) -> None:
         with self._lock:
-            while self._idle:
-                self._idle.pop().kill()
+            for child in (*self._idle, *self._busy):
+                child.kill()
 
 
 _pool = _Pool()

@@ -54,6 +54,8 @@ def test_keys_stay_behind_and_output_goes_nowhere(monkeypatch, capfd):
 
 def test_a_stopped_job_takes_its_child_with_it():
     class Abandoned:
+        caller = ""
+
         def checkpoint(self):
             raise Stopped
 
