@@ -14,6 +14,7 @@ from gateway.policy.slips import (
     path_problems,
     slips_in,
 )
+from gateway.text.hosts import is_loopback
 
 MIN_CLIENT_KEY = 8
 PLACEHOLDER = re.compile(r"<([a-z0-9_]+)>")
@@ -32,6 +33,13 @@ def url_problems(url: str | None, place: Place) -> Iterator[Problem]:
 def _upstream_problems(url: str | None, place: Place) -> Iterator[Problem]:
     yield from url_problems(url, place)
     yield from slips_in(url or "", IN_AN_UPSTREAM, place)
+
+
+def is_safe_to_fetch_keys_from(url: str) -> bool:
+    if not _is_http_url(url):
+        return False
+    parts = urlsplit(url)
+    return parts.scheme == "https" or is_loopback(parts.hostname or "")
 
 
 def _is_http_url(url: str) -> bool:
@@ -55,6 +63,9 @@ class References:
         yield from _upstream_problems(self._policy.upstream, ("upstream",))
         for at, upstream in enumerate(self._policy.upstreams):
             yield from _upstream_problems(upstream.url, ("upstreams", at, "url"))
+            if upstream.key and upstream.auth:
+                message = "this upstream has both `key` and `auth`. Give it one of them."
+                yield Problem(("upstreams", at, "auth"), message)
         yield from self._tools(self._policy.tools, ("tools",))
         yield from self._servers()
         yield from self._nodes()
@@ -148,18 +159,27 @@ class References:
 
     def _client_keys(self) -> Iterator[Problem]:
         policy = self._policy
-        each_has_key = policy.upstreams and all(upstream.key for upstream in policy.upstreams)
+        each_has_key = policy.upstreams and all(each.holds_credential for each in policy.upstreams)
         if policy.clients and not (policy.upstream_key or each_has_key):
             yield Problem(
                 ("clients",),
                 "with `clients`, the gateway holds the provider's key. "
-                "Add `upstream_key: '${PROVIDER_KEY}'`, or a `key` to each of `upstreams`.",
+                "Add `upstream_key: '${PROVIDER_KEY}'`, or a `key` to each of `upstreams`, "
+                "or `auth` for a cloud's own.",
             )
         owners: dict[str, str] = {}
         for name, client in policy.clients.items():
             place = ("clients", name, "key")
             advice = "Make one with `gateway keygen`."
-            if len(client.key) < MIN_CLIENT_KEY:
+            if client.oidc and not is_safe_to_fetch_keys_from(client.oidc.issuer):
+                yield Problem(
+                    ("clients", name, "oidc", "issuer"),
+                    "`issuer` must be an https URL, spelled as in the tokens' `iss`.",
+                )
+            if client.key is None:
+                if not client.oidc:
+                    yield Problem(place, f"`clients.{name}` needs `key` or `oidc`. Add one.")
+            elif len(client.key) < MIN_CLIENT_KEY:
                 yield Problem(
                     place, f"the key of `{name}` is under {MIN_CLIENT_KEY} characters. {advice}"
                 )

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
@@ -19,6 +20,7 @@ Place = tuple[str | int, ...]
 
 MAX_DEPTH = 32
 MAX_ENTRIES = 500_000
+MAX_FILE_BYTES = 64 << 10
 _YAML_TAG = "tag:yaml.org,2002:"
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _ODD_SPACE = re.compile(r"^ *(?:-|[\w.*-]+:)?[\xa0\u3000]", re.MULTILINE)
@@ -38,8 +40,11 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 
 class Document:
-    def __init__(self, text: str, origin: str) -> None:
+    def __init__(self, text: str, origin: str, folder: Path = Path()) -> None:
         self._origin = origin
+        self._folder = folder
+        self.files: list[str] = []
+        """Those that `${file:...}` names."""
         self._lines: dict[Place, int] = {}
         self.expanded: dict[Place, tuple[str, str]] = {}
         """Each text that names a variable: what it became, and how it was typed."""
@@ -144,24 +149,49 @@ class Document:
             return None
         if kind in ("int", "float", "bool") and _is_argument(place):
             return _json_or_text(node.value)
-        text = _VARIABLE.sub(lambda match: self._variable(match, node), node.value)
+        text = _VARIABLE.sub(lambda match: self._variable(match, node, place), node.value)
         if text != node.value:
             self.expanded[place] = (text, node.value)
         return text
 
-    def _variable(self, match: re.Match[str], node: yaml.Node) -> str:
+    def _variable(self, match: re.Match[str], node: yaml.Node, place: Place) -> str:
         escaped, name = match.groups()
         if escaped:
             return match[0][1:]
+        if name.startswith("file:"):
+            path = self._folder / os.path.expanduser(name.removeprefix("file:").strip())
+            self.files.append(str(path))
+            try:
+                return _content_of(path, one_line="env" not in place)
+            except ValueError as problem:
+                raise self._error_at(node, f"cannot use the file {path}: {problem}.") from None
         if not _VARIABLE_NAME.fullmatch(name):
             raise self._error_at(
-                node, "`${...}` takes a variable's name alone. Write `$${` for the text `${`."
+                node,
+                "`${...}` takes a variable's name alone, or `file:` and a path. "
+                "Write `$${` for the text `${`.",
             )
         if not (value := os.environ.get(name)):
             raise self._error_at(
                 node, f"the environment variable {name} is unset or empty. Set it."
             )
         return value
+
+
+def _content_of(path: Path, *, one_line: bool) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+        text = raw.decode("utf-8-sig").strip()
+    except OSError as error:
+        raise ValueError(error.strerror) from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text") from None
+    if not text or len(raw) > MAX_FILE_BYTES:
+        raise ValueError(f"it is over {MAX_FILE_BYTES >> 10} KiB" if text else "it is empty")
+    if one_line and not text.isprintable():
+        raise ValueError("it must hold one line of UTF-8 text. Put a list in a `values_file`")
+    return text
 
 
 def _is_argument(place: Place) -> bool:

@@ -32,7 +32,7 @@ def load_policy(source: str | None) -> Policy:
 
 def parse_policy(text: str, origin: str = "policy", folder: Path = Path()) -> Policy:
     """`origin` names the text in messages, and the paths in it start at `folder`."""
-    document = Document(text, origin)
+    document = Document(text, origin, folder)
     written = fit(document)
     policy = written.model_copy(update={"classes": classes_in_force(written)})
     problems = list(text_problems(document.data, (), document.expanded)) or [
@@ -45,14 +45,15 @@ def parse_policy(text: str, origin: str = "policy", folder: Path = Path()) -> Po
         name: with_values(name, rule, folder, document) for name, rule in policy.classes.items()
     }
     ca_file = policy.ca_file and str(folder / os.path.expanduser(policy.ca_file))
-    return policy.model_copy(update={"classes": classes, "ca_file": ca_file})
+    loaded = {"classes": classes, "ca_file": ca_file, "included_files": tuple(document.files)}
+    return policy.model_copy(update=loaded)
 
 
 def files_of(source: str | None, policy: Policy) -> list[Path]:
-    """The files that a loaded policy was read from: its own, then its values files."""
+    """The files that a loaded policy was read from: its own, then those that it names."""
     own = [] if source is None else [_locate(source)]
     lists = [Path(rule.values_file.path) for rule in policy.classes.values() if rule.values_file]
-    return list(dict.fromkeys(own + lists))
+    return list(dict.fromkeys(own + lists + list(map(Path, policy.included_files))))
 
 
 def presets() -> dict[str, Path]:

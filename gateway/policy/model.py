@@ -127,8 +127,18 @@ class McpServer(Rules):
     tools: dict[str, ToolRule] = {}
 
 
+class Oidc(Rules):
+    """The tokens that identify a client."""
+
+    issuer: str
+    audience: Names = Field(min_length=1)
+    subject: Names = Field(min_length=1)
+    claims: dict[str, Names] = {}
+
+
 class Client(Rules):
-    key: str = Field(repr=False)
+    key: str | None = Field(default=None, repr=False)
+    oidc: Oidc | None = None
     can_reveal: Names = ()
     node: str | None = None
     sessions_of: str | None = None
@@ -150,6 +160,14 @@ class Upstream(Rules):
     """Whether the client's own key goes here. Unset, only where it cannot be misdirected."""
     key_header: Literal["authorization", "x-api-key", "api-key", "x-goog-api-key"] | None = None
     key: str | None = Field(default=None, repr=False)
+    auth: Literal["aws", "azure", "google"] | None = None
+    """The cloud whose own library supplies the credential, in place of a `key`."""
+    pass_headers: Names = ()
+    """Headers that choose an account or project, and that callers may set under a held key."""
+
+    @property
+    def holds_credential(self) -> bool:
+        return bool(self.key or self.auth)
 
 
 class Attachments(Rules):
@@ -211,6 +229,13 @@ class Policy(Rules):
     mcp_servers: dict[str, McpServer] = {}
     clients: dict[str, Client] = {}
     tests: tuple[Case, ...] = ()
+    included_files: Names = ()
+    """Set by the loader: the files that `${file:...}` names."""
+
+    @property
+    def held_keys(self) -> list[str]:
+        holders: list[Upstream | Client] = [*self.upstreams, *self.clients.values()]
+        return list(filter(None, [self.upstream_key, *(holder.key for holder in holders)]))
 
     @cached_property
     def ranks(self) -> dict[str, tuple[float, int, int]]:

@@ -11,7 +11,7 @@ Schema = dict[str, Any]
 
 # The loader reads every scalar as it was typed, so `0123` and `no` are fine as text.
 _TEXT = {"type": ["string", "number", "boolean"]}
-_VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
+_VARIABLE = {"type": "string", "pattern": r"\$\{(\w+|file:[^{}]+)\}"}
 _NAMES = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
 _SHORTHANDS = {"Binding": _NAMES, "ValuesFile": _TEXT}
 
@@ -19,6 +19,7 @@ _SHORTHANDS = {"Binding": _NAMES, "ValuesFile": _TEXT}
 def policy_schema() -> Schema:
     schema = Policy.model_json_schema(schema_generator=_AsWritten)
     del schema["$defs"]["DataClass"]["properties"]["built_in"]
+    del schema["properties"]["included_files"]
     return {"$schema": _AsWritten.schema_dialect, "title": "Gateway policy", **schema}
 
 

@@ -13,6 +13,7 @@ from gateway.policy.model import Policy, Rules
 _WANTED = {
     "string_type": "text. Put it in single quotes if it has `: `, `{` or `[` in it",
     "tuple_type": "a list, such as `[a, b]`",
+    "too_short": "a list with at least one entry",
     "dict_type": "a mapping of `name: settings`",
     "model_type": "a mapping of `key: value`",
     "bool_parsing": "true or false",
@@ -71,7 +72,7 @@ def _keys_at(place: Place) -> list[str]:
         model = next(_models_in(field.annotation))
         if field.annotation not in (model, model | None):
             next(steps, None)  # the name or index of an entry
-    return [key for key in model.model_fields if key != "built_in"]
+    return [key for key in model.model_fields if key not in ("built_in", "included_files")]
 
 
 def _models_in(annotation: Any) -> Iterator[type[Rules]]:

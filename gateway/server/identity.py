@@ -112,7 +112,7 @@ def _as_client(policy: Policy, keys: list[str], session: str | None, node: str |
         name
         for name, client in policy.clients.items()
         for key in keys
-        if hmac.compare_digest(utf8(key), utf8(client.key))
+        if client.key and hmac.compare_digest(utf8(key), utf8(client.key))
     ]
     if len(matches) != 1:
         raise Refusal(

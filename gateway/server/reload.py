@@ -17,6 +17,7 @@ from gateway.server.settings import Settings
 
 POLL_SECONDS = 0.5
 _RETRY_SECONDS = 10
+_RETIRED_KEYS_KEPT = 64
 _SAYS_SOMETHING = re.compile(r"^[ \t]*(?!---|\.\.\.)[^\s#]|^--- +[^\s#]", re.MULTILINE)
 
 Stamps = dict[Path, tuple[int, ...]]
@@ -28,6 +29,8 @@ class Configuration:
     def __init__(self, settings: Settings, policy: Policy) -> None:
         """`policy` has been through `checked`."""
         self.settings = settings
+        self._retired_keys: list[str] = []
+        """A key that was rotated out often works for a while longer, so it stays masked."""
         self.guard = self._guard(policy)
         self.tls = _tls(settings)
         self.asked = False
@@ -69,6 +72,9 @@ class Configuration:
             is_empty = not _SAYS_SOMETHING.search(own_file.read_text(encoding="utf-8-sig"))
             if is_empty and policy != self.guard.policy:
                 raise SetupError(f"{own_file}: is empty, as if writing it had failed.")
+        retired = dict.fromkeys(self.guard.policy.held_keys + self._retired_keys)
+        in_force = set(policy.held_keys)
+        self._retired_keys = [key for key in retired if key not in in_force][:_RETIRED_KEYS_KEPT]
         guard = self._guard(policy)
         if _tls(settings):  # tried on a spare context, since a failed load spoils the one in use
             _tls(settings, self.tls)
@@ -80,7 +86,8 @@ class Configuration:
 
     def _guard(self, policy: Policy) -> Guard:
         settings = self.settings
-        return Guard(policy, [*settings.master_keys()(), *filter(None, [settings.inspector_key])])
+        own_keys = [*settings.master_keys()(), *filter(None, [settings.inspector_key])]
+        return Guard(policy, own_keys + self._retired_keys)
 
     def _files(self, policy: Policy) -> list[Path]:
         settings = self.settings

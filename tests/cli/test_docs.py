@@ -84,6 +84,9 @@ def test_a_policy_loads_fits_the_schema_and_passes_its_tests(place, tmp_path, mo
     text = POLICIES[place]
     for name in re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b|(?<=\$\{)\w+", text):
         monkeypatch.setenv(name, f"http://127.0.0.1:9/{name}" if "URL" in name else f"set-{name}")
+    text = re.sub(r"(?<=\$\{file:)[^}]*/", "", text)
+    for name in re.findall(r"\$\{file:([^}]+)", text):
+        (tmp_path / name).write_text(f"content-of-{name}\n")
     written = yaml.safe_load(text)
     supply_values_files(written, tmp_path)
     policy = parse_policy(text, place, tmp_path)

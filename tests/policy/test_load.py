@@ -5,7 +5,8 @@ import pytest
 from gateway.errors import SetupError
 from gateway.finding.detectors import NAMES
 from gateway.policy.load import files_of, load_policy, parse_policy, presets
-from gateway.policy.model import BUILT_IN, Policy
+from gateway.policy.model import BUILT_IN
+from gateway.policy.schema import policy_schema
 from tests.support.needs import ROOT
 
 REFERENCE = (ROOT / "docs" / "policy.md").read_text(encoding="utf-8")
@@ -166,7 +167,7 @@ def test_printing_a_policy_shows_no_secret():
 
 
 def test_the_reference_has_every_top_level_key_and_examples_that_load(tmp_path):
-    assert [key for key in Policy.model_fields if f"| `{key}` |" not in REFERENCE] == []
+    assert [key for key in policy_schema()["properties"] if f"| `{key}` |" not in REFERENCE] == []
     (tmp_path / "projects.txt").write_text("Blue Falcon\n")
     (tmp_path / "export.csv").write_text("Full name,Email\nPat Doe,pat@example.test\n")
     for example in re.findall(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL):
