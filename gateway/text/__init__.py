@@ -1,1 +1,1 @@
-"""Spans, decoded views, and JSON that keeps its spellings. Imports nothing else of ours."""
+"""Spans, decoded views, and JSON that keeps its spellings."""

@@ -1,16 +1,16 @@
-"""RE2 on bytes, without its `re`-like wrapper, which costs several times a short search."""
+"""RE2 on bytes, which takes linear time whatever the pattern and the text."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
 import re2
-from re2 import _re2
+
+from gateway.work.deadline import checkpoint
 
 Extent = tuple[int, int]
 AnyOf = Callable[[bytes], list[int]]
 
-_ANYWHERE = _re2.RE2.Anchor.UNANCHORED
 _NAMED_GROUP = re.compile(rb"(?<!\\)\(\?P<\w+>")
 """RE2 would capture these whatever its options say, with a far slower engine."""
 
@@ -19,31 +19,29 @@ class Search:
     """Each byte is a character, unless `utf8` is set. Groups are not captured."""
 
     def __init__(self, pattern: bytes, *, utf8: bool = False, megabytes: int = 8) -> None:
-        program = _re2.RE2(_NAMED_GROUP.sub(b"(?:", pattern), _options(utf8, megabytes))
-        if not program.ok():
-            raise re2.error(program.error())
-        self._match: Callable[[object, bytes, int, int], list[Extent]] = program.Match
+        self._program = re2.compile(_NAMED_GROUP.sub(b"(?:", pattern), _options(utf8, megabytes))
 
     def first(self, data: bytes, position: int = 0) -> Extent:
         """`(-1, -1)` if there is none. `^` and `\\b` still see what lies before `position`."""
-        return self._match(_ANYWHERE, data, position, len(data))[0]
+        checkpoint()  # for all the loops that go from one match to the next
+        match = self._program.search(data, position)
+        return match.span() if match else (-1, -1)
 
     def all(self, data: bytes) -> list[Extent]:
-        """For a pattern that cannot match an empty text."""
-        found, end, size = [], 0, len(data)
-        while (extent := self._match(_ANYWHERE, data, end, size)[0])[0] >= 0:
-            found.append(extent)
-            end = extent[1]
+        found = []
+        for match in self._program.finditer(data):
+            checkpoint()
+            found.append(match.span())
         return found
 
 
 def any_of(patterns: list[bytes]) -> AnyOf:
     """One pass that gives the indexes of the patterns that match anywhere."""
-    program = _re2.Set(_ANYWHERE, _options(utf8=False, megabytes=32))
-    if -1 in map(program.Add, patterns) or not program.Compile():
-        raise re2.error("the patterns do not make one automaton")
-    search: AnyOf = program.Match
-    return search
+    program = re2.Set.SearchSet(_options(utf8=False, megabytes=32))
+    for pattern in patterns:
+        program.Add(pattern)
+    program.Compile()
+    return lambda data: program.Match(data) or []
 
 
 def _options(utf8: bool, megabytes: int) -> Any:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.text.exact_json import BadJson, Document, dump, parse
+from gateway.text.document import Document
+from gateway.text.exact_json import BadJson, dump, parse
 
 TEXT = st.text(st.sampled_from('ab"\\/\n\x00é张😀< :,'), max_size=6)
 SCALARS = st.none() | st.booleans() | st.integers() | TEXT
