@@ -36,7 +36,7 @@ def _destinations(policy: Policy, name: str) -> Iterator[str]:
 
 def _described(tool: str, path: str, binding: Binding) -> str:
     limits = {
-        f" within {binding.within}": binding.within,
+        f" within {binding.within}": binding.within not in (None, "text"),
         f" depending on {', '.join(binding.when)}": binding.when,
         " once approved": binding.approval,
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from gateway.authoring.vocabulary import words_of
+from gateway.inbound.languages import language_named
 from gateway.policy.classes import all_tools
 from gateway.policy.model import BUILT_IN, STATE_CLASS, Binding, DataClass, Policy
 from gateway.text.hosts import is_loopback
@@ -16,6 +17,20 @@ _NETWORK = set(
     "http https url uri fetch curl wget web webhook browser browse navigate download upload send"
     " post publish tweet slack sms internet google bing".split()
 )
+_DATABASES = set(
+    "sql db database sqlite postgres postgresql pg mysql mssql oracle bigquery snowflake duckdb"
+    " clickhouse athena redshift".split()
+)
+_HOLDS = {"sql": "a query", "shell": "a command", "url": "a URL"}
+
+
+def within_named(tool: str, path: str) -> str | None:
+    """The `within` that an argument seems to need, by its name and its tool's."""
+    key = path.rpartition(".")[2]
+    language = language_named(key)
+    if language in ("code", None) and _DATABASES & {*words_of(tool)}:
+        return "sql" if {*words_of(key)} <= {"query", "q", "statement", "input"} else None
+    return language if language in _HOLDS else None
 
 
 def reach_warning(tool: str, path: str) -> str:
@@ -61,6 +76,12 @@ def _class_risks(name: str, rule: DataClass, policy: Policy) -> Iterator[str]:
 
 
 def _binding_risks(tool: str, path: str, binding: Binding) -> Iterator[str]:
+    is_unquoted = binding.classes and not (binding.within or binding.token_only)
+    if is_unquoted and (within := within_named(tool, path)):
+        yield (
+            f"{tool} ({path}) seems to take {_HOLDS[within]}, where a value needs quoting. Add"
+            f" `within: {within}` to the binding, or `within: text` if it is plain text."
+        )
     if binding.when or binding.approval:
         return
     if "*" in tool.rpartition("/")[2][:1]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +10,10 @@ from typing import NamedTuple
 import msgspec
 
 from gateway.authoring.quoting import counted, yaml_list, yaml_text, yaml_tools
+from gateway.authoring.risks import within_named
 from gateway.errors import SetupError
 from gateway.observe import audit
-from gateway.policy.model import Policy, binding_for, rule_for
+from gateway.policy.model import Binding, Policy, binding_for, rule_for
 
 # The guard records `*` for a name that is not safe to log. In a policy that would be a wildcard.
 _NO_EXACT_NAME = re.compile(r"[*?\[\]]|^\W|\.\.|\.$|^$")
@@ -21,6 +22,7 @@ _NO_EXACT_NAME = re.compile(r"[*?\[\]]|^\W|\.\.|\.$|^$")
 class _Argument(msgspec.Struct):
     path: str
     cls: str | None = msgspec.field(name="class", default=None)
+    within: str | None = None
 
 
 class _Call(msgspec.Struct):
@@ -54,6 +56,8 @@ class Refusals:
     needs: Counter[Need] = field(default_factory=Counter)
     others: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By tool and reason: those that no binding would have allowed."""
+    withins: dict[tuple[str, str, str], str] = field(default_factory=dict)
+    """By server, tool and path: what surrounded a token there."""
     lossy_classes: set[str] = field(default_factory=set)
     records: int = 0
     unreadable: int = 0
@@ -82,13 +86,16 @@ def _count(refusals: Refusals, line: _Line) -> None:
     lossy = (each.cls for each in line.stopped if each.action in ("hidden", "hint", "masked"))
     refusals.lossy_classes.update(lossy)
     for call in line.calls:
-        if call.decision == "refused" and call.reason != "unbound":
+        if call.decision == "refused" and call.reason not in ("unbound", "needs_within"):
             refusals.others[call.tool, call.reason or "unknown"] += 1
         elif call.decision == "refused":
             server, _, tool = (
                 call.tool.partition("/") if line.protocol == "mcp" else ("", "", call.tool)
             )
             refusals.needs.update(Need(server, tool, a.path, a.cls or "") for a in call.arguments)
+            refusals.withins |= {
+                (server, tool, a.path): a.within for a in call.arguments if a.within
+            }
 
 
 def suggestions(refusals: Refusals, policy: Policy | None) -> Iterator[str]:
@@ -101,12 +108,13 @@ def suggestions(refusals: Refusals, policy: Policy | None) -> Iterator[str]:
     for need, count in refusals.needs.most_common():
         if obstacle := _obstacle(need, refusals, policy):
             others[need.tool, obstacle] += count
-        elif need.cls not in _bound_classes(policy, *need[:3]):
+        elif _lacks(_bound(policy, *need[:3]), need.cls, refusals.withins.get(need[:3])):
             missing[need[:3]][need.cls] += count
     wanted: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     for (server, tool, path), counts in missing.items():
-        classes = yaml_list([*_bound_classes(policy, server, tool, path), *counts])
-        wanted[server][tool][path] = f"{classes}  # {counted(counts.total(), 'refused call')}"
+        within = refusals.withins.get((server, tool, path)) or within_named(tool, path)
+        binding = _binding_text(_bound(policy, server, tool, path), counts, within)
+        wanted[server][tool][path] = f"{binding}  # {counted(counts.total(), 'refused call')}"
     if wanted:
         yield "# A refusal may have stopped an attack. Copy only the bindings that a tool needs."
     else:
@@ -135,8 +143,18 @@ def _obstacle(need: Need, refusals: Refusals, policy: Policy | None) -> str:
     return f"{need.cls} is not a token class" if lossy else ""
 
 
-def _bound_classes(policy: Policy | None, server: str, tool: str, path: str) -> tuple[str, ...]:
+def _bound(policy: Policy | None, server: str, tool: str, path: str) -> Binding:
     holder = policy.mcp_servers.get(server) if policy and server else policy
     listed = rule_for(holder.tools, tool) if holder else None
     bound = listed and binding_for(listed[1], tuple(path.split(".")))
-    return bound[1].classes if bound else ()
+    return bound[1] if bound else Binding()
+
+
+def _lacks(bound: Binding, cls: str, within: str | None) -> bool:
+    return cls not in bound.classes or bool(within and not bound.within)
+
+
+def _binding_text(bound: Binding, more: Iterable[str], within: str | None) -> str:
+    classes = yaml_list(dict.fromkeys([*bound.classes, *more]))
+    within = bound.within or within
+    return f"{{classes: {classes}, within: {yaml_text(within)}}}" if within else classes

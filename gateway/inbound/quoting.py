@@ -5,17 +5,19 @@ from urllib.parse import quote
 
 from gateway.core.values import Plaintext
 from gateway.errors import UnsafeValue
-from gateway.inbound import patches
+from gateway.inbound import breakouts, patches, sql
+from gateway.inbound.languages import language_of
 from gateway.text.exact_json import utf8
 from gateway.text.literals import spelled_at
 from gateway.text.spans import Edit
 
 _SAFE_IN_SHELL = re.compile(r"[A-Za-z0-9_@.+][A-Za-z0-9_@.+-]*")
-_SAFE_IN_SQL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _UNSAFE_IN_JS = re.compile("[\\\\\"'`$<\x00-\x1f\u2028\u2029]")
 _UNSAFE_IN_RAW_JS = re.compile(r"[`\r]|\$\{|\A\{|[$\\]\Z")
 _BEFORE_BARE_VALUE = re.compile(r"""[:,=\[(]\s*(\\*["'])\Z""")
 _NO_QUOTING = "the value has characters that no quoting makes safe in {}"
+_BREAKS_OUT = {"shell": breakouts.in_shell, "code": breakouts.in_code, "url": breakouts.in_url}
+_NOUNS = {"sql": "a query", "shell": "a command", "code": "a query or code", "url": "a URL"}
 
 
 def edits_for(
@@ -25,16 +27,50 @@ def edits_for(
 
     Raises `UnsafeValue`. It is not asked about a token that is a whole argument with no `within`.
     """
-    return [_as_edit(value, text, start, end, within) for start, end, value in values]
+    if within == "sql":
+        return _for_sql(text, values)
+    edits = [_as_edit(value, text, start, end, within) for start, end, value in values]
+    if within is None and edits:
+        _refuse_breakouts(text, edits, path)
+    return edits
+
+
+def within_for(text: str, start: int, end: int, path: tuple[str, ...]) -> str | None:
+    """The `within` that a binding needs for the token at `text[start:end]`, if it needs one."""
+    if end - start == len(text):
+        return None
+    if text.startswith(("*** Begin Patch", "diff --git ")):
+        return "patch"
+    if "tools.apply_patch" in text and patches.literals_of(text):
+        return "patch_script"
+    language = language_of(text, path[-1] if path else "")
+    if language == "code":
+        return "js" if breakouts.is_in_string(text, start) else None
+    return None if language == "url" and start == 0 else language
+
+
+def _refuse_breakouts(text: str, edits: list[Edit], path: tuple[str, ...]) -> None:
+    """Nothing is escaped on a guess: a wrong guess would change the value."""
+    language = language_of(text, path[-1] if path else "")
+    if language == "sql":
+        culprits = [] if sql.stay_data(text, edits, any_quotes=True) else edits
+    elif language:
+        culprits = [edit for edit in edits if _BREAKS_OUT[language](text, edit[0], edit[2])]
+    if language and culprits:
+        within = within_for(text, *culprits[0][:2], path)
+        advice = f"Add `within: {within}` to the binding" if within else "Put the token in quotes"
+        raise UnsafeValue(
+            "needs_within",
+            f"it seems to be {_NOUNS[language]}, and the value would break out of its place"
+            f" there. {advice}, or set `within: text` if the argument is plain text",
+        )
 
 
 def _as_edit(value: Plaintext, text: str, start: int, end: int, within: str | None) -> Edit:
     """For a token in a longer text: what stood there, so that a file is written as it was read."""
     if within in ("patch", "patch_script"):
         return start, end, _for_patch(value, text, start, in_script=within == "patch_script")
-    if within == "sql":
-        return start, end, _for_sql(value.text, is_quoted=text.count("'", 0, start) % 2 == 1)
-    if within:
+    if within and within != "text":
         return start, end, _escaped(value.text, within)
     if value.literal:
         opening = _BEFORE_BARE_VALUE.search(text, max(start - 64, 0), start)
@@ -51,12 +87,16 @@ def _for_patch(value: Plaintext, text: str, start: int, *, in_script: bool) -> s
     return _escaped(spelled, "js") if escaped else spelled
 
 
-def _for_sql(text: str, *, is_quoted: bool) -> str:
-    """Databases disagree on what a backslash means."""
-    if "\\" in text or not (is_quoted or _SAFE_IN_SQL.fullmatch(text)):
-        reason = "in SQL a value needs single quotes around it, and cannot hold a backslash"
-        raise UnsafeValue("unsafe_in_sql", reason)
-    return text.replace("'", "''")
+def _for_sql(query: str, values: list[tuple[int, int, Plaintext]]) -> list[Edit]:
+    edits = [(start, end, value.text.replace("'", "''")) for start, end, value in values]
+    # Databases disagree on what a backslash means.
+    if any("\\" in value.text for *_, value in values) or not sql.stay_data(query, edits):
+        raise UnsafeValue(
+            "unsafe_in_sql",
+            "in SQL a value needs single quotes around it that every database reads alike, and"
+            f" cannot hold a backslash. The query may have {sql.LONGEST_QUERY:,} characters",
+        )
+    return edits
 
 
 def _escaped(text: str, within: str) -> str:

@@ -37,7 +37,10 @@ def test_rotated_logs_count_and_risky_tools_are_flagged(run):
         "audit.jsonl.1": f"{refusal('Bash', 'command')}\n{refusal('find', 'who')}\n",
     }
     text = run("suggest", "--data-dir", ".", files=files).stdout
-    assert re.search(r"WARNING: .*commands.*\n +command: \[email\]  # 2 refused calls", text)
+    assert re.search(
+        r"WARNING: .*commands.*\n +command: {classes: \[email\], within: shell}  # 2 refused calls",
+        text,
+    )
     assert text.count("WARNING") == 1 and "Skipped: 1 line" in text
     assert list(parse_policy(text).tools) == ["Bash", "find"]
 
@@ -68,3 +71,28 @@ def test_with_the_policy_it_keeps_what_is_bound_and_drops_what_is_fixed(run):
 
 def test_a_folder_without_a_log_is_named(run):
     assert "has no audit log" in str(run("suggest", "--data-dir", ".").exception)
+
+
+def test_a_query_is_suggested_with_its_within(run):
+    quoted = json.loads(refusal("lookup", "input", reason="needs_within"))
+    quoted["calls"][0]["arguments"][0]["within"] = "sql"
+    lines = [refusal("run_sql", "sql"), refusal("run_sql", "params"), json.dumps(quoted)]
+    files = {
+        "audit.jsonl": "\n".join(lines),
+        "p.yaml": "tools: {lookup: {bindings: {input: email}}}",
+    }
+    tools = parse_policy(
+        run("suggest", "--data-dir", ".", "--policy", "p.yaml", files=files).stdout
+    ).tools
+    withins = {path: b.within for rule in tools.values() for path, b in rule.bindings.items()}
+    assert withins == {"sql": "sql", "params": None, "input": "sql"}
+
+
+def test_a_strict_check_wants_to_know_what_surrounds_a_token_in_a_query(run):
+    def checked(binding):
+        files = {"p.yaml": f"tools: {{query_db: {{bindings: {{query: {binding}}}}}}}"}
+        return run("check", "--strict", "p.yaml", files=files)
+
+    assert checked("email").exit_code == 1 and "`within: sql`" in checked("email").output
+    for within in ("sql", "text"):
+        assert checked(f"{{classes: email, within: {within}}}").exit_code == 0
