@@ -88,7 +88,7 @@ class Binding(Rules):
     classes: Names = ()
     state: str | None = None
     token_only: bool = False
-    within: Literal["url", "js", "sql", "shell", "patch", "patch_script"] | None = None
+    within: Literal["url", "js", "sql", "shell", "patch", "patch_script", "text"] | None = None
     when: dict[str, Condition] = {}
     approval: str | None = None
 
