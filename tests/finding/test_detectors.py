@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.finding import detectors
-from gateway.finding.detectors import CONTEXT, NAMES, Detectors
+from gateway.finding.detectors import CONTEXT, NAMES, Certain, Detectors
 from gateway.policy.model import BUILT_IN
 
 DETECTORS = Detectors(BUILT_IN)
@@ -27,6 +27,15 @@ KEYS = [
         ("fw_", 24), ("cfut_", 48), ("HRKU-", 60), ("tgp_v1_", 43), ("pcsk_abcde_", 63),
         (f"wandb_v1_{FAKE[:27]}_", 49), (f"{FAKE[:14]}.atlasv1.", 67), (f"re_{FAKE[:8]}_", 24),
         (f"{FAKE[:52]}JQQJ99", 26), (f"xsmtpsib-{'0a' * 32}-", 16), (f"ops_eyJ{FAKE}-_", 60),
+        (f"ghs_1234567_eyJ{FAKE}.eyJ{FAKE}.-_", 86), ("ghs_", 36), ("xwfp-1-2-", 32),
+        ("xoxc-1-2-3-", 64), ("xoxd-a/b+", 100), ("xoxe.xapp-1-", 90), ("sk_org_", 40),
+        ("sk_org_live_", 40), ("hf_oauth_", 34), (f"hf_jwt_eyJ{FAKE}.{FAKE}.", 43),
+        ("GR13" + "48941", 20), ("sk_car_", 20), ("llx-", 48), ("rpa_", 46), ("rnd_", 28),
+        ("napi_", 64), ("mdb_sa_sk_", 40), ("sha256~", 43), ("SWMTKN-1-", 75), ("nfc_", 36),
+        ("sntrya_", 64), ("NRAK-", 27), ("phx_", 47), (f"dt0c01.{FAKE[:24]}.", 64), ("BBDC-", 44),
+        ("CCIPAT_", 63), ("bkua_", 40), ("squ_", 40), ("sgp_local_", 40), ("AKCp", 69),
+        ("pnu_", 36), ("shippo_live_", 40), ("EZAK", 54), ("mlsn.", 64), ("CFPAT-", 43),
+        (f"00D{FAKE[:12]}!", 96), (f"sl.u.{FAKE}", 40), (f"sk.eyJ{FAKE}.", 22), ("pa-", 43),
     ]
 ] + [
     "AKIA" + "FAKE" * 4,
@@ -190,6 +199,8 @@ HARMLESS = [
     'Enter password:\nERROR 1045 (28000)\n["password", "address1"], get("token", "oauth2_token")',
     'input("Password: "), "fake1234"; {"token": 1.5e+30, "password":true,"retries2":3}',
     "root@web-01.prod:/var$ mysql -u root -p shop",
+    "hf_oauth_expiration_minutes hf_oauth_client_id_for_the_space_that_is_being_built",
+    "task_org_identifier_of_the_owner napi_create_threadsafe_function rnd_generator_state",
     "PWD=/home/ann/src\nOLDPWD=/tmp\n",
 ]
 
@@ -250,6 +261,19 @@ def test_a_national_id_is_found_only_when_switched_on(cls):
     text = plain(NATIONAL[cls])
     assert marked_by(Detectors([cls]), text, cls) == NATIONAL[cls]
     assert cls not in {span.cls for span in DETECTORS.find(text)}
+
+
+@pytest.mark.parametrize("key", [*KEYS, f"{BEGIN}\n{LINE}\n{END}"], ids=lambda key: key[:12])
+def test_a_key_known_by_its_format_is_certain(key):
+    for text in (key, f"密码 api_key={key}", f'password: "use {key} now"'):
+        assert any(isinstance(span, Certain) for span in DETECTORS.find(text))
+
+
+@pytest.mark.parametrize(
+    "text", ["password: swordfish", "token='build-2031'", "sk-a1-b2-c3-d4-e5-f6-g7-h8", "a@b.org"]
+)
+def test_a_value_that_could_be_something_else_is_not_certain(text):
+    assert [type(span) is Certain for span in DETECTORS.find(text)] == [False]
 
 
 def test_a_weak_checksum_needs_a_cue():

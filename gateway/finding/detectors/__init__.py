@@ -14,11 +14,11 @@ from gateway.finding.detectors import (
     logins,
     phones,
 )
-from gateway.finding.detectors.rule import CONTEXT, RUN
+from gateway.finding.detectors.rule import CONTEXT, RUN, Certain
 from gateway.text.automata import AnyOf, Search, any_of
 from gateway.text.spans import Span
 
-__all__ = ["CONTEXT", "IN_WORDS", "NAMES", "NEVER_OPEN", "Detectors"]
+__all__ = ["CONTEXT", "IN_WORDS", "NAMES", "NEVER_OPEN", "Certain", "Detectors"]
 
 _RULES = (
     *keys.RULES,
@@ -111,13 +111,16 @@ def _without_repeats(spans: list[Span]) -> list[Span]:
             break
     else:
         return spans
-    kept = []
+    kept: list[Span] = []
+    place: dict[str, int] = {}
     reach: dict[str, int] = {}
     for span in sorted(spans, key=lambda span: (span.start, -span.end, span.cls == "phone")):
         covered = max(reach.values(), default=0) if span.cls == "phone" else reach.get(span.cls, 0)
         if span.end > covered:
-            reach[span.cls] = span.end
+            reach[span.cls], place[span.cls] = span.end, len(kept)
             kept.append(span)
+        elif isinstance(span, Certain):
+            kept[place[span.cls]] = Certain(*kept[place[span.cls]])
     return kept
 
 
@@ -129,8 +132,9 @@ def _in_characters(spans: list[Span], data: bytes) -> list[Span]:
     """Turn the byte offsets of spans, which are in order, into character offsets."""
     converted = []
     position = characters = 0
-    for start, end, cls in spans:
+    for span in spans:
+        start, end, cls = span
         characters += _characters(data[position:start])
         position = start
-        converted.append(Span(characters, characters + _characters(data[start:end]), cls))
+        converted.append(type(span)(characters, characters + _characters(data[start:end]), cls))
     return converted

@@ -63,6 +63,12 @@ def digits_of(value: bytes) -> bytes:
     return value.translate(None, b" ()+./-")
 
 
+class Certain(Span):
+    """A credential that cannot be anything else. Only such a one refuses a prompt."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Rule:
     """One way in which a class of value is written."""
@@ -88,6 +94,10 @@ class Rule:
     """Whether a row is passed over if an earlier rule has found all of it."""
     split: Callable[[bytes, int, int], Iterable[Extent]] | None = None
     """The parts of a value, if it may be spread out."""
+    is_certain: Callable[[bytes], bool] | None = None
+    """Whether a value is `Certain`."""
+    reach: float = CONTEXT
+    """How far into a candidate its value may start. Streams allow no more than `CONTEXT`."""
 
     @property
     def sign(self) -> bytes:
@@ -130,9 +140,10 @@ class Rule:
             match = self._read(data, start)
             position = start + 1 if self.overlapping else match.end() if match else end
             extent = match and self.confirm(match)
-            if extent and extent[0] - start < CONTEXT:
+            if extent and extent[0] - start < self.reach:
                 for first, last in self.split(data, *extent) if self.split else (extent,):
-                    spans.append(Span(first, last, cls))
+                    is_certain = self.is_certain and self.is_certain(data[first:last])
+                    spans.append((Certain if is_certain else Span)(first, last, cls))
                 if not self.overlapping and position < extent[1]:
                     position = extent[1]
 
