@@ -19,6 +19,11 @@ def _own_environment(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def _quick_roll_call(monkeypatch):
+    monkeypatch.setattr("gateway.vault.roll_call.BEAT_SECONDS", 0.02)
+
+
 @pytest.fixture
 async def provider(aiohttp_raw_server):
     mock = Provider()

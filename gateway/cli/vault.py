@@ -14,6 +14,7 @@ import click
 
 from gateway.cli.options import FILE, locating_the_vault, settings_from
 from gateway.errors import SetupError
+from gateway.vault import disk
 
 if TYPE_CHECKING:
     from gateway.server.settings import Settings
@@ -59,6 +60,7 @@ def rotate_key(**flags: Any) -> None:
         retired = keys.file.with_name(f"{keys.file.name}.until-{ended}")
         os.link(keys.file, retired)
         keys.pending_file.replace(keys.file)
+        disk.sync(keys.file.parent)
         return f"{done} It is in {keys.file}.\nEarlier backups need the old key, now in {retired}."
 
     _run(settings, rotate)
@@ -79,6 +81,7 @@ def backup(file: Path, **flags: Any) -> None:
             draft = Path(folder, "backup")
             sessions = await _copy(admin, f"sqlite://{draft}", file.parent)
             draft.rename(file)
+        disk.sync(file, file.parent)
         return f"Wrote {_sessions(sessions)} to {file}. Keep the master key apart from it."
 
     _run(settings_from(flags), copy)

@@ -15,6 +15,7 @@ from gateway.text.hosts import is_loopback
 
 _CONNECT_SECONDS = 30
 _SCHEMES: tuple[str, ...] = ("http", "https")
+_UNKNOWN_AUTHORITY, _OTHER_HOST = (2, 18, 19, 20, 21), (62, 64)  # OpenSSL's X509_V_ERR codes
 
 
 def new_client() -> aiohttp.ClientSession:
@@ -57,9 +58,26 @@ def trusting(ca_file: str | None) -> ssl.SSLContext:
     return _context(os.environ.get("SSL_CERT_FILE"), ca_file)
 
 
+def tls_problem(error: aiohttp.ClientSSLError) -> str:
+    """What is wrong with the other side, to follow its name in a message."""
+    if not isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return "failed the TLS handshake. Check that its URL's scheme and port are right"
+    code = getattr(error.certificate_error, "verify_code", None)
+    if code in _OTHER_HOST:
+        return "has a certificate for another host. Use a name that the certificate lists"
+    if code in _UNKNOWN_AUTHORITY:
+        return "has a certificate that is not trusted. For a private CA, set `ca_file`"
+    reason = getattr(error.certificate_error, "verify_message", "no reason given")
+    return f"has a certificate that cannot be accepted ({reason})"
+
+
 @lru_cache(maxsize=4)
 def _context(from_environment: str | None, ca_file: str | None) -> ssl.SSLContext:
     context = ssl.create_default_context()
+    # The same on every Python. From 3.13 on, the default refuses a CA without `keyUsage`, which
+    # is what `openssl req -x509` and many a company's proxy make.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.set_alpn_protocols(["http/1.1"])
     for source, path in (("SSL_CERT_FILE", from_environment), ("`ca_file`", ca_file)):
         try:

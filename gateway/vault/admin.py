@@ -65,7 +65,9 @@ class Admin:
             await twin.save(target.sealed)
             return True
 
-        return await self._for_each_session(copy)
+        sessions = await self._for_each_session(copy)
+        await store.sync()
+        return sessions
 
     async def _for_each_session(self, step: Callable[[Log], Awaitable[bool]]) -> int:
         """A step answers False if a gateway rewrote the session first, and is then repeated."""
@@ -80,6 +82,7 @@ class Admin:
                 self.damaged += 1
             else:
                 done += bool(len(log.session))
+        await self._vault.store.sync()
         return done
 
     async def _set_ring(self, keys: KeyRing, master_key: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gateway.errors import SetupError
+from gateway.vault import disk
 from gateway.vault.keys import new_key
 
 FILE_NAME = "master.key"
@@ -56,10 +57,10 @@ def create_key_file(path: Path) -> None:
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(new_key() + "\n")
-            file.flush()
-            os.fsync(file.fileno())
+        disk.sync(draft)
         os.link(draft, path)
         draft.unlink()
+        disk.sync(path.parent)
     except FileExistsError:
         draft.unlink()
     except OSError as error:

@@ -1,13 +1,15 @@
-"""The embedded store. A commit that has returned survives the process being killed."""
+"""The embedded store. A commit survives the process being killed, and a `sync` the machine."""
 
 import asyncio
 import os
 import sqlite3
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gateway.vault import disk
 from gateway.vault.store import PAGE, Batch, OtherKeyRing, Page, StoreError
 
 T = TypeVar("T")
@@ -61,15 +63,23 @@ class SqliteStore:
             self._path, self._opened = path, path.stat()
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"{path}: {getattr(error, 'strerror', error)}") from None
+        self._journal = Path(f"{path.resolve()}-wal")
+        self._changes, self._synced = 1, 0
+        self._syncing = asyncio.Lock()
+        self._disk = ThreadPoolExecutor(1)  # of its own, so that it never queues behind other work
 
     async def key_ring(self, proposed: bytes, replacing: bytes = b"") -> bytes:
         query = "SELECT value FROM meta WHERE name = 'key_ring'"
         if await self._run(query) in ([], [(replacing,)]):
             await self._run(_SET_RING, proposed, replacing)
+            self._changes += 1
+            await self.sync()
         return bytes((await self._run(query))[0][0])
 
     async def read(self, session_id: bytes, after: int) -> Page:
         rows = await self._patiently(self._fetch, _READ, (after, session_id, after))
+        if rows and rows[-1][0] > after:  # another worker may not have synced it
+            self._changes += 1
         if rows and rows[0][0] == after:
             return Page(True, rows[1:])
         return Page(not after, rows[:PAGE])
@@ -111,18 +121,34 @@ class SqliteStore:
             await asyncio.sleep(0)
         await self._patiently(self._empty_journal)
 
+    async def sync(self) -> None:
+        """SQLite syncs its journal only at a checkpoint. Callers who wait together share a sync."""
+        wanted = self._changes
+        async with self._syncing:
+            if self._synced >= wanted:
+                return
+            covered = self._changes
+            paths = [self._journal] if self._synced else [self._journal, self._journal.parent]
+            try:
+                await asyncio.wrap_future(self._disk.submit(disk.sync, *paths))
+            except OSError as error:
+                raise StoreError(f"it cannot be written to disk: {error.strerror}") from None
+            self._synced = covered
+
     async def check(self) -> None:
         if not (os.path.exists(self._path) and os.path.samestat(self._opened, self._path.stat())):
             raise StoreError("its file was deleted or replaced. Restart the gateway")
         await self._run("INSERT OR REPLACE INTO meta VALUES ('checked', ?)", time.time())
 
     async def close(self) -> None:
+        self._disk.shutdown()
         self._db.close()
 
     def _insert(self, session_id: bytes, batch: Batch, ring: bytes) -> int:
         cursor = self._db.execute(_APPEND, (session_id, batch.sealed, batch.expires, ring))
         if not cursor.rowcount:
             raise OtherKeyRing
+        self._changes += 1
         return cursor.lastrowid or 0
 
     def _empty_journal(self) -> None:

@@ -12,6 +12,10 @@ class StoreError(Exception):
     """The store cannot be read or written. The message is safe to show."""
 
 
+class Unreachable(StoreError):
+    """The store is away, and may come back with less than it had."""
+
+
 class OtherKeyRing(StoreError):
     """Nothing was written, because the store no longer has the key ring that sealed it."""
 
@@ -55,6 +59,9 @@ class Store(Protocol):
 
     async def sweep(self, now: float) -> None:
         """Free the space of what has expired or was rewritten."""
+
+    async def sync(self) -> None:
+        """Return once all that was read or written here would outlast a power failure."""
 
     async def check(self) -> None:
         """Raise StoreError unless a write would succeed and be kept."""

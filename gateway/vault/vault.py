@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Self
 from weakref import WeakValueDictionary
 
@@ -11,12 +12,14 @@ from gateway.errors import Refusal
 from gateway.text.exact_json import utf8
 from gateway.vault.keys import KeyRing
 from gateway.vault.log import Log
-from gateway.vault.sealed import MasterKeys, SealedStore
+from gateway.vault.roll_call import SharedStore
+from gateway.vault.sealed import DamagedRecord, MasterKeys, SealedStore
 from gateway.vault.session import Session
-from gateway.vault.store import Store, StoreError
+from gateway.vault.store import Store, StoreError, Unreachable
 
 DEFAULT_MEMORY = 256 << 20
 _IDLE_SECONDS = 3600
+_REFRESHED_AT_ONCE = 16
 _BYTES_PER_SESSION = 4000
 _BYTES_PER_STORED_BYTE = 6
 
@@ -35,11 +38,15 @@ class Vault:
         self._weight = 0
         self._turns: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
         self._failure: StoreError | None = None
+        self._shared = self.store if isinstance(self.store, SharedStore) else None
 
     @classmethod
     async def open(cls, store: Store, master_key: str | MasterKeys, lifetime: float) -> Self:
         master_keys = (lambda: [master_key]) if isinstance(master_key, str) else master_key
-        return cls(await SealedStore.open(store, master_keys), lifetime)
+        vault = cls(await SealedStore.open(store, master_keys), lifetime)
+        if vault._shared:
+            vault._shared.roll_call.start(vault._refresh)
+        return vault
 
     def __len__(self) -> int:
         """How many sessions are in memory."""
@@ -55,9 +62,40 @@ class Vault:
     async def session(self, caller: str, name: str | None) -> Session:
         """A caller's named or default session, with all that any worker has committed to it."""
         session_id = self.keys.name(b"session", utf8(f"{len(caller)}:{caller}{name or ''}"))
+        roll_call, doubts = self._shared and self._shared.roll_call, 0
+        try:
+            while True:
+                if roll_call:
+                    await roll_call.until_whole()
+                    doubts = roll_call.doubts
+                log = await self._caught_up(session_id, named=bool(name))
+                if not roll_call or roll_call.doubts == doubts:
+                    break
+        except StoreError as error:
+            raise self._unavailable(error) from None
+        log.session.lifetime = self.lifetime
+        return log.session
+
+    async def commit(self, session: Session, *, durable: bool = False) -> None:
+        """Return once all that the session holds is stored. Only then may its tokens leave.
+
+        `durable` waits for the disk as well, for values that no client will send again.
+        """
+        await self._commit(session)
+        if durable:
+            await self.sync()
+
+    async def sync(self) -> None:
+        """Return once all that is stored would outlast a power failure."""
+        try:
+            await self.store.sync()
+        except StoreError as error:
+            raise self._unavailable(error) from None
+
+    async def _caught_up(self, session_id: bytes, *, named: bool) -> Log:
         log = self._logs.get(session_id)
         if log is None:
-            log = self._logs[session_id] = self.new_log(session_id, named=bool(name))
+            log = self._logs[session_id] = self.new_log(session_id, named=named)
         self._logs.move_to_end(session_id)
         log.used = time.monotonic()
         arrived, failure, size = log.reads_begun, self._failure, log.size
@@ -68,22 +106,29 @@ class Vault:
                 # Requests that arrive together, or queue up behind a slow store, share one read.
                 if log.last_read_ended <= arrived and (lost := await log.catch_up(self.sealed)):
                     await self._save(log, lost)
-            except StoreError as error:
-                raise self._unavailable(error) from None
             finally:
                 if log.size != size or not arrived:
                     self._weigh(log)
-        log.session.lifetime = self.lifetime
-        return log.session
+        return log
 
-    async def commit(self, session: Session) -> None:
-        """Return once all that the session holds is stored. Only then may its tokens leave."""
+    async def _refresh(self, session_ids: list[bytes] | None) -> None:
+        async def refresh(log: Log) -> None:
+            with suppress(DamagedRecord):
+                async with log.turn:
+                    await self._save(log, await log.catch_up(self.sealed))
+            self._weigh(log)
+
+        wanted = self._logs if session_ids is None else self._logs.keys() & session_ids
+        logs = [self._logs[session_id] for session_id in wanted]
+        for start in range(0, len(logs), _REFRESHED_AT_ONCE):
+            await asyncio.gather(*map(refresh, logs[start : start + _REFRESHED_AT_ONCE]))
+
+    async def _commit(self, session: Session) -> None:
         if session.due:
             try:
                 await self._renew(session)
             except StoreError as error:
-                self._forget(session.id)
-                raise self._unavailable(error) from None
+                raise self._unstored(session, error) from None
         if not session.unsaved:
             return
         await asyncio.sleep(0)  # the session's other requests that are ready now share one write
@@ -99,9 +144,7 @@ class Vault:
                     self._raise_if_failed_since(failure)
                 await log.save(self.sealed)
             except StoreError as error:
-                # Start afresh next time, so that what cannot be stored doesn't pile up.
-                self._forget(session.id)
-                raise self._unavailable(error) from None
+                raise self._unstored(session, error) from None
         self._weigh(log)
 
     async def erase(self, session: Session) -> None:
@@ -110,11 +153,14 @@ class Vault:
         except StoreError as error:
             raise self._unavailable(error) from None
         self._forget(session.id)
+        await self.sync()
 
     async def check(self) -> None:
         """Raise StoreError unless a new value could be stored."""
         await self.store.check()
         await self.sealed.follow_ring()
+        if self._shared:
+            await self._shared.roll_call.until_whole()
 
     async def sweep(self) -> None:
         """Free what is expired, superseded or idle. A dropped session is read when next used."""
@@ -151,6 +197,9 @@ class Vault:
         await log.save(self.sealed)
         if lost and self.on_loss:
             self.on_loss(lost)
+        # One session alone was lost, and other workers may hold more of it.
+        if lost and self._shared and self._shared.roll_call.is_whole:
+            await self._shared.report_loss()
 
     async def _compact(self, log: Log) -> None:
         async with log.turn:
@@ -181,6 +230,15 @@ class Vault:
         """Those who waited for their turn while the store failed do not each wait for it again."""
         if self._failure is not earlier and self._failure:
             raise self._failure.with_traceback(None)
+
+    def _unstored(self, session: Session, error: StoreError) -> Refusal:
+        """Start afresh next time, so that what cannot be stored doesn't pile up.
+
+        While the store is away nothing does, and this may soon be the only copy.
+        """
+        if not isinstance(error, Unreachable):
+            self._forget(session.id)
+        return self._unavailable(error)
 
     def _unavailable(self, error: StoreError) -> Refusal:
         self._failure = error.with_traceback(None)

@@ -55,6 +55,7 @@ async def test_no_message_quotes_the_url(start, tmp_path, url):
 async def test_a_request_with_nothing_new_costs_one_round_trip(open_at, redis_server):
     vault = await open_at(redis_server.url)
     await learn(vault, "value-1")
+    await vault.store.roll_call.stop()
     before = redis_server.client.info("commandstats")["cmdstat_evalsha"]["calls"]
     await learn(vault, "value-1")
     assert redis_server.client.info("commandstats")["cmdstat_evalsha"]["calls"] == before + 1
