@@ -1,0 +1,1 @@
+"""How often a real model makes the right tool call, alone and through the gateway."""
