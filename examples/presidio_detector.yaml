@@ -1,5 +1,7 @@
 detectors:
-  presidio: {function: 'presidio_detector.py:find', seconds: 10}
+  presidio:
+    function: presidio_detector.py:find
+    classes: [health_id, affiliation]
 
 classes:
   health_id: {mode: token}

@@ -1,4 +1,4 @@
-"""Names and places that nobody declared, found by local models."""
+"""What is too slow for replies: names and places found by local models, and users' detectors."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +7,8 @@ from gateway.errors import SetupError
 from gateway.finding import lexicon
 from gateway.finding.models import load_model
 from gateway.finding.models.sentences import recased, scripts_with_names, sentences
+from gateway.finding.plugins import UserDetector
+from gateway.policy.model import Policy
 from gateway.text.spans import Span
 from gateway.work.deadline import checkpoint, waiting
 
@@ -20,6 +22,23 @@ _LINE_END = re.compile(r"(?<=\w)[\r\n](?=\W*[^\Wa-z])")
 _WORDS = re.compile(r"[^\W\d_]+(?:(?:[ '’·-]|\. ?)[^\W\d_]+)*")
 _IN_IDENTIFIER = re.compile(r"[0-9_@]")
 _POSSESSIVE = re.compile(r"['’]s$")
+
+
+class SlowReaders:
+    """All that a policy's `ner` and `detectors` name. False if that is nothing."""
+
+    def __init__(self, policy: Policy) -> None:
+        labels = {label: name for name, rule in policy.classes.items() for label in rule.entities}
+        self._readers: list[Names | UserDetector] = [
+            *([Names(policy.ner.model, labels)] if policy.ner else ()),
+            *(UserDetector(name, rule) for name, rule in policy.detectors.items()),
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._readers)
+
+    def find(self, text: str) -> list[Span]:
+        return [span for reader in self._readers for span in reader.find(text)]
 
 
 class Names:

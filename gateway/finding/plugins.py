@@ -8,7 +8,7 @@ import operator
 import os
 import runpy
 import sys
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from gateway.errors import Refusal, SetupError
@@ -31,10 +31,9 @@ class _Failed(Exception):
 
 
 class UserDetector:
-    def __init__(self, name: str, rule: "Detector", classes: Container[str]) -> None:
+    def __init__(self, name: str, rule: "Detector") -> None:
         self._name = name
         self._rule = rule
-        self._classes = classes
         file = rule.function.rpartition(":")[0]
         self._source = rule.function, os.path.getmtime(file) if os.path.isfile(file) else 0.0
         try:
@@ -45,8 +44,8 @@ class UserDetector:
     def find(self, text: str) -> list[Span]:
         try:
             spans = self._run(text)
-            if not all(cls in self._classes for *_, cls in spans):
-                raise _Failed("it names a class that the policy lacks or has disabled")
+            if not all(cls in self._rule.classes for *_, cls in spans):
+                raise _Failed("it names a class that is not among its `classes`")
         except (_Failed, IsolatedFailure) as error:
             raise Refusal(
                 "unscannable_content",

@@ -20,7 +20,7 @@ except ImportError:
     raise missing_extra("onnx", "A Hugging Face model needs onnxruntime") from None
 
 _MOST_PIECES = 256
-_THRESHOLD = 0.3
+_THRESHOLD = 0.15
 """How likely a word must be to be of a class. A name that is missed costs more than a false one."""
 
 _POSITION_IN_ENTITY = regex.compile(r"^[BIESLU]-")
