@@ -1,7 +1,7 @@
 """A Presidio analyzer as one of the gateway's detectors. See presidio_detector.yaml.
 
-    pip install presidio-analyzer && python -m spacy download en_core_web_sm
-    echo 'My NHS number is 401 023 2137' | gateway preview --policy examples/presidio_detector.yaml
+pip install presidio-analyzer && python -m spacy download en_core_web_sm
+echo 'My NHS number is 401 023 2137' | gateway preview --policy examples/presidio_detector.yaml
 """
 
 from presidio_analyzer import AnalyzerEngine

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from gateway.cli import check, demo, drafting, preview, serve, vault
+from gateway.cli import check, demo, drafting, models, preview, serve, vault
 from gateway.errors import SetupError
 
 
@@ -22,6 +22,7 @@ for command in (
     check.check,
     check.schema,
     drafting.suggest,
+    models.prepare_model,
     serve.serve,
     serve.run,
     vault.keygen,

@@ -84,7 +84,9 @@ def _names_in(text: str, entity: Span) -> Iterator[Span]:
         name, start = _POSSESSIVE.sub("", words[0]), words.start()
         end = start + len(name)
         neighbours = text[start - 1 : start] + text[end : end + 1]
-        plain_word = " " not in name and (name.islower() or (entity.cls == "person" and _is_only_a_word(name)))
+        plain_word = " " not in name and (
+            name.islower() or (entity.cls == "person" and _is_only_a_word(name))
+        )
         if len(name) > 1 and not plain_word and not _IN_IDENTIFIER.search(neighbours):
             yield Span(start, end, entity.cls)
 

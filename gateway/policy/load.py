@@ -8,6 +8,7 @@ from gateway.policy.checks import References
 from gateway.policy.classes import class_problems, classes_in_force, with_values
 from gateway.policy.document import Document, suggest
 from gateway.policy.model import Policy
+from gateway.policy.readers import reader_problems, with_paths
 from gateway.policy.shape import fit
 from gateway.policy.slips import text_problems
 
@@ -37,6 +38,7 @@ def parse_policy(text: str, origin: str = "policy", folder: Path = Path()) -> Po
     policy = written.model_copy(update={"classes": classes_in_force(written)})
     problems = list(text_problems(document.data, (), document.expanded)) or [
         *class_problems(written, policy),
+        *reader_problems(policy),
         *References(written, policy).problems(),
     ]
     if problems:
@@ -46,7 +48,7 @@ def parse_policy(text: str, origin: str = "policy", folder: Path = Path()) -> Po
     }
     ca_file = policy.ca_file and str(folder / os.path.expanduser(policy.ca_file))
     loaded = {"classes": classes, "ca_file": ca_file, "included_files": tuple(document.files)}
-    return policy.model_copy(update=loaded)
+    return policy.model_copy(update=loaded | with_paths(policy, folder))
 
 
 def files_of(source: str | None, policy: Policy) -> list[Path]:

@@ -176,7 +176,16 @@ class Attachments(Rules):
 
 
 class Ner(Rules):
-    model: str
+    model: Names
+
+
+class Detector(Rules):
+    """A function of the user's own, from a text to `(start, end, class)` triples."""
+
+    function: str
+    classes: Names
+    seconds: float = Field(default=10, ge=1, allow_inf_nan=False)
+    memory_mb: int = Field(default=2048, ge=64)
 
 
 class Limits(Rules):
@@ -224,6 +233,7 @@ class Policy(Rules):
     single_user: bool = False
     attachments: Attachments = Attachments()
     ner: Ner | None = None
+    detectors: dict[str, Detector] = {}
     limits: Limits = Limits()
     nodes: dict[str, Node] | None = None
     mcp_servers: dict[str, McpServer] = {}

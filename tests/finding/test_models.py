@@ -48,7 +48,9 @@ def write_checkpoint(folder, **settings):
     layer = "bert.encoder.layer.0."
     for name in "self.query self.key self.value output.dense".split():
         arrays[f"{layer}attention.{name}.weight"] = np.zeros((8, 8))
-    arrays |= {f"{layer}{name}.dense.weight": np.zeros((8, 8)) for name in ("intermediate", "output")}
+    arrays |= {
+        f"{layer}{name}.dense.weight": np.zeros((8, 8)) for name in ("intermediate", "output")
+    }
     for name in ("bert.embeddings.", f"{layer}attention.output.", f"{layer}output."):
         arrays[f"{name}LayerNorm.weight"] = np.ones(8)
     arrays = {name.replace("weight", "bias"): np.zeros(8) for name in arrays} | arrays
@@ -106,7 +108,9 @@ def test_what_is_not_ready_or_is_damaged_is_named(tmp_path):
         prepare(source, tmp_path / "ready")
     assert not list((tmp_path / "ready").iterdir())
     with pytest.raises(SetupError, match="token-classification"):
-        prepare(write_checkpoint(tmp_path / "other", architectures=["BertModel"]), tmp_path / "ready")
+        prepare(
+            write_checkpoint(tmp_path / "other", architectures=["BertModel"]), tmp_path / "ready"
+        )
 
 
 @pytest.mark.parametrize(
@@ -114,7 +118,7 @@ def test_what_is_not_ready_or_is_damaged_is_named(tmp_path):
     [
         ("Thaddeus K. Oyelaran's flight left Lisbon.", [("Thaddeus K. Oyelaran", "person"), ("Lisbon", "place")]),
         ("please call jennifer okonkwo tomorrow", [("jennifer okonkwo", "person")]),
-        ('{"note":"Spoke to Priya Raman \ud800 today","by":"[[p:person:k3x9w2mqa7bd]]"}', [("Priya Raman", "person")]),
+        ('{"note":"Dana Whitfield said \ud800 no","by":"[[p:person:k3x9w2mqa7bd]]"}', [("Dana Whitfield", "person")]),
         ("The order has shipped. Please check the label.", []),
     ],
     ids=["prose", "no capitals", "data", "nobody"],
@@ -124,9 +128,15 @@ def test_a_real_model_finds_names(names, text, expected):
 
 
 async def test_a_name_that_only_the_model_finds_is_hidden_and_restored(names, start, provider):
-    gateway = await start(f"{{ner: {{model: {MODEL}}}, tools: {{greet: {{bindings: {{name: person}}}}}}}}")
-    provider.answer = chat.answering(lambda seen: chat.assistant(None, ("greet", {"name": seen.token("person")})))
-    assert arguments_of(await gateway.chat(chat.user("Yesterday Oyelaran asked for a refund."))) == {"name": "Oyelaran"}
+    gateway = await start(
+        f"{{ner: {{model: {MODEL}}}, tools: {{greet: {{bindings: {{name: person}}}}}}}}"
+    )
+    provider.answer = chat.answering(
+        lambda seen: chat.assistant(None, ("greet", {"name": seen.token("person")}))
+    )
+    assert arguments_of(
+        await gateway.chat(chat.user("Yesterday Oyelaran asked for a refund."))
+    ) == {"name": "Oyelaran"}
     assert "Oyelaran" not in provider.everything
 
 
@@ -143,9 +153,15 @@ def test_each_model_reads_only_what_could_hold_a_name_in_its_script(monkeypatch)
 
     models = {script: Listening(script) for script in ("Latin", "Han", "Cyrillic")}
     monkeypatch.setattr(ner, "load_model", models.get)
-    text = "The order has shipped. Call getUser(JSON) first. Ask Zorvath today. 王伟来了。王伟来了。"
+    text = (
+        "The order has shipped. Call getUser(JSON) first. Ask Zorvath today. 王伟来了。王伟来了。"
+    )
     assert found(Names(list(models), LABELS), text) == [("王伟", "person")] * 2
-    assert [model.heard for model in models.values()] == [["Ask Zorvath today."], ["王伟来了。"], []]
+    assert [model.heard for model in models.values()] == [
+        ["Ask Zorvath today."],
+        ["王伟来了。"],
+        [],
+    ]
 
 
 def test_a_name_that_is_a_word_counts_inside_a_sentence():

@@ -90,7 +90,9 @@ class _Graph:
         if table("token_type") in self._weights:  # a single text is all of the first type
             positions = positions + self._weights[table("token_type")][0]
         length = self.node("Shape", "input_ids", start=1)
-        placed = self.node("Slice", self._constant(positions), self._constant([0], np.int64), length)
+        placed = self.node(
+            "Slice", self._constant(positions), self._constant([0], np.int64), length
+        )
         words = self.node("Gather", self._constant(self._weights[table("word")]), "input_ids")
         return self.normalized(words, placed, f"{root}.embeddings.LayerNorm")
 

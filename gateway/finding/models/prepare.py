@@ -94,7 +94,7 @@ def _bert_tokenizer(vocabulary: Path, *, lowercase: bool) -> Tokenizer:
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     tokenizer.decoder = decoders.WordPiece()
     first, last = map(tokenizer.compile().token_to_id, ("[CLS]", "[SEP]"))
-    template = [{"ids": [first]}, {"seq": "A"}, {"ids": [last]}]
+    template: list[dict[str, object]] = [{"ids": [first]}, {"seq": "A"}, {"ids": [last]}]
     tokenizer.post_processor = processors.TemplateProcessing(template)
     return tokenizer
 

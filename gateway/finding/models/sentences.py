@@ -56,7 +56,9 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
         if found := _END.search(text, start, end):
             end = found.end()
         elif end < len(text):
-            breaks = (text.rfind(mark, end - _LONGEST // 2, end) for mark in ("\n", ", ", "，", " "))
+            breaks = (
+                text.rfind(mark, end - _LONGEST // 2, end) for mark in ("\n", ", ", "，", " ")
+            )
             end = next((at + 1 for at in breaks if at >= 0), end)
         yield start, end
         start = end

@@ -1,8 +1,8 @@
 """A Hugging Face token-classification model, on onnxruntime."""
 
 import json
+import operator
 from collections.abc import Iterator, Mapping
-from os.path import commonprefix
 from pathlib import Path
 
 import regex
@@ -69,12 +69,15 @@ class Transformer:
         if not (pieces := self._pieces(text)):
             return
         classes = sorted(set(class_by_label.values()))
-        has_class = [[class_by_label.get(label) == cls for cls in classes] for label in self._labels]
+        has_class = [
+            [class_by_label.get(label) == cls for cls in classes] for label in self._labels
+        ]
         windows = (pieces[at : at + _MOST_PIECES] for at in range(0, len(pieces), _MOST_PIECES))
         chances = np.concatenate([self._chances(window) for window in windows]) @ has_class
         for word in _WORD.finditer(text) if chances.max() >= _THRESHOLD else ():
             # The tokenizer gives no offsets, so the pieces up to each end of the word are counted.
-            first = len(commonprefix([self._pieces(text[: word.start()].rstrip()), pieces]))
+            before = self._pieces(text[: word.start()].rstrip())
+            first = sum(map(operator.eq, before, pieces))
             own = chances[first : max(len(self._pieces(text[: word.end()])), first + 1)]
             if len(own) and (mean := own.mean(axis=0)).max() >= _THRESHOLD:
                 yield Span(*word.span(), classes[mean.argmax()])
