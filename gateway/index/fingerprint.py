@@ -1,15 +1,9 @@
 """Telling quickly that a value cannot be in a text that was searched before it was learned."""
 
-import re
 from collections.abc import Iterable
 
 from gateway.index.haystack import digits_of, fold, words_of
-
-LONGEST_HEAD = 80
-SHORTEST_HEAD = 4
-"""Characters of a shortened value that stand before its dots."""
-ELLIPSIS = re.compile(r"\.\.\.(?:(?<=\w\.\.\.)|(?=[^\s)\].]))|…")
-"""Not the dots of source code, which have no word before them and nothing attached after."""
+from gateway.index.shortened import SHORTEST_HEAD, before_dots
 
 Needle = tuple[str, list[bytes] | None]
 """A key of the index, and its words. None for a number, which may be written in groups."""
@@ -22,7 +16,7 @@ class Fingerprint:
         self._folded = folded = fold("\0".join(texts))
         self._words = set(words_of(folded))
         self._digits = digits_of(folded)
-        self._heads = "\0".join(_heads(folded)) if "..." in folded or "…" in folded else ""
+        self._heads = "\0".join([folded[first:dots] for first, dots, _ in before_dots(folded)])
 
     def extend(self, others: list["Fingerprint"]) -> None:
         self._folded += "".join([other._folded for other in others])
@@ -40,10 +34,3 @@ class Fingerprint:
             if found or (heads and key[:SHORTEST_HEAD] in heads):
                 return True
         return False
-
-
-def _heads(folded: str) -> Iterable[str]:
-    floor = 0
-    for dots in ELLIPSIS.finditer(folded):
-        yield folded[max(floor, dots.start() - LONGEST_HEAD) : dots.start()]
-        floor = dots.end()

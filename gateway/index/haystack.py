@@ -3,11 +3,12 @@
 import re
 import string
 from collections.abc import Collection, Iterator, KeysView, Sequence
-from itertools import accumulate, compress, count
 
 from gateway.core.values import UNSPACED
-from gateway.text.automata import Search
-from gateway.text.spans import ascii_shadow
+from gateway.work.deadline import checkpoint
+
+WORD_OR_SYMBOL = re.compile(rf"[^\W_{UNSPACED}]+|\S")
+"""What a value can start with."""
 
 # `+` is how a query string writes a space.
 _ASCII_FOLDING = bytes.maketrans(
@@ -22,11 +23,10 @@ _LETTER = "[\xc0-\u1fff\u2c00-\u2fff\u3040-\U0010ffff]"
 """Anything outside ASCII but the common punctuation."""
 _OTHER_SCRIPT = re.compile(_LETTER * 2)
 _PASSAGE = re.compile(f"{_LETTER * 2}(?:[^{_LETTER[1:]}{{0,64}}+{_LETTER}++)*+")
-_ONLY_DIGITS = bytes(code if bytes([code]).isdigit() else 32 for code in range(256))
 _NOT_DIGITS = bytes(code for code in range(256) if not bytes([code]).isdigit())
 _GAP = "[ ()+./-]"
 # Seven digits or more, with at least one gap between them.
-_GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
+GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
     "|".join(
         f"[0-9]{{{before},}}{_GAP}{{1,2}}[0-9](?:{_GAP}{{0,2}}[0-9]){{{6 - before}}}"
         for before in range(1, 7)
@@ -34,17 +34,14 @@ _GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
     _GAP,
 ).encode()
 # With spaces, a longer number is a grouped one.
-_IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b", rb"\b[0-9]{2,3} [0-9]{3}\b"
-_find_grouped = Search(_GROUPED).all
-_find_in_thousands = [Search(pattern).all for pattern in _IN_THOUSANDS]
+IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b", rb"\b[0-9]{2,3} [0-9]{3}\b"
 
 DOTS_SIGN = r"[^\n](?:\.\.\.|…)".encode()
-SIGNS = (b"[0-9]{7}", _GROUPED, b"|".join(_IN_THOUSANDS), DOTS_SIGN)
+SIGNS = (b"[0-9]{7}", GROUPED, b"|".join(IN_THOUSANDS), DOTS_SIGN)
 """RE2 patterns. `Haystack.signs` has a bit for each that matches, in this order."""
 LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
 ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
 
-_LONG = 2000
 _SECTION = 4000
 _KEPT_AS_WORDS = 1 << 17
 """This much of a text is split only once. Its words take ten times the memory."""
@@ -52,7 +49,6 @@ _FEW = 8
 """Searching for this many words one by one is quicker than splitting the text."""
 
 Anchors = Collection[str]
-Number = tuple[int, int, bytes]
 
 
 def fold(text: str) -> str:
@@ -74,9 +70,10 @@ def words_of(text: str) -> list[bytes]:
     return text.encode("ascii", "replace").translate(_FOLDED_WORDS).split()
 
 
-def pairs_of(folded: str) -> list[tuple[int, int]]:
+def first_pair(folded: str) -> tuple[int, int] | None:
     """Where two letters outside ASCII stand side by side, and the two as one number."""
-    return [(pair.start(), _as_pairs(pair[0])[0]) for pair in _OTHER_SCRIPT.finditer(folded)]
+    pair = _OTHER_SCRIPT.search(folded)
+    return (pair.start(), _as_pairs(pair[0])[0]) if pair else None
 
 
 def _as_pairs(text: str) -> Sequence[int]:
@@ -95,9 +92,7 @@ def spaced(folded: str) -> bytes:
 
 
 class Haystack:
-    """Each search gives the places of those anchors that occur, at any size of index."""
-
-    __slots__ = ("_sections", "folded", "needs_single_spacing", "signs", "text")
+    """Each search gives, in order, the places of those anchors that occur, at any size of index."""
 
     def __init__(self, text: str, signs: int) -> None:
         self.text = text
@@ -105,26 +100,35 @@ class Haystack:
         self.folded = fold(text)
         self.needs_single_spacing = False
         """A value stands here with more white space in it than it was learned with."""
+        self._has_wide_spaces: bool | None = None
         self._sections: list[tuple[int, bytes, list[bytes]]] = []
+
+    @property
+    def has_wide_spaces(self) -> bool:
+        if self._has_wide_spaces is None:
+            self._has_wide_spaces = "  " in self.folded
+        return self._has_wide_spaces
 
     def stands_alone(self, start: int, end: int) -> bool:
         """Whether both ends are word boundaries."""
         folded = self.folded
         return not ((start and _INSIDE_WORD(folded, start - 1)) or _INSIDE_WORD(folded, end - 1))
 
-    def words(self, anchors: KeysView[bytes]) -> list[tuple[int, bytes]]:
-        places, is_many = [], len(anchors) > _FEW
+    def words(self, anchors: KeysView[bytes]) -> Iterator[tuple[int, bytes]]:
+        is_many = len(anchors) > _FEW
         for offset, text, kept in self._sections or self._cut_into_sections():
+            checkpoint()
             words = kept or (text.split() if is_many else [])
             if not kept and offset < _KEPT_AS_WORDS:
                 kept += words
+            places = []
             for word in anchors & words if is_many else [*anchors]:
                 padded = b" %b " % word
                 position = text.find(padded)
                 while position >= 0:
                     places.append((offset + position, word))
                     position = text.find(padded, position + 1)
-        return places
+            yield from sorted(places)
 
     def _cut_into_sections(self) -> list[tuple[int, bytes, list[bytes]]]:
         """Short ones, so that finding each word that a section has stays linear."""
@@ -135,66 +139,28 @@ class Haystack:
         self._sections.append((start, text[start:], []))
         return self._sections
 
-    def domains(self, anchors: Anchors) -> list[tuple[int, str]]:
-        return [(at.start(), at[0]) for at in _DOMAIN.finditer(self.folded) if at[0] in anchors]
+    def domains(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
+        return ((at.start(), at[0]) for at in _DOMAIN.finditer(self.folded) if at[0] in anchors)
 
-    def pairs(self, anchors: Collection[int]) -> Iterator[tuple[int, int]]:
-        for passage in _PASSAGE.finditer(self.folded):
-            for shift in (0, 1):
-                pairs = _as_pairs(passage[0][shift:])
-                for index in compress(count(), map(anchors.__contains__, pairs)):
-                    yield passage.start() + shift + 2 * index, pairs[index]
+    def pairs(self, anchors: KeysView[int]) -> Iterator[tuple[int, int]]:
+        for offset, section in self._stretches():
+            if section.isascii():
+                continue
+            for passage in _PASSAGE.finditer(section):
+                places = []
+                for shift in (0, 1):
+                    pairs, start = _as_pairs(passage[0][shift:]), offset + passage.start() + shift
+                    if found := anchors & pairs:
+                        places += [(start + 2 * n, p) for n, p in enumerate(pairs) if p in found]
+                yield from sorted(places)
 
-    def symbols(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
-        return compress(enumerate(self.folded), map(anchors.__contains__, self.folded))
+    def symbols(self, anchors: KeysView[str]) -> Iterator[tuple[int, str]]:
+        for offset, section in self._stretches():
+            if found := anchors & section:
+                yield from (place for place in enumerate(section, offset) if place[1] in found)
 
-    def numbers(self, wanted: KeysView[bytes], lengths: Collection[int]) -> list[Number]:
-        """Each stretch of whole groups of digits that spells one of the wanted numbers."""
-        shadow = ascii_shadow(self.folded)
-        found: list[Number] = []
-        if self.signs & LONG_NUMBER:
-            for start, digits in self.words(wanted):
-                found.append((start, start + len(digits), digits))
-        if self.signs & GROUPED_NUMBER and (
-            len(shadow) < _LONG or _may_spell(shadow, wanted, lengths)
-        ):
-            for start, end in _find_grouped(shadow):
-                found += _stretches(shadow[start:end], start, wanted, lengths)
-        for find in _find_in_thousands if self.signs & THOUSANDS else ():
-            for start, end in find(shadow):
-                if (digits := shadow[start:end].translate(None, b", ")) in wanted:
-                    found.append((start, end, digits))
-        return found
-
-
-def _may_spell(shadow: bytes, wanted: KeysView[bytes], lengths: Collection[int]) -> bool:
-    """Rules out a table full of dates and amounts without visiting each of them."""
-    runs = set(shadow.translate(_ONLY_DIGITS, b" ()+./-").split())
-    return any(
-        not wanted.isdisjoint(
-            run[start : start + length]
-            for run in runs
-            if len(run) >= length
-            for start in range(len(run) - length + 1)
-        )
-        for length in lengths
-    )
-
-
-def _stretches(
-    run: bytes, offset: int, wanted: Collection[bytes], lengths: Collection[int]
-) -> list[Number]:
-    run = run.translate(_ONLY_DIGITS)
-    digits = run.replace(b" ", b"")
-    if len(digits) <= min(lengths, default=len(digits)):  # no part of it is long enough
-        is_wanted = len(digits) in lengths and digits in wanted
-        return [(offset, offset + len(run), digits)] if is_wanted else []
-    counts = set(accumulate(map(len, run.split()), initial=0))
-    found = [
-        (first, first + length)
-        for length in lengths
-        for first in counts
-        if first + length in counts and digits[first : first + length] in wanted
-    ]
-    places = list(compress(count(offset), map((32).__ne__, run))) if found else []
-    return [(places[first], places[end - 1] + 1, digits[first:end]) for first, end in found]
+    def _stretches(self) -> Iterator[tuple[int, str]]:
+        """Each has the first character of the next, so that no pair is cut."""
+        for offset in range(0, len(self.folded), _SECTION):
+            checkpoint()
+            yield offset, self.folded[offset : offset + _SECTION + 1]

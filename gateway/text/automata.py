@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import re2
@@ -13,6 +14,9 @@ AnyOf = Callable[[bytes], list[int]]
 
 _NAMED_GROUP = re.compile(rb"(?<!\\)\(\?P<\w+>")
 """RE2 would capture these whatever its options say, with a far slower engine."""
+_NOISE = re.compile(rb"[A-Za-z0-9+/_-]{24}[A-Za-z0-9+/_\r\n-]{16}")
+_SHORT = 4096
+_FEW = 8
 
 
 class Search:
@@ -36,12 +40,40 @@ class Search:
 
 
 def any_of(patterns: list[bytes]) -> AnyOf:
-    """One pass that gives the indexes of the patterns that match anywhere."""
-    program = re2.Set.SearchSet(_options(utf8=False, megabytes=32))
+    """Gives the indexes of the patterns that match anywhere, as a rule in one pass.
+
+    Random letters, as in base64, lead one automaton for many patterns through more states than it
+    can keep, which makes it a hundred times slower. Those are read with several small automata.
+    """
+    all_at_once = _one_automaton(patterns, megabytes=32)
+
+    @cache
+    def few_from(first: int) -> AnyOf:
+        return _one_automaton(patterns[first : first + _FEW], megabytes=8)
+
+    def search(data: bytes) -> list[int]:
+        if len(data) < _SHORT or not _has_much_noise(data):
+            return all_at_once(data)
+        matched = []
+        for first in range(0, len(patterns), _FEW):
+            checkpoint()
+            matched += [first + index for index in few_from(first)(data)]
+        return matched
+
+    return search
+
+
+def _one_automaton(patterns: list[bytes], megabytes: int) -> AnyOf:
+    program = re2.Set.SearchSet(_options(utf8=False, megabytes=megabytes))
     for pattern in patterns:
         program.Add(pattern)
     program.Compile()
     return lambda data: program.Match(data) or []
+
+
+def _has_much_noise(data: bytes) -> bool:
+    samples = range(0, len(data), max(len(data) // 256, _SHORT // 4))
+    return sum(1 for at in samples if _NOISE.match(data, at)) > len(samples) / 20
 
 
 def _options(utf8: bool, megabytes: int) -> Any:

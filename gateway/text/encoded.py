@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
+from gateway.work.deadline import checkpoint
 
 SHORTEST_RUN = 11
 """Characters: eight bytes, once decoded."""
@@ -21,9 +22,25 @@ SIGN = (
 _WRAPPED = "(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?\r?\n)"
 _RUN = Search(f"(?:{_WRAPPED}+|{_ANY}*(?:{SIGN.decode()})){_ANY}*={{0,2}}".encode())
 _WRAPPED_AT_END = Search(f"{_WRAPPED}+$".encode())
-_LETTER = rb"[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3}"
-_TEXT = re.compile(rb"(?=[\t\n\r -~\x80-\xf4]{8})(?:%s){3,}+" % _LETTER)
+_LETTERS = (rb"[\t\n\r -~]", rb"[\xc2-\xdf][\x80-\xbf]", rb"[\xe0-\xf4][\x80-\xbf]{2,3}")
+"""Of one byte, of two, and of more."""
+_ANY_LETTERS = b"(?:%b)*" % b"|".join(_LETTERS)
+_IS_TEXT = re.compile(_ANY_LETTERS + b"+").fullmatch
+_SHORTEST_TEXT = 8
+"""Bytes. Binary data is full of shorter stretches that read as text."""
+_SHORT = 1000
 _STANDARD = bytes.maketrans(b"-_", b"+/")
+
+
+def _letters(size: int) -> bytes:
+    """A pattern for letters that take at least this many bytes."""
+    if size <= 0:
+        return b""
+    ways = [letter + _letters(size - width) for width, letter in enumerate(_LETTERS, 1)]
+    return b"(?:%b)" % b"|".join(ways)
+
+
+_TEXT = Search(_letters(_SHORTEST_TEXT) + _ANY_LETTERS)
 
 
 def from_base64(text: str) -> bytes | None:
@@ -39,13 +56,17 @@ def encoded_runs(text: str) -> Iterator[tuple[int, int, str]]:
     """Each base64 run that holds text, with that text."""
     shadow = ascii_shadow(text)
     for start, end in _RUN.all(shadow):
+        checkpoint()
         if end - start < SHORTEST_RUN:
             continue
         digits = shadow[start:end].translate(_STANDARD, b"\r\n").rstrip(b"=")
-        texts = _TEXT.findall(whole := _decode(digits))
+        whole = _decode(digits)
+        if len(whole) < _SHORTEST_TEXT:
+            continue
+        texts = [whole] if len(whole) < _SHORT and _IS_TEXT(whole) else _texts_in(whole)
         if texts != [whole]:
             # A path or a prefix may be glued to the front, so a quartet can start anywhere.
-            texts += _TEXT.findall(b"\0".join([_decode(digits[skip:]) for skip in (1, 2, 3)]))
+            texts += _texts_in(b"\0".join([_decode(digits[skip:]) for skip in (1, 2, 3)]))
         if texts:
             yield start, end, b"\0".join(texts).decode(errors="replace")
 
@@ -54,6 +75,10 @@ def wrapped_from(text: str) -> int:
     """Where the lines start of a wrapped run that may go on, or the text's length."""
     start, _ = _WRAPPED_AT_END.first(ascii_shadow(text))
     return start if start >= 0 else len(text)
+
+
+def _texts_in(data: bytes) -> list[bytes]:
+    return [data[start:end] for start, end in _TEXT.all(data)]
 
 
 def _decode(digits: bytes) -> bytes:

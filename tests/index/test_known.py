@@ -1,0 +1,107 @@
+"""The index finds what a plain search for each value would, however crowded it is."""
+
+import re
+import time
+from random import Random
+
+import pytest
+
+from gateway.core.values import CONVERSATION, SESSION, Value
+from gateway.index import haystack
+from gateway.index.haystack import Haystack, fold
+from gateway.index.known import KnownValues
+
+PIECES = [
+    "ab",
+    "street",
+    "x",
+    "José",
+    "张",
+    "张三",
+    "@ex",
+    "-",
+    " ",
+    " ",
+    ",",
+    "Maria",
+    "q" * 30,
+    "#",
+]
+
+
+def found_in(text, known, signs=0):
+    return known.find(Haystack(text, signs))
+
+
+def knowing(*texts):
+    return KnownValues(Value("name", text, SESSION) for text in texts)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_it_agrees_with_a_plain_search(seed):
+    random = Random(seed)
+    made = ("".join(random.choices(PIECES, k=random.choice([1, 2, 4, 9, 20]))) for _ in range(60))
+    values = [" ".join(value.split()) for value in made if value.strip()]
+    text = "".join(random.choices(PIECES + values, k=400))
+    hay, expected = Haystack(text, 0), set()
+    for key in map(fold, values):
+        end = 0
+        for match in re.finditer(f"(?={re.escape(key)})", hay.folded):
+            start = match.start()
+            if start >= end and hay.stands_alone(start, start + len(key)):
+                expected.add((start, end := start + len(key)))
+    found = {match[:2] for match in found_in(text, knowing(*values))}
+    assert set() < expected <= found
+    assert {hay.folded[start:end] for start, end in found} <= set(map(fold, values))
+    assert all(hay.stands_alone(*span) for span in found)
+
+
+def spellings(text, count):
+    return [
+        "".join(c.upper() if number >> place & 1 else c for place, c in enumerate(text))
+        for number in range(1, count + 1)
+    ]
+
+
+def test_one_value_speaks_for_its_many_spellings_but_not_for_another_class_or_reach():
+    known = knowing(*spellings("alexandrapoulos", 500))
+    known.add(Value("city", "Alexandrapoulos", SESSION))
+    known.add(Value("name", "ALEXANDRAPOULOS", CONVERSATION))
+    [(_, _, values)] = found_in("to alexandrapoulos", known)
+    assert sorted((value.cls, value.reach) for value in values) == [
+        ("city", SESSION), ("name", CONVERSATION), ("name", SESSION),
+    ]  # fmt: skip
+
+
+def test_a_spelling_that_is_live_is_found_when_the_others_have_expired():
+    values = [Value("name", text, SESSION) for text in spellings("alexandrapoulos", 50)]
+    known = KnownValues(values)
+    for value in values:
+        value.expires = time.time() + (100 if value is values[20] else -1)
+    assert known.same_as("alexandrapoulos") == (values[20],)
+
+
+def test_long_values_that_start_alike_are_told_apart():
+    values = ["again " * 10 + "and " * count + "end" for count in range(40)]
+    values += [f"{value} of it" for value in values[::5]]
+    known = knowing(*values)
+    for value in values:
+        spans = {match[:2] for match in found_in(f"{value}, again", known)}
+        assert spans == {(0, len(other)) for other in values if value.startswith(other)}
+    assert not found_in("again " * 10 + "and " * 50 + "end", known)
+
+
+@pytest.mark.parametrize("value", ["415-555-0132", "张三丰", "#$%^&*", "786 Elm Street"])
+def test_a_value_is_found_across_the_sections_of_a_long_text(value):
+    known = knowing(value)
+    for start in (*range(3985, 4002), *range(4245, 4262)):
+        text = f"{'z' * (start - 1)} {value} {'z' * 5000}"
+        assert [m[:2] for m in found_in(text, known, haystack.ANY_NUMBER)] == [
+            (start, start + len(value))
+        ]
+
+
+def test_a_spread_value_is_noticed_although_one_of_its_words_is_a_value_too():
+    hay = Haystack("to Maria \n   Gonzalez", 0)
+    knowing("Gonzalez", "Maria Gonzalez").find(hay)
+    assert hay.needs_single_spacing

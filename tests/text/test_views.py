@@ -1,0 +1,51 @@
+import base64
+from random import Random
+
+import pytest
+
+from gateway.text import views
+from gateway.text.automata import any_of
+from gateway.text.encoded import encoded_runs
+
+PIECES = [
+    *r"\ \\ \n \" \u00e9 \ud83d\ude00 \\ud83d\\ude00 \xe5\xbc\xa0 %41 %25C3%25A9 %E5%BC%A0".split(),
+    *"% & &amp; &amp;lt; &#233; a 9 ; é ａ \u200b \x1b[0;31m \\u001b[0m".split(),
+    *[" ", "  ", "\n", "\\ "],
+]
+
+
+@pytest.mark.parametrize("view_of", [views.decoded, views.single_spaced, views.uncoloured])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_long_text_reads_the_same_in_sections(monkeypatch, view_of, seed):
+    text = "".join(Random(seed).choices(PIECES, k=400))
+
+    def described():
+        view = view_of(text)
+        spans = [view.raw_span(at, at + 1) for at in range(len(view.text))]
+        return (
+            view.text,
+            spans,
+            list(map(view.offset_of, range(len(text)))),
+            view.colours_inside_words(),
+        )
+
+    whole = described()
+    monkeypatch.setattr(views, "SECTION", 1 + seed)
+    assert described() == whole
+
+
+@pytest.mark.parametrize("value", ["crm-7Hq2", "张三丰", "Анна", "José Ng"])
+@pytest.mark.parametrize("prefix", ["", "a", "a/", "a/b"])
+def test_eight_bytes_of_text_are_found_in_binary_base64(value, prefix):
+    noise = Random(1).randbytes(30_000)
+    run = base64.b64encode(noise + b"\0" + value.encode() + b"\0" + noise).decode()
+    [(_, _, content)] = encoded_runs(f"data {prefix}{run}")
+    assert value in content
+    assert len(content) < len(run) // 10
+
+
+def test_patterns_are_found_amid_base64_as_elsewhere():
+    search = any_of([b"word %d;" % number for number in range(30)])
+    noise = base64.b64encode(Random(1).randbytes(9000))
+    words = b"word 0; word 8; word 29;"
+    assert sorted(search(noise + words + noise)) == sorted(search(words)) == [0, 8, 29]
