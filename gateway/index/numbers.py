@@ -73,7 +73,8 @@ def _stretches(
             yield offset, offset + len(run), digits
         return
     firsts = list(accumulate(map(len, run.split()), initial=0))
-    ends, places = set(firsts), []
+    ends = set(firsts)
+    places: list[int] = []
     for length in lengths:
         last_ends: dict[bytes, int] = {}
         for first in firsts:
