@@ -2,9 +2,10 @@
 
 A shape is a role, a dict of shapes by key, or a function from a value to its shape. Lists are
 transparent. In a dict, `str` gives the role of a string that stands in the object's place, and
-`...` the shape under any other key. What a shape doesn't mention is `DATA`, and so is scanned.
+`...` the shape under any other key. What a shape doesn't mention is `DATA` under its key.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
@@ -53,12 +54,18 @@ NAME = Text("structure", fields=False)
 
 
 class Opaque:
-    """An id, a parameter, a signature or the like. An object in its place is still scanned."""
+    """Passes unread. An object in its place is still scanned."""
 
 
 OPAQUE = Opaque()
+"""An id, a signature, the name of a model or a tool."""
+KEYWORD = Opaque()
+"""A number, or a fixed word such as `input_text`. A string of any other form is scanned."""
 UNREAD = Opaque()
 """Opaque at any depth: usage counts, vectors, credentials that are meant for the provider."""
+
+REMOVE = object()
+"""In place of a new value: leave the member or item out."""
 
 
 class Arguments(Struct, frozen=True):
@@ -110,10 +117,11 @@ class Under(Struct, frozen=True):
     shape: "Shape"
 
 
-class Completed(Struct, frozen=True):
-    """An object that is read as if it had these members. It keeps them only if it is edited."""
+class Viewed(Struct, frozen=True, eq=False):
+    """`inner` is read in the value's place. If it is edited, `wrap` makes what is sent of it."""
 
-    members: dict[str, Json]
+    inner: Json
+    wrap: Callable[[Json], Json]
     shape: "Shape"
 
 
@@ -126,11 +134,21 @@ ECHO = Echo()
 Role: TypeAlias = (
     Text | Opaque | Arguments | Result | Schema | Signed | Attachment | Unscannable | Echo
 )
-Shape: TypeAlias = "Role | Under | Completed | dict[Any, Shape] | Callable[[Json], Shape]"
+Shape: TypeAlias = "Role | Under | Viewed | dict[Any, Shape] | Callable[[Json], Shape]"
 
 
-SETTINGS: dict[Any, Shape] = {str: NAME}
-"""Structure that has no map of its own: no key is a field, and numbers are parameters."""
+_WORD = Text("schema", fields=False)
+_SETTING = Text("schema", data=True)
+EXAMPLE = Text("instructions", data=True)
+
+
+def _setting(text: Json) -> Shape:
+    """`auto` or `LOW` is no declared value, even where a field has the name of its key."""
+    return _WORD if isinstance(text, str) and is_keyword(text) else _SETTING
+
+
+SETTINGS: dict[Any, Shape] = {str: _setting, "type": KEYWORD, "name": _WORD, "id": _WORD}
+"""The application's choices, where they have no map of their own."""
 SETTINGS[...] = SETTINGS
 
 
@@ -142,10 +160,14 @@ def opaque(keys: str) -> dict[Any, Shape]:
     return each(keys, OPAQUE)
 
 
+def keywords(keys: str) -> dict[Any, Shape]:
+    return each(keys, KEYWORD)
+
+
 def with_arguments(call: Json, key: str, empty: Json, shape: Shape) -> Shape:
     """A call whose arguments are absent or null is still decided: state may have to fill them."""
     is_bare = isinstance(call, dict) and call.get(key) is None
-    return Completed({key: empty}, shape) if is_bare else shape
+    return Viewed(call | {key: empty}, lambda whole: whole, shape) if is_bare else shape
 
 
 def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
@@ -156,6 +178,11 @@ def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
         return shapes.get(tag if type(tag) is str else "", other)
 
     return choose
+
+
+is_keyword = re.compile(
+    r"[0-9]{0,4}[a-z]+[0-9]{0,4}(?:[._/+-][a-z]+[0-9]{0,3})*(?:_20[0-9]{6})?|[A-Z_]+"
+).fullmatch
 
 
 def at(value: Json, *keys: str) -> Json:
@@ -176,19 +203,36 @@ def list_at(value: Json, *keys: str) -> list[Json]:
     return found if isinstance(found, list) else []
 
 
+def _limit(limit: Json) -> Shape:
+    """No stand-in is a number, so a limit that gives a value away is left out."""
+    return Viewed(limit, lambda _: REMOVE, IN_SCHEMA)
+
+
+def _extension(member: Json) -> Shape:
+    return JSON_SCHEMA if at(member, "type") is not None else SETTINGS
+
+
 JSON_SCHEMA: dict[Any, Shape] = {
-    **opaque("type nullable minLength maxLength minItems maxItems minProperties maxProperties"),
-    **opaque("min_length max_length min_items max_items"),
+    **keywords("type nullable"),
+    **each(
+        "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems"
+        " maxItems minProperties maxProperties min_length max_length min_items max_items",
+        _limit,
+    ),
     **each("$schema $ref ref required propertyOrdering property_ordering", NAME),
-    **each("enum const default examples example", IN_SCHEMA),
+    **each("discriminator dependentRequired", NAME),
+    **each("enum const pattern format", IN_SCHEMA),
+    **each("default examples example", EXAMPLE),
     **each("description title $comment", DESCRIPTION),
     str: IN_SCHEMA,
+    ...: _extension,
 }
-JSON_SCHEMA.update(
-    each("properties patternProperties $defs defs definitions", {...: JSON_SCHEMA, str: NAME})
+JSON_SCHEMA |= each(
+    "properties patternProperties dependentSchemas dependencies $defs defs definitions",
+    {...: JSON_SCHEMA, str: NAME},
 )
-JSON_SCHEMA.update(
-    each("items anyOf oneOf allOf additionalProperties additional_properties", JSON_SCHEMA)
+JSON_SCHEMA |= each(
+    "items prefixItems additionalItems contains anyOf any_of oneOf allOf not if then else"
+    " additionalProperties additional_properties unevaluatedProperties propertyNames",
+    JSON_SCHEMA,
 )
-JSON_SCHEMA.update(each("not if then else contains prefixItems propertyNames any_of", JSON_SCHEMA))
-JSON_SCHEMA[...] = IN_SCHEMA

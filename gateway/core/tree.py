@@ -7,26 +7,28 @@ from msgspec import Struct
 
 from gateway.core.shapes import (
     DATA,
+    IN_SCHEMA,
+    KEYWORD,
     NAME,
-    OPAQUE,
     TEXT,
     UNREAD,
-    Completed,
+    Opaque,
     Role,
     Shape,
     Text,
     Under,
+    Viewed,
     at,
+    is_keyword,
 )
+from gateway.core.shapes import REMOVE as REMOVE
 from gateway.policy.model import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
 
 KEY = object()
 """The last step of a place that means a member's key, not its value."""
-REMOVE = object()
-"""In place of a new value: leave the member or item out."""
 
-_LARGEST_PARAMETER = 9999
+_LONGEST_PARAMETER = 4
 
 NESTED = (dict, list)
 
@@ -84,8 +86,6 @@ def edited(value: Json, edits: list[tuple[Place, Json]], depth: int = 0) -> Json
     """A copy with new values at the places, whose first `depth` steps lead to `value`."""
     if not edits:
         return value
-    if len(edits) == 1 and edits[0][1] is not REMOVE and KEY not in edits[0][0]:
-        return _with(value, edits[0][0][depth:], edits[0][1])
     below: dict[Any, list[tuple[Place, Json]]] = {}
     new_keys = {}
     for edit in edits:
@@ -111,18 +111,6 @@ def edited(value: Json, edits: list[tuple[Place, Json]], depth: int = 0) -> Json
     )
 
 
-def _with(value: Json, steps: Place, new: Json) -> Json:
-    """The usual case, a single text replaced, which needs no sorting of edits by their steps."""
-    if not steps:
-        return new
-    step = steps[0]
-    if type(step) is Wrapped:
-        return step.wrap(_with(step.inner, steps[1:], new))
-    copy = value.copy()
-    copy[step] = _with(value[step], steps[1:], new)
-    return copy
-
-
 def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Json]:
     """Two keys that became the same `[hidden]` are numbered, so that neither member is lost."""
     renamed: dict[str, Json] = {}
@@ -137,51 +125,46 @@ def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Js
 
 def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf]) -> None:
     kind, form = type(value), type(shape)
-    if form is not dict and form is not Text:
-        while kind is not list and callable(shape):
-            shape = shape(value)
-        form = type(shape)
-        if form is Under:
-            return _walk(value, shape.shape, place, (*keys, shape.key), leaves)
-        if form is Completed:
-            whole = Wrapped(value | shape.members, lambda inner: inner)
-            return _walk(whole.inner, shape.shape, (*place, whole), keys, leaves)
-        if form is not dict and form is not Text and shape is not OPAQUE and not callable(shape):
-            if value is not None and shape is not UNREAD:
-                leaves.append(Leaf(place, value, shape, keys))
-            return None
-    if kind not in NESTED:
-        if isinstance(value, str):
-            role = shape.get(str, TEXT) if form is dict else shape
-            if value and role is not OPAQUE:
-                leaves.append(Leaf(place, value, role, keys))
-        elif value is not None:
-            role = shape.get(str) if form is dict else shape
-            # Where text was expected, a long number is no parameter either.
-            if type(role) is Text and (
-                role.numbers or (kind is int and value > _LARGEST_PARAMETER and role.common)
-            ):
-                leaves.append(Leaf(place, value, role, keys))
-    elif len(place) >= MAX_DEPTH:
+    if value is None or shape is UNREAD:
+        return
+    if kind in NESTED and len(place) >= MAX_DEPTH:
         raise TooDeep
-    elif kind is list:
+    if kind is list and (form in (dict, Text, Opaque) or callable(shape)):
         for index, item in enumerate(value):
             _walk(item, shape, (*place, index), keys, leaves)
-    elif form is dict:
+    elif kind is dict and form is dict:
         for key, member in value.items():
-            inner = shape.get(key)
-            if inner is OPAQUE:
-                if type(member) not in NESTED:
-                    continue
-            elif inner is None:
+            if (inner := shape.get(key)) is None:
                 leaves.append(Leaf((*place, key, KEY), key, NAME, (), True))
-                inner = shape.get(..., DATA)
-            if member is not None and inner is not UNREAD:
+                _walk(member, shape.get(..., DATA), (*place, key), (key,), leaves)
+            else:
                 _walk(member, inner, (*place, key), keys, leaves)
-    else:
+    elif kind is dict and form in (Text, Opaque):
         # An object where text or an id was expected is data of some kind.
-        role = shape if shape is not OPAQUE and not shape.fields else DATA
+        role = shape if form is Text and (shape.data or not shape.fields) else DATA
         for key, member in value.items():
             leaves.append(Leaf((*place, key, KEY), key, role, keys, True))
             _walk(member, role, (*place, key), (*keys, key), leaves)
-    return None
+    elif form is Text:
+        if value != "" if kind is str else _is_read(value, shape):
+            leaves.append(Leaf(place, value, shape, keys if shape.data else ()))
+    elif form is Opaque:
+        if shape is KEYWORD and kind is str and not is_keyword(value):
+            _walk(value, IN_SCHEMA, place, keys, leaves)
+    elif form is dict:
+        _walk(value, shape.get(str, TEXT), place, keys, leaves)
+    elif form is Under:
+        _walk(value, shape.shape, place, (*keys, shape.key), leaves)
+    elif form is Viewed:
+        _walk(shape.inner, shape.shape, (*place, Wrapped(shape.inner, shape.wrap)), keys, leaves)
+    elif callable(shape):
+        _walk(value, shape(value), place, keys, leaves)
+    else:
+        leaves.append(Leaf(place, value, shape, keys))
+
+
+def _is_read(number: Json, role: Text) -> bool:
+    """Where text was expected, a long number is no parameter either."""
+    if role.numbers or isinstance(number, bool):
+        return role.numbers
+    return role.voice != "structure" and len(text_of(number)) > _LONGEST_PARAMETER

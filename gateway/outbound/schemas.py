@@ -34,7 +34,9 @@ class _Relaxer:
         if not isinstance(schema, dict) or self._budget < 0 or len(path) + len(references) > 32:
             return schema
         treatment = self._plan(path, schema)
-        if treatment == "leave":
+        # A provider may hand back the tools that it was sent.
+        admits_token = any(at(o, "pattern") == _HOLDS_TOKEN for o in list_at(schema, "anyOf"))
+        if treatment == "leave" or admits_token:
             return schema
         if reference := _reference(schema):
             if reference in references:
@@ -140,10 +142,9 @@ def _admitting_token(schema: Json, treatment: Treatment) -> Json:
             return {key: member for key, member in schema.items() if key not in _STRING_LIMITS}
     elif not fixed and not {"integer", "number", "boolean"}.intersection(types):
         return schema
-    wording = {key: schema[key] for key in ("title", "description") if key in schema}
-    limits = {key: member for key, member in schema.items() if key not in wording}
     string = "STRING" if string_at(schema, "type").isupper() else "string"
-    return wording | {"anyOf": [limits, {"type": string, "pattern": _HOLDS_TOKEN}]}
+    # Gemini takes no other member beside `anyOf`, so the description stays with its option.
+    return {"anyOf": [schema, {"type": string, "pattern": _HOLDS_TOKEN}]}
 
 
 def _retyped(value: Json) -> list[Json]:

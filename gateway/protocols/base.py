@@ -9,7 +9,7 @@ import msgspec
 
 from gateway.core.context import Scope
 from gateway.core.protect import Layout
-from gateway.core.shapes import PLAIN, Shape, each, opaque, string_at
+from gateway.core.shapes import PLAIN, TEXT, Shape, each, keywords, opaque, string_at
 from gateway.core.tree import text_of
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
@@ -19,8 +19,8 @@ from gateway.text.exact_json import Json, Number, dump
 
 Members = dict[Any, Shape]
 
-CACHING = each("cache_control prompt_cache_breakpoint", opaque("type ttl mode scope"))
-ERROR: Shape = {**opaque("type code status"), **each("message param", PLAIN), str: PLAIN}
+CACHING = each("cache_control prompt_cache_breakpoint", keywords("type ttl mode scope"))
+ERROR: Shape = {**keywords("type code status"), **each("message param", TEXT), str: TEXT}
 ERROR_REPLY: Shape = {**opaque("type object request_id"), "error": ERROR, str: PLAIN}
 
 BETWEEN_TRIES = "\n\n"

@@ -1,26 +1,36 @@
 """OpenAI's legacy Completions."""
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import OPAQUE, PLAIN, SAID, TEXT, Unscannable, at, list_at, opaque
+from gateway.core.shapes import (
+    INSTRUCTIONS,
+    KEYWORD,
+    SAID,
+    TEXT,
+    Unscannable,
+    at,
+    keywords,
+    list_at,
+)
 from gateway.protocols.base import Members, Protocol, route
 from gateway.protocols.chat import shapes as chat
 from gateway.protocols.chat.stream import ChatStream
 from gateway.protocols.embeddings import text_not_token_ids
+from gateway.protocols.limits import IDENTIFIER
 from gateway.protocols.sse import Event, EventReader, frame
 from gateway.protocols.wellformed import event_object
 from gateway.text.exact_json import Json, dump
 
 _REQUEST: Members = {
     **chat.PARAMETERS,
-    **opaque("echo best_of"),
+    **keywords("echo best_of"),
     **{key: chat.REQUEST[key] for key in ("stream_options", "guided_json", "response_format")},
     # A prompt is a whole transcript, so it may hold text that was revealed in an earlier reply.
     "prompt": text_not_token_ids(SAID, "Send the prompt as a string"),
     "prompt_embeds": Unscannable("the prompt is given as vectors. Send it as a string"),
     "suffix": TEXT,
-    "stop": PLAIN,
-    "user": PLAIN,
-    "logit_bias": {...: OPAQUE},
+    "stop": INSTRUCTIONS,
+    "user": IDENTIFIER,
+    "logit_bias": {...: KEYWORD},
 }
 _REPLY: Members = chat.REPLY | {
     "choices": chat.CHOICE

@@ -5,8 +5,16 @@ from typing import Literal
 import msgspec
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import PLAIN, TEXT, UNREAD, Shape, Unscannable, opaque
+from gateway.core.shapes import (
+    TEXT,
+    UNREAD,
+    Shape,
+    Unscannable,
+    keywords,
+    opaque,
+)
 from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
+from gateway.protocols.limits import IDENTIFIER
 from gateway.text.exact_json import Json, Number
 
 
@@ -37,9 +45,9 @@ class _Vectors(Strict):
 _INPUT = text_not_token_ids(
     TEXT, "Send strings; in LangChain, pass `check_embedding_ctx_length=False` to the embedder"
 )
-_PARAMETERS = opaque(
-    "model dimensions encoding_format input_type output_dimension output_dtype truncation"
-)
+_PARAMETERS = keywords(
+    "dimensions encoding_format input_type output_dimension output_dtype truncation"
+) | opaque("model")
 _REPLY: Members = {
     **opaque("id object model created"),
     "usage": UNREAD,
@@ -50,7 +58,7 @@ _REPLY: Members = {
 
 class Embeddings(Protocol):
     name = "embeddings"
-    layout = Layout(name, {**_PARAMETERS, "input": _INPUT, "user": PLAIN})
+    layout = Layout(name, {**_PARAMETERS, "input": _INPUT, "user": IDENTIFIER})
     reply_shape = _REPLY
     numbers_only = _Vectors
 

@@ -3,12 +3,22 @@
 import msgspec
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import OPAQUE, SETTINGS, TEXT, UNREAD, Attachment, Shape, each, opaque
+from gateway.core.shapes import (
+    KEYWORD,
+    OPAQUE,
+    SETTINGS,
+    TEXT,
+    UNREAD,
+    Attachment,
+    Shape,
+    each,
+    opaque,
+)
 from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.protocols.embeddings import text_not_token_ids
 
 _PART: Shape = {
-    "type": OPAQUE,
+    "type": KEYWORD,
     "text": TEXT,
     "image_url": {str: Attachment(), "url": Attachment()},
 }

@@ -38,7 +38,6 @@ def last_text(provider):
         body(user([{"type": "future_result", "payload": {"rows": [SECRET]}}])),
         body(user([{"type": "image_url", "image_url": {"url": f"https://x.test/{SECRET}.png"}}])),
         body(user([{"type": "file", "file": {"file_id": "f", "filename": f"{SECRET}.pdf"}}])),
-        body(user("hi") | {"name": SECRET}),
         body(assistant(None, ("any", {"id": SECRET, "signature": [SECRET], SECRET: 1}))),
         body(assistant(None, ("any", f'{{"cut": "{SECRET}'))),
         body(assistant(None, ("any", f'{{"a": "{SECRET}", "a": 1}}'))),

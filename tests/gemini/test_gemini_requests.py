@@ -57,7 +57,6 @@ def everywhere(text, opaque):
             {"fileSearch": {"metadataFilter": text}},
         ],
         "generationConfig": {"stopSequences": [text], "responseSchema": {"title": text}},
-        "labels": {"team": text},
         "cachedContent": opaque,
     }
 

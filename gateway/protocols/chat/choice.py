@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from gateway.core.shapes import DATA, ECHO, OPAQUE, at
+from gateway.core.shapes import DATA, ECHO, KEYWORD, OPAQUE, at
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import BETWEEN_TRIES
@@ -101,7 +101,7 @@ class Choice:
         for key, value in list(delta.items()):
             if not value:
                 flows = flows or value == ""
-            elif type(value) is str and shapes.ASSISTANT.get(key) is not OPAQUE:
+            elif type(value) is str and shapes.ASSISTANT.get(key) not in (OPAQUE, KEYWORD):
                 delta[key] = self._feed(key, value)
                 flows = flows or bool(delta[key])
             elif self._holds(key, value):

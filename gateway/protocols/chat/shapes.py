@@ -5,9 +5,9 @@ from gateway.core.shapes import (
     DESCRIPTION,
     ECHO,
     INSTRUCTIONS,
+    KEYWORD,
     NAME,
     OPAQUE,
-    PLAIN,
     PROMPT,
     SAID,
     SETTINGS,
@@ -23,11 +23,13 @@ from gateway.core.shapes import (
     at,
     by_type,
     each,
+    keywords,
     opaque,
     string_at,
     with_arguments,
 )
 from gateway.protocols.base import CACHING, ERROR, Members
+from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA, SPEAKER
 from gateway.text.exact_json import Json
 
 _SIGNATURES: Members = {
@@ -35,11 +37,12 @@ _SIGNATURES: Members = {
     "extra_content": each("google vertex", opaque("thought_signature")),
     "provider_specific_fields": opaque("thought_signature thought_signatures"),
 }
-_LINK: Shape = {str: Attachment(), "url": Attachment(), **opaque("detail format")}
+_LINK: Shape = {str: Attachment(), "url": Attachment(), **keywords("detail format")}
 _THOUGHT: Shape = {
-    **opaque("type id index format signature data closed"),
-    **each("text summary", PLAIN),
-    "thinking": {str: PLAIN, "type": OPAQUE, "text": PLAIN},
+    **keywords("type index format closed"),
+    **opaque("id signature data"),
+    **each("text summary", TEXT),
+    "thinking": {str: TEXT, "type": KEYWORD, "text": TEXT},
     **CACHING,
 }
 
@@ -50,19 +53,19 @@ def thought(block: Json) -> Shape:
 
 def _file(file: Json) -> Shape:
     content = Attachment(string_at(file, "format"), string_at(file, "filename"))
-    return {"file_data": content, "filename": TEXT, **opaque("file_id format")}
+    return {"file_data": content, "filename": TEXT, **keywords("format"), **opaque("file_id")}
 
 
 def _content(text: Text) -> Shape:
     part: Members = {
         str: text,
-        "type": OPAQUE,
+        "type": KEYWORD,
         **each("text refusal", text),
         **each("image_url video_url audio_url document_url", _LINK),
         "input_audio": {
             str: Attachment("audio/*"),
             "data": Attachment("audio/*"),
-            "format": OPAQUE,
+            "format": KEYWORD,
         },
         "file": _file,
         **CACHING,
@@ -79,7 +82,8 @@ def _tool_call(call: Json) -> Shape:
     call_id = string_at(call, "id")
     raw_input = Arguments(string_at(call, "custom", "name"), call_id, raw=True)
     return {
-        **opaque("id type index"),
+        **keywords("type index"),
+        **opaque("id"),
         "function": _function_call(at(call, "function"), call_id),
         "custom": {"name": OPAQUE, "input": raw_input},
         **_SIGNATURES,
@@ -87,17 +91,24 @@ def _tool_call(call: Json) -> Shape:
 
 
 def _message(text: Text) -> Members:
-    citation: Shape = {**opaque("start_index end_index"), **each("title url content", PLAIN)}
+    citation: Shape = {**keywords("start_index end_index"), **each("title url content", TEXT)}
     return {
-        **opaque("role channel tool_call_id prefix index"),
+        **keywords("role channel prefix index"),
+        **opaque("tool_call_id"),
         **each("content refusal", _content(text)),
-        **each("name reasoning reasoning_content", PLAIN),
+        "name": SPEAKER,
+        **each("reasoning reasoning_content", TEXT),
         **each("reasoning_details thinking_blocks", thought),
         "tool_calls": _tool_call,
         "function_call": _function_call,
-        "audio": {**opaque("id data expires_at"), "transcript": text},
+        "audio": {
+            **keywords("expires_at"),
+            "id": OPAQUE,
+            "data": Attachment("audio/*"),
+            "transcript": text,
+        },
         "images": _content(text),
-        "annotations": {"type": OPAQUE, "url_citation": citation, ...: SETTINGS},
+        "annotations": {"type": KEYWORD, "url_citation": citation, ...: SETTINGS},
         **CACHING,
         **_SIGNATURES,
     }
@@ -119,24 +130,39 @@ def _tool_message(message: Json) -> Shape:
 
 def _function(function: Json) -> Shape:
     schema = Schema(string_at(function, "name") or "?")
-    return {**opaque("name strict"), "description": DESCRIPTION, "parameters": schema}
+    return {
+        **keywords("strict"),
+        **opaque("name"),
+        "description": DESCRIPTION,
+        "parameters": schema,
+    }
 
 
-_CUSTOM_TOOL: Shape = {"name": OPAQUE, "description": DESCRIPTION, "format": SETTINGS}
+_CUSTOM_TOOL: Shape = {"name": OPAQUE, "description": DESCRIPTION, "format": GRAMMAR}
 _CHOSEN_TOOL: Members = {
-    str: OPAQUE,
-    **opaque("type name mode"),
+    str: KEYWORD,
+    **keywords("type mode"),
+    **opaque("name"),
     **each("function custom", opaque("name")),
 }
 _CHOSEN_TOOL |= each("allowed_tools tools", _CHOSEN_TOOL)
-_ANSWER: Shape = {**opaque("name strict"), "description": DESCRIPTION, "schema": Schema()}
+_ANSWER: Shape = {
+    **keywords("strict"),
+    **opaque("name"),
+    "description": DESCRIPTION,
+    "schema": Schema(),
+}
 
-PARAMETERS = opaque(
-    "model models stream n seed temperature top_p top_k min_p max_tokens max_completion_tokens"
+# Azure's search service is reached by the provider, with these credentials.
+_SEARCH: Members = SETTINGS | {"authentication": UNREAD, "role_information": INSTRUCTIONS}
+_SEARCH["embedding_dependency"] = _SEARCH
+
+PARAMETERS = keywords(
+    "stream n seed temperature top_p top_k min_p max_tokens max_completion_tokens"
     " frequency_penalty presence_penalty repetition_penalty logprobs top_logprobs random_seed"
-    " parallel_tool_calls store service_tier reasoning_effort reasoning_format verbosity modalities"
-    " prompt_cache_retention"
-)
+    " parallel_tool_calls store service_tier reasoning_effort reasoning_format verbosity"
+    " modalities prompt_cache_retention"
+) | opaque("model models")
 
 REQUEST: Members = {
     **PARAMETERS,
@@ -152,7 +178,7 @@ REQUEST: Members = {
         key="role",
     ),
     "tools": {
-        "type": OPAQUE,
+        "type": KEYWORD,
         "function": _function,
         "custom": _CUSTOM_TOOL,
         **CACHING,
@@ -160,16 +186,20 @@ REQUEST: Members = {
     },
     "functions": _function,
     **each("tool_choice function_call", _CHOSEN_TOOL),
-    "response_format": {"type": OPAQUE, "json_schema": _ANSWER, "schema": Schema()},
+    "response_format": {"type": KEYWORD, "json_schema": _ANSWER, "schema": Schema()},
     "guided_json": Schema(),
-    "prediction": {"type": OPAQUE, "content": _OTHER["content"]},
-    "metadata": DATA,
-    **each("stop user safety_identifier prompt_cache_key", PLAIN),
-    "logit_bias": {...: OPAQUE},
+    "prediction": {"type": KEYWORD, "content": _OTHER["content"]},
+    "metadata": METADATA,
+    "stop": INSTRUCTIONS,
+    **each("user safety_identifier prompt_cache_key", IDENTIFIER),
+    "logit_bias": {...: KEYWORD},
     **each("stream_options audio reasoning thinking provider prompt_cache_options usage", SETTINGS),
-    "web_search_options": {"search_context_size": OPAQUE, "user_location": {"type": OPAQUE}},
-    # Azure's search service is reached by the provider, with these credentials.
-    "data_sources": {"type": OPAQUE, "parameters": {"authentication": UNREAD, ...: SETTINGS}},
+    "moderation": SETTINGS | opaque("model"),
+    "web_search_options": {
+        "search_context_size": KEYWORD,
+        "user_location": {"type": KEYWORD, "approximate": LOCATION},
+    },
+    "data_sources": {"type": KEYWORD, "parameters": _SEARCH},
 }
 
 CHOICE: Members = {

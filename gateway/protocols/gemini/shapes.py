@@ -6,6 +6,7 @@ from gateway.core.shapes import (
     ECHO,
     INSTRUCTIONS,
     JSON_SCHEMA,
+    KEYWORD,
     NAME,
     OPAQUE,
     PLAIN,
@@ -23,10 +24,12 @@ from gateway.core.shapes import (
     Text,
     at,
     each,
+    keywords,
     opaque,
 )
 from gateway.protocols.base import ERROR, Members
 from gateway.protocols.gemini.spelling import both, get, string
+from gateway.protocols.limits import LABELS, without_changed
 from gateway.text.exact_json import Json
 
 
@@ -35,10 +38,20 @@ def _blob(blob: Json) -> Shape:
     return _FILE | {"data": content}
 
 
-_FILE = both({"mimeType": OPAQUE, **each("fileUri displayName", TEXT)})
-_MEDIA = both({"inlineData": _blob, "fileData": _FILE})
-_CALL = both(opaque("id name willContinue"))
-_RESPONSE = _CALL | both({"scheduling": OPAQUE, "parts": _MEDIA})
+_FILE = both({"mimeType": KEYWORD, **each("fileUri displayName", TEXT)})
+_MEDIA = both(
+    {
+        "inlineData": _blob,
+        "fileData": _FILE,
+        **each(
+            "mediaResolution mediaProcessing videoMetadata audioMetadata imageMetadata"
+            " documentMetadata spreadsheetMetadata",
+            SETTINGS,
+        ),
+    }
+)
+_CALL = both(keywords("willContinue") | opaque("id name"))
+_RESPONSE = _CALL | both({"scheduling": KEYWORD, "parts": _MEDIA})
 
 
 def call_of(call: Json) -> Arguments:
@@ -55,21 +68,22 @@ def _function_response(response: Json) -> Shape:
 
 _PART = _MEDIA | both(
     {
-        **opaque("thought thoughtSignature"),
+        **keywords("thought"),
+        **opaque("thoughtSignature"),
         "functionCall": _function_call,
         "functionResponse": _function_response,
         # The provider runs these, so they are text like any other and get no value.
-        "executableCode": {**opaque("id language"), "code": TEXT},
-        "codeExecutionResult": {**opaque("id outcome"), "output": TEXT},
+        "executableCode": {**keywords("language"), **opaque("id"), "code": TEXT},
+        "codeExecutionResult": {**keywords("outcome"), **opaque("id"), "output": TEXT},
         **each(
-            "toolCall toolResponse", both({**opaque("id toolType"), **each("args response", DATA)})
+            "toolCall toolResponse",
+            both({**keywords("toolType"), **opaque("id"), **each("args response", DATA)}),
         ),
         "audioTranscription": {"text": TEXT, "words": ECHO, ...: SETTINGS},
-        **each("videoMetadata mediaResolution mediaProcessing", SETTINGS),
         "partMetadata": DATA,
     }
 )
-_THOUGHT = _PART | {"text": PLAIN}
+_THOUGHT = _PART | {"text": TEXT}
 _SIGNED_THOUGHT = Signed(_THOUGHT)
 
 
@@ -90,10 +104,10 @@ def _part(text: Text) -> Shape:
 
 
 MODEL_PART = _part(SAID)
-_MODEL_TURN: Shape = {"role": OPAQUE, "parts": MODEL_PART}
-_USER_TURN: Shape = {"role": OPAQUE, "parts": _part(PROMPT), str: PROMPT}
-_SYSTEM: Shape = {"role": OPAQUE, "parts": _part(INSTRUCTIONS), str: INSTRUCTIONS}
-_CONTENT: Shape = {"role": OPAQUE, "parts": _part(TEXT)}
+_MODEL_TURN: Shape = {"role": KEYWORD, "parts": MODEL_PART}
+_USER_TURN: Shape = {"role": KEYWORD, "parts": _part(PROMPT), str: PROMPT}
+_SYSTEM: Shape = {"role": KEYWORD, "parts": _part(INSTRUCTIONS), str: INSTRUCTIONS}
+_CONTENT: Shape = {"role": KEYWORD, "parts": _part(TEXT)}
 
 
 def _turn(content: Json) -> Shape:
@@ -107,7 +121,8 @@ def _turn(content: Json) -> Shape:
 
 _DECLARATION = both(
     {
-        **opaque("name behavior"),
+        **keywords("behavior"),
+        **opaque("name"),
         "description": DESCRIPTION,
         **each("response responseJsonSchema", JSON_SCHEMA),
     }
@@ -119,7 +134,7 @@ def _declaration(function: Json) -> Shape:
     return _DECLARATION | both(each("parameters parametersJsonSchema", schema))
 
 
-def _settings(**known: Shape) -> Shape:
+def _settings(**known: Shape) -> Members:
     return both(SETTINGS | known)
 
 
@@ -132,37 +147,43 @@ _TOOL = _settings(
     fileSearch=_settings(fileSearchStoreNames=OPAQUE, metadataFilter=TEXT),
     **each("googleMaps parallelAiSearch exaAiSearch", _SERVICE),
 )
+_VOICE = _settings(
+    replicatedVoiceConfig=_settings(
+        voiceConsentSignature=opaque("signature"),
+        **each("voiceSampleAudio consentAudio", Attachment("audio/*")),
+    )
+)
+_SPEAKER = _settings(voiceConfig=_VOICE)
+_SPEECH = _SPEAKER | _settings(multiSpeakerVoiceConfig=_settings(speakerVoiceConfigs=_SPEAKER))
 _GENERATION = _settings(
-    stopSequences=PLAIN,
+    stopSequences=INSTRUCTIONS,
     responseFormat=_settings(text=_settings(schema=Schema(), jsonSchema=Schema())),
-    speechConfig=_settings(
-        voiceConfig=_settings(
-            replicatedVoiceConfig=_settings(voiceSampleAudio=Attachment("audio/*"))
-        )
-    ),
+    speechConfig=_SPEECH,
     **each("responseSchema responseJsonSchema", Schema()),
 )
 
 REQUEST: Members = both(
     {
-        **opaque("model cachedContent continuationToken serviceTier store"),
+        **keywords("serviceTier store"),
+        **opaque("model cachedContent continuationToken"),
         "contents": _turn,
         "systemInstruction": _SYSTEM,
         "tools": _TOOL,
         "toolConfig": _settings(
-            functionCallingConfig=both(opaque("mode allowedFunctionNames")),
-            retrievalConfig=_settings(latLng=DATA),
+            functionCallingConfig=both(keywords("mode") | opaque("allowedFunctionNames")),
+            retrievalConfig=without_changed("latLng lat_lng", _settings(latLng=DATA)),
         ),
         "generationConfig": _GENERATION,
         **each("safetySettings modelArmorConfig", SETTINGS),
-        "labels": DATA,
+        "labels": LABELS,
     }
 )
 COUNT_REQUEST = REQUEST | both({"generateContentRequest": REQUEST})
 
 _EMBEDDING = both(
     {
-        **opaque("model taskType outputDimensionality autoTruncate mimeType"),
+        **keywords("taskType outputDimensionality autoTruncate mimeType"),
+        **opaque("model"),
         "content": _CONTENT,
         "title": TEXT,
     }

@@ -3,13 +3,15 @@
 from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
-    IN_SCHEMA,
+    EXAMPLE,
     INSTRUCTIONS,
     JSON_SCHEMA,
+    KEYWORD,
     NAME,
     OPAQUE,
     PLAIN,
     PROMPT,
+    REMOVE,
     SAID,
     SETTINGS,
     SOURCE,
@@ -22,18 +24,21 @@ from gateway.core.shapes import (
     Shape,
     Signed,
     Text,
+    Viewed,
     by_type,
     each,
+    keywords,
     list_at,
     opaque,
     string_at,
     with_arguments,
 )
 from gateway.protocols.base import ERROR, Members
+from gateway.protocols.limits import LOCATION, METADATA
 from gateway.text.exact_json import Json
 
-_TAGGED: Members = {"type": OPAQUE, "cache_control": opaque("type ttl scope")}
-_CALLER: Members = {"caller": opaque("type tool_id")}
+_TAGGED: Members = {"type": KEYWORD, "cache_control": keywords("type ttl scope")}
+_CALLER: Members = {"caller": keywords("type") | opaque("tool_id")}
 
 
 def tool_name(block: Json) -> str:
@@ -45,11 +50,13 @@ def tool_name(block: Json) -> str:
 def _tool(tool: Json) -> Shape:
     return {
         **_TAGGED,
-        **opaque("name strict defer_loading mcp_server_name model"),
+        **keywords("strict defer_loading"),
+        **opaque("name mcp_server_name model"),
         "description": DESCRIPTION,
         "input_schema": Schema(tool_name(tool) or "?"),
-        "input_examples": IN_SCHEMA,
-        "user_location": {"type": OPAQUE},
+        "input_examples": EXAMPLE,
+        "tools": _LISTED_TOOL,
+        "user_location": LOCATION,
         ...: SETTINGS,
     }
 
@@ -60,16 +67,17 @@ def _signed(members: Members) -> Shape:
 
 
 def _base64(source: Json) -> Shape:
-    return {**opaque("type media_type"), "data": Attachment(string_at(source, "media_type"))}
+    return {**keywords("type media_type"), "data": Attachment(string_at(source, "media_type"))}
 
 
 def _text(role: Text) -> Members:
     citation: Members = {
-        **opaque(
+        **keywords(
             "type document_index start_char_index end_char_index start_page_number end_page_number"
-            " start_block_index end_block_index search_result_index encrypted_index file_id"
+            " start_block_index end_block_index search_result_index"
         ),
-        **each("document_title title url source", PLAIN),
+        **opaque("encrypted_index file_id"),
+        **each("document_title title url source", TEXT),
         "cited_text": role if role is SAID else TEXT,
     }
     return {**_TAGGED, str: role, "text": role, "citations": citation}
@@ -80,13 +88,13 @@ def _inner_block(block: Json) -> Shape:
     return _INNER.get(string_at(block, "type"), _UNKNOWN)
 
 
-_UNKNOWN: Members = {**_TAGGED, "type": NAME}
+_UNKNOWN: Members = _TAGGED
 _SOURCES: dict[str, Shape] = {
     "base64": _base64,
-    "text": {**opaque("type media_type"), "data": SOURCE},
-    "content": {"type": OPAQUE, "content": _inner_block},
-    "url": {"type": OPAQUE, "url": Attachment()},
-    "file": opaque("type file_id"),
+    "text": {**keywords("type media_type"), "data": SOURCE},
+    "content": {"type": KEYWORD, "content": _inner_block},
+    "url": {"type": KEYWORD, "url": Attachment()},
+    "file": keywords("type") | opaque("file_id"),
 }
 _FILE: Members = {
     **_TAGGED,
@@ -94,7 +102,11 @@ _FILE: Members = {
     **each("title context", TEXT),
     **each("citations transformations", SETTINGS),
 }
-_TAB: Members = {**opaque("type tab_id download_id active size_bytes"), ...: TEXT}
+_TAB: Members = {
+    **keywords("type active size_bytes"),
+    **opaque("tab_id download_id"),
+    **each("title url path error", TEXT),
+}
 _INNER: dict[str, Shape] = {
     "text": _text(TEXT),
     **each("image document", _FILE),
@@ -110,18 +122,19 @@ def _server_output(block: Json) -> Shape:
 
 _SERVER_OUTPUT: Members = {
     **_TAGGED,
-    **opaque(
-        "encrypted_content encrypted_stdout file_id error_code return_code stop_reason file_type"
-        " retrieved_at is_file_update num_lines start_line total_lines new_lines new_start"
-        " old_lines old_start"
+    **keywords(
+        "error_code return_code stop_reason file_type retrieved_at is_file_update num_lines"
+        " start_line total_lines new_lines new_start old_lines old_start"
     ),
+    **opaque("encrypted_content encrypted_stdout file_id"),
     **each("text stdout stderr lines title url page_age error_message", TEXT),
     **each("content tool_references", _server_output),
 }
 _SERVER_RESULT: Members = {
     **_TAGGED,
     **_CALLER,
-    **opaque("tool_use_id is_error"),
+    **keywords("is_error"),
+    **opaque("tool_use_id"),
     "content": _server_output,
 }
 _CALL: Members = {**_TAGGED, **_CALLER, **opaque("id name toolset_name server_name")}
@@ -130,10 +143,28 @@ _NOT_FOR_THE_CLIENT: Members = {**_CALL, "tool_use_id": OPAQUE, "input": DATA, "
 _THOUGHT: Members = {
     **_TAGGED,
     **opaque("signature data"),
-    **each("thinking connector_text", PLAIN),
+    **each("thinking connector_text", TEXT),
 }
 _SUMMARY: Members = {**_TAGGED, **opaque("signature encrypted_content"), "content": TEXT}
 _LISTED_TOOL: Members = {"name": OPAQUE, "description": DESCRIPTION, "input_schema": JSON_SCHEMA}
+
+_TOOL_CHANGE: Members = {
+    **_TAGGED,
+    "tool": {"type": KEYWORD, **opaque("name server_name"), "definition": _tool},
+}
+
+
+def _compaction(block: Json) -> Shape:
+    """Its tools are read as tools, so what they hold cannot cost the conversation its summary."""
+    if not block.get("tool_changes"):
+        return _signed(_SUMMARY)
+    summary = dict(block)
+    halves = {"tool_changes": summary.pop("tool_changes"), "summary": summary}
+
+    def joined(new: Json) -> Json:
+        return new.pop("summary") | new if "summary" in new else REMOVE
+
+    return Viewed(halves, joined, {"tool_changes": _TOOL_CHANGE, "summary": _signed(_SUMMARY)})
 
 
 def _tool_use(block: Json) -> Shape:
@@ -145,7 +176,8 @@ def _tool_result(block: Json) -> Shape:
     content = _inner_block if list_at(block, "content") else DATA
     return {
         **_TAGGED,
-        **opaque("tool_use_id is_error status toolset_name"),
+        **keywords("is_error status"),
+        **opaque("tool_use_id toolset_name"),
         "content": Result(content, string_at(block, "tool_use_id")),
     }
 
@@ -166,14 +198,11 @@ _BLOCKS: dict[str, Shape] = {
         _SERVER_RESULT,
     ),
     **each("thinking redacted_thinking incomplete_thinking connector_text", _signed(_THOUGHT)),
-    "compaction": _signed(_SUMMARY),
+    "compaction": _compaction,
     "container_upload": {**_TAGGED, "file_id": OPAQUE},
-    **each(
-        "tool_addition tool_removal",
-        {**_TAGGED, "tool": {**opaque("type name server_name"), "definition": _tool}},
-    ),
+    **each("tool_addition tool_removal", _TOOL_CHANGE),
     "mcp_tool_listing": {**_TAGGED, "mcp_server_name": OPAQUE, "tools": _LISTED_TOOL},
-    "fallback": SETTINGS,
+    "fallback": SETTINGS | each("from to", opaque("model")),
 }
 
 
@@ -182,19 +211,20 @@ def _content(role: Text) -> Shape:
 
 
 def _message(role: Text) -> Members:
-    return {**opaque("role clear_at"), "content": _content(role), "output_config": SETTINGS}
+    return {**keywords("role clear_at"), "content": _content(role), "output_config": SETTINGS}
 
 
-_FORMAT: Members = {"type": OPAQUE, "schema": Schema()}
+_FORMAT: Members = {"type": KEYWORD, "schema": Schema()}
 _OUTPUT: Members = {"format": _FORMAT, ...: SETTINGS}
-_PROVIDER_TOKEN: Members = {str: OPAQUE, **opaque("type token mode")}
-_CONTAINER: Members = {str: OPAQUE, **opaque("id expires_at"), "skills": SETTINGS}
+_PROVIDER_TOKEN: Members = {str: OPAQUE, **keywords("type mode"), **opaque("token")}
+_CONTAINER: Members = {str: OPAQUE, **keywords("expires_at"), **opaque("id"), "skills": SETTINGS}
 
 REQUEST: Members = {
-    **opaque(
-        "model max_tokens stream temperature top_p top_k service_tier speed inference_geo"
+    **keywords(
+        "max_tokens stream temperature top_p top_k service_tier speed inference_geo"
         " server_timeout_minutes anthropic_version"
     ),
+    **opaque("model"),
     "system": _content(INSTRUCTIONS),
     "messages": by_type(
         {"user": _message(PROMPT), "assistant": _message(SAID), "system": _message(INSTRUCTIONS)},
@@ -202,15 +232,20 @@ REQUEST: Members = {
         key="role",
     ),
     "tools": _tool,
-    "tool_choice": opaque("type name disable_parallel_tool_use"),
-    "mcp_servers": {**opaque("type name authorization_token"), "url": TEXT, ...: SETTINGS},
+    "tool_choice": keywords("type disable_parallel_tool_use") | opaque("name"),
+    "mcp_servers": {
+        **keywords("type"),
+        **opaque("name authorization_token"),
+        "url": TEXT,
+        ...: SETTINGS,
+    },
     "output_config": _OUTPUT,
     "output_format": _FORMAT,
     "fallbacks": {str: NAME, "model": OPAQUE, "output_config": _OUTPUT, ...: SETTINGS},
-    "stop_sequences": PLAIN,
-    "metadata": DATA,
+    "stop_sequences": INSTRUCTIONS,
+    "metadata": METADATA,
     "container": _CONTAINER,
-    **each("thread diagnostics", opaque("type previous_message_id")),
+    **each("thread diagnostics", keywords("type") | opaque("previous_message_id")),
     **each("resumption fallback_credit_token", _PROVIDER_TOKEN),
     "context_management": {"edits": {"instructions": INSTRUCTIONS, ...: SETTINGS}, ...: SETTINGS},
     "compaction": {"instructions": INSTRUCTIONS, ...: SETTINGS},

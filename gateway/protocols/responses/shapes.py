@@ -7,10 +7,10 @@ from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
     ECHO,
+    IN_SCHEMA,
     INSTRUCTIONS,
-    NAME,
+    KEYWORD,
     OPAQUE,
-    PLAIN,
     PROMPT,
     SAID,
     SETTINGS,
@@ -27,12 +27,19 @@ from gateway.core.shapes import (
     at,
     by_type,
     each,
+    keywords,
     list_at,
     opaque,
     string_at,
     with_arguments,
 )
 from gateway.protocols.base import CACHING, ERROR, Members
+from gateway.protocols.limits import (
+    GRAMMAR,
+    IDENTIFIER,
+    LOCATION,
+    METADATA,
+)
 from gateway.protocols.responses.items import (
     CALLS,
     call_id_of,
@@ -49,70 +56,89 @@ def _link(url: Json) -> Shape:
 
 
 def _image(url: Json) -> Shape:
-    return {**opaque("detail"), "url": Attachment()} if isinstance(url, dict) else Attachment()
+    return {**keywords("detail"), "url": Attachment()} if isinstance(url, dict) else Attachment()
 
 
 ANNOTATION: Members = {
-    **opaque("type start_index end_index index file_id container_id"),
-    **each("title url filename", PLAIN),
+    **keywords("type start_index end_index index"),
+    **opaque("file_id container_id"),
+    **each("title url filename", TEXT),
 }
 
 
 _PARTS = (
     *("input_text", "output_text", "refusal", "summary_text", "reasoning_text"),
-    *("input_image", "input_file", "computer_screenshot"),
+    *("input_image", "input_file", "input_audio", "input_video_reference"),
+    *("computer_screenshot", "encrypted_content"),
 )
 
 
 def _content(text: Text) -> Callable[[Json], Shape]:
     members: Members = {
         str: text,
-        **opaque("type detail file_id encrypted_content"),
+        **keywords("type detail"),
+        **opaque("file_id encrypted_content"),
         **each("text refusal", text),
         **each("image_url video_url audio_url", _image),
         **each("filename file_url", TEXT),
-        "input_audio": {"data": Attachment("audio/*"), "format": OPAQUE},
+        **keywords("execution"),
+        "format": SETTINGS,
+        "input_audio": {"data": Attachment("audio/*"), "format": KEYWORD},
         "annotations": ANNOTATION,
-        "logprobs": UNREAD,
+        "logprobs": KEYWORD,
         **CACHING,
     }
 
-    unknown = members | each("type file_id", NAME) | {"detail": DATA}
+    unknown = members | each("file_id encrypted_content", IN_SCHEMA) | {"detail": DATA}
 
     def part(value: Json) -> Shape:
         if not isinstance(value, dict):
             return members
         known = members if value.get("type") in _PARTS else unknown
         if value.get("file_data"):
-            return known | {"file_data": Attachment("", string_at(value, "filename"))}
+            known = known | {"file_data": Attachment("", string_at(value, "filename"))}
         return known | {"logprobs": ECHO} if value.get("logprobs") else known
 
     return part
 
 
-_SAID, _OTHER, _THOUGHT = _content(SAID), _content(TEXT), _content(PLAIN)
-PART = by_type({"output_text": _SAID, "refusal": _SAID}, _THOUGHT)
+_SAID, _OTHER = _content(SAID), _content(TEXT)
+PART = by_type({"output_text": _SAID, "refusal": _SAID}, _OTHER)
 
 # The provider hands these secrets to the hosts that they are for.
 _CONTAINER: Members = {
     str: OPAQUE,
-    **opaque("type container_id file_ids"),
+    **keywords("type"),
+    **opaque("container_id file_ids"),
     "network_policy": {"domain_secrets": {"value": OPAQUE, ...: SETTINGS}, ...: SETTINGS},
     "skills": {
         "description": DESCRIPTION,
-        "source": {**opaque("type media_type"), "data": Attachment("application/zip")},
+        "source": {**keywords("type media_type"), "data": Attachment("application/zip")},
         ...: SETTINGS,
     },
     ...: SETTINGS,
 }
-_FILTER: Members = {"type": OPAQUE, **each("key allowed_domains", NAME), "value": DATA}
-_FILTER["filters"] = _FILTER
+
+
+def _filter(comparison: Json) -> Shape:
+    return {
+        "type": KEYWORD,
+        "key": IN_SCHEMA,
+        "value": Under(string_at(comparison, "key"), DATA),
+        "filters": _filter,
+        "allowed_domains": SETTINGS,
+    }
+
+
 _TOOL: Members = {
-    **opaque("type name strict execution defer_loading server_label connector_id vector_store_ids"),
+    **keywords("type strict execution defer_loading"),
+    **opaque("name server_label connector_id vector_store_ids model"),
     **each("description server_description", DESCRIPTION),
-    **each("container environment", _CONTAINER),
-    "user_location": opaque("type"),
-    "filters": _FILTER,
+    "container": _CONTAINER,
+    "environment": _CONTAINER | {str: KEYWORD},
+    "user_location": LOCATION,
+    "filters": _filter,
+    "format": GRAMMAR,
     "input_image_mask": _OTHER,
     **CACHING,
     ...: SETTINGS,
@@ -132,11 +158,13 @@ def tool(value: Json, namespace: str = "") -> Members:
 
 
 _ITEM: Members = {
+    **keywords("type status role phase execution max_output_length"),
     **opaque(
-        "type id call_id status role phase namespace execution created_by server_label"
-        " approval_request_id container_id encrypted_content fingerprint max_output_length"
+        "id call_id namespace created_by server_label approval_request_id container_id"
+        " encrypted_content fingerprint"
     ),
-    "caller": opaque("type caller_id"),
+    "agent": SETTINGS,
+    "caller": keywords("type") | opaque("caller_id"),
     **CACHING,
 }
 _CALL: Members = _ITEM | {
@@ -145,12 +173,16 @@ _CALL: Members = _ITEM | {
     **each("pending_safety_checks acknowledged_safety_checks frames modalities", SETTINGS),
 }
 _RUN_BY_PROVIDER: Members = _CALL | {
-    "action": {"type": OPAQUE, "sources": opaque("type")},
-    "results": {**opaque("file_id vector_store_id score"), **each("text filename", TEXT)},
-    "outputs": {"type": OPAQUE, "logs": TEXT, "url": _link},
+    "action": {"type": KEYWORD, "sources": keywords("type")},
+    "results": {
+        **keywords("type score"),
+        **opaque("file_id vector_store_id"),
+        **each("text filename", TEXT),
+    },
+    "outputs": {"type": KEYWORD, "logs": TEXT, "url": _link},
     "error": ERROR,
 }
-REASONING = _ITEM | opaque("signature format") | each("summary content", _THOUGHT)
+REASONING = _ITEM | keywords("format") | opaque("signature") | each("summary content", _OTHER)
 _SHELL_OUTPUT: Members = {**each("stdout stderr", TEXT), "outcome": SETTINGS, "created_by": OPAQUE}
 _TOOLS: Members = _ITEM | {"tools": tool}
 
@@ -168,6 +200,8 @@ def _call(item: Json) -> Shape:
 def _result(item: Json) -> Shape:
     if item["type"] == "shell_call_output":
         shape: Shape = _SHELL_OUTPUT
+    elif item["type"] == "video_read_call_output":
+        shape = each("audio frames", _OTHER) | CACHING
     else:
         has_parts = any(string_at(part, "type") for part in list_at(item, "output"))
         shape = _OTHER if has_parts or item["type"] == "computer_call_output" else DATA
@@ -189,16 +223,37 @@ _MESSAGE = by_type(
 )
 # Only its ids and what is encrypted can be taken for what they are in other items.
 _UNKNOWN_ITEM: Members = {
-    **opaque("id call_id container_id encrypted_content fingerprint"),
-    **each("type status role", NAME),
-    "caller": _ITEM["caller"],
+    **opaque("id call_id approval_request_id container_id encrypted_content fingerprint"),
+    **keywords("type status role execution"),
+    **{key: _ITEM[key] for key in ("agent", "caller")},
+    **each("author recipient action reason deadline", SETTINGS),
     "content": _OTHER,
     **CACHING,
 }
+_CHOSEN_TOOL: Members = {
+    str: KEYWORD,
+    **keywords("type mode"),
+    **opaque("name namespace server_label"),
+}
+_CHOSEN_TOOL["tools"] = _CHOSEN_TOOL
+_TOOL_CHANGES: Members = {
+    **each("add replace", {"definition": tool, "reference": _CHOSEN_TOOL}),
+    "remove": _CHOSEN_TOOL,
+}
+_FORMAT: Members = {
+    **keywords("type strict"),
+    "name": OPAQUE,
+    "description": DESCRIPTION,
+    "schema": Schema(),
+}
+_ANSWER: Members = {"format": _FORMAT, "verbosity": KEYWORD}
 _ITEMS: dict[str, Shape] = {
     **dict.fromkeys(("message", ""), _MESSAGE),
     "reasoning": _reasoning,
-    "image_generation_call": {**_ITEM, "result": Attachment("image/*"), "error": ERROR},
+    "configuration_update": _ITEM | {"tools": _TOOL_CHANGES, "text": _ANSWER, ...: SETTINGS},
+    "multi_agent_call_output": _UNKNOWN_ITEM | {"output": _OTHER},
+    "image_generation_call": _ITEM
+    | {"result": Attachment("image/*"), "revised_prompt": TEXT, "error": SETTINGS, ...: SETTINGS},
     **each("additional_tools tool_search_output mcp_list_tools", _TOOLS),
     **each(
         "web_search_call file_search_call code_interpreter_call mcp_call mcp_approval_request",
@@ -212,38 +267,30 @@ PAST_ITEM = by_type(_ITEMS | dict.fromkeys(CALLS, _RUN_BY_PROVIDER), _UNKNOWN_IT
 """An item in a list of history. Nobody is to run its call, so nothing is restored."""
 
 
-def _variables(variables: Json) -> Shape:
-    if not isinstance(variables, dict):
-        return DATA
-    return {
-        name: Under(name, _content(DATA) if string_at(value, "type") else DATA)
-        for name, value in variables.items()
-    }
+def _variable(value: Json) -> Shape:
+    return _content(DATA) if string_at(value, "type") else DATA
 
-
-_CHOSEN_TOOL: Members = {str: OPAQUE, **opaque("type name namespace mode server_label")}
-_CHOSEN_TOOL["tools"] = _CHOSEN_TOOL
-_FORMAT: Members = {**opaque("type name strict"), "description": DESCRIPTION, "schema": Schema()}
 
 _ECHOED: Members = {
-    **opaque(
-        "model stream store background temperature top_p top_logprobs frequency_penalty"
+    **keywords(
+        "stream store background temperature top_p top_logprobs frequency_penalty"
         " presence_penalty max_output_tokens max_tool_calls parallel_tool_calls service_tier"
-        " truncation include prompt_cache_retention previous_response_id"
+        " truncation include prompt_cache_retention"
     ),
+    **opaque("model previous_response_id"),
     **each(
         "reasoning stream_options prompt_cache_options context_management background_options"
-        " moderation provider",
+        " moderation provider access_programs image multi_agent personality",
         SETTINGS,
     ),
-    **each("user safety_identifier prompt_cache_key", PLAIN),
+    **each("user safety_identifier prompt_cache_key", IDENTIFIER),
     "instructions": PAST_ITEM,
     "conversation": {str: OPAQUE, "id": OPAQUE},
-    "prompt": {**opaque("id version"), "variables": _variables},
-    "text": {"format": _FORMAT, "verbosity": OPAQUE},
+    "prompt": {**keywords("version"), **opaque("id"), "variables": {...: _variable}},
+    "text": _ANSWER,
     "tools": tool,
     "tool_choice": _CHOSEN_TOOL,
-    "metadata": DATA,
+    "metadata": METADATA,
 }
 REQUEST: Members = _ECHOED | {"instructions": INSTRUCTIONS} | each("input items", ITEM)
 
