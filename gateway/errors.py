@@ -16,6 +16,8 @@ STATUS_BY_CODE = {
     "upstream_failed": 502,
     "vault_unavailable": 503,
     "audit_unavailable": 503,
+    "issuer_unavailable": 503,
+    "credential_unavailable": 503,
     "overloaded": 503,
     "upstream_timeout": 504,
 }

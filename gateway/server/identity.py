@@ -2,22 +2,29 @@
 
 import hmac
 import re
-from functools import lru_cache
-from urllib.parse import unquote, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
+import aiohttp
 from aiohttp import web
 from msgspec import Struct
 
-from gateway.errors import Refusal, SetupError
+from gateway.errors import Refusal
 from gateway.policy.model import Client, Policy
+from gateway.server.exposure import refuse_web_pages  # noqa: F401
 from gateway.text.exact_json import utf8
-from gateway.text.hosts import is_loopback
+
+if TYPE_CHECKING:
+    from gateway.server.oidc import Issuers
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 KEY_PARAMETER = "key"
 DEFAULT_SESSION = "-"
 _SESSION_PREFIX = re.compile(r"/s/([^/]+)(/.*)")
 _LONGEST_SESSION_ID = 256
+_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*", re.ASCII)
+_AWS_KEY_ID = re.compile(r"AWS4-[\w-]+ Credential=([^,\s]+)(?:/[^/,\s]+){3}/aws4_request")
+_TOKENS_CLIENT = web.RequestKey("client", str)
 
 
 class Identity(Struct, frozen=True):
@@ -27,6 +34,30 @@ class Identity(Struct, frozen=True):
     node: str | None
     client_name: str | None = None
     client: Client | None = None
+
+
+class TokenCheck:
+    """The step before `identify` that may have to wait for an issuer."""
+
+    def __init__(self, client: aiohttp.ClientSession) -> None:
+        self._client = client
+        self._issuers: Issuers | None = None
+
+    async def run(self, request: web.BaseRequest, policy: Policy) -> None:
+        """A token is judged once, so a request that outlasts its token still ends well."""
+        if not any(client.oidc for client in policy.clients.values()):
+            return
+        keys = _keys(request)
+        tokens = list(filter(_JWT.fullmatch, keys))
+        if len(tokens) == 1 and not _clients_with(keys, policy):
+            from gateway.server.oidc import Issuers
+
+            self._issuers = self._issuers or Issuers(self._client)
+            request[_TOKENS_CLIENT] = await self._issuers.client_of(tokens[0], policy)
+
+    def close(self) -> None:
+        if self._issuers:
+            self._issuers.close()
 
 
 def without_session_prefix(path: str) -> tuple[str, str | None]:
@@ -50,7 +81,9 @@ def identify(
     node = _named_once(request, "X-Gateway-Node", node)
     keys = _keys(request)
     if policy.clients:
-        return _as_client(policy, keys, session, node)
+        by_token = request.get(_TOKENS_CLIENT)
+        names = [by_token] if by_token else _clients_with(keys, policy)
+        return _as_client(policy, names, session, node)
     if policy.single_user or (not keys and local):
         return Identity("local", session, node)
     if not keys:
@@ -67,27 +100,6 @@ def key_headers(request: web.BaseRequest) -> list[tuple[str, str]]:
     return given
 
 
-def refuse_web_pages(request: web.BaseRequest) -> None:
-    """A page in the user's browser can reach loopback, directly or by pointing its name there."""
-    host = request.headers.get("host", "localhost")
-    origin = request.headers.get("origin")
-    if not _is_local_name(host):
-        raise Refusal("forbidden", "This gateway listens on loopback. Call it as localhost.")
-    is_foreign = origin is not None and origin.partition("://")[2] != host
-    if is_foreign or request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
-        raise Refusal("forbidden", "A web page may not use a gateway that listens on loopback.")
-
-
-def check_exposure(policy: Policy, host: str) -> None:
-    """Refuse to start where anyone on the network would share one user's values or provider key."""
-    if is_loopback(host) or policy.clients:
-        return
-    holds_key = policy.upstream_key or any(upstream.key for upstream in policy.upstreams)
-    if policy.single_user or holds_key:
-        what = "`single_user`" if policy.single_user else "Holding a provider key without `clients`"
-        raise SetupError(f"{what} works on loopback only. Add `clients`, or use --host 127.0.0.1.")
-
-
 def _named_once(request: web.BaseRequest, header: str, in_url: str | None) -> str | None:
     name = in_url
     for given in request.headers.getall(header, ()):
@@ -101,36 +113,32 @@ def _keys(request: web.BaseRequest) -> list[str]:
     """All of them count, since there is no telling which one the provider will check."""
     keys = set()
     for _, value in key_headers(request):
-        keys.add(value[6:].strip() if value[:7].lower().strip() == "bearer" else value)
+        if value[:7].lower().strip() == "bearer":
+            keys.add(value[6:].strip())
+        else:  # of an AWS signature, only the key's id is the same in the next request
+            keys.add(signed[1] if (signed := _AWS_KEY_ID.match(value)) else value)
     if request.rel_url.raw_query_string:
         keys.update(request.query.getall(KEY_PARAMETER, ()))
     return sorted(keys - {""})
 
 
-def _as_client(policy: Policy, keys: list[str], session: str | None, node: str | None) -> Identity:
-    matches = [
+def _clients_with(keys: list[str], policy: Policy) -> list[str]:
+    return [
         name
         for name, client in policy.clients.items()
         for key in keys
         if client.key and hmac.compare_digest(utf8(key), utf8(client.key))
     ]
-    if len(matches) != 1:
-        raise Refusal(
-            "unauthorized", "Send the key of one of the gateway's `clients` as the API key."
-        )
-    name = matches[0]
+
+
+def _as_client(policy: Policy, names: list[str], session: str | None, node: str | None) -> Identity:
+    if len(names) != 1:
+        message = "Send the key of one of the gateway's `clients`, or its token, as the API key."
+        raise Refusal("unauthorized", message)
+    name = names[0]
     client = policy.clients[name]
     if client.node and node not in (None, client.node):
         raise Refusal("forbidden", f"This key is pinned to node {client.node}.")
     return Identity(
         f"client:{client.sessions_of or name}", session, client.node or node, name, client
     )
-
-
-@lru_cache(maxsize=64)
-def _is_local_name(host: str) -> bool:
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return False
-    return is_loopback(name) or name.endswith(".localhost") or name == "host.docker.internal"

@@ -83,7 +83,8 @@ def _home_of(listed: tuple[Upstream, ...], family: list[str], official_url: str)
         return named
     defaults = [next((u for u in listed if _takes(u, [p]) and not u.models), None) for p in family]
     # One that is never sent the client's key leaves no doubt about the others.
-    origins = {_origin(u.url) for u in defaults if u and u.pass_key is not False and not u.key}
+    takers = [u for u in defaults if u and u.pass_key is not False and not u.holds_credential]
+    origins = {_origin(u.url) for u in takers}
     origins = origins or {_origin(u.url) for u in defaults if u}
     return [u for u in able if {_origin(u.url)} == origins and (u in defaults or not u.models)]
 

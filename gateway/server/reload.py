@@ -10,9 +10,9 @@ from gateway.engine.rules import Guard
 from gateway.errors import SetupError
 from gateway.policy.load import files_of, load_policy
 from gateway.policy.model import Policy
-from gateway.server import upstream
+from gateway.server import clouds, upstream
+from gateway.server.exposure import check_exposure
 from gateway.server.failures import describe
-from gateway.server.identity import check_exposure
 from gateway.server.settings import Settings
 
 POLL_SECONDS = 0.5
@@ -102,6 +102,8 @@ def checked(policy: Policy, settings: Settings) -> Policy:
         policy = policy.model_copy(update={"upstream": settings.upstream})
     check_exposure(policy, settings.host)
     upstream.check(policy)
+    for entry in policy.upstreams:
+        clouds.check_installed(entry)
     return policy
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from gateway.errors import SetupError
 from gateway.policy.load import parse_policy
-from gateway.server.identity import check_exposure
+from gateway.server.exposure import check_exposure
 from tests.support import chat
 from tests.support.values import SECRET
 from tests.support.workflow import api, call, converse, register
