@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from urllib.parse import unquote
+
+from propcache.api import cached_property
 
 from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.grids import (
@@ -35,6 +36,7 @@ from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import Table, with_plain_headers
 from gateway.policy.model import loose_key
 from gateway.text.views import uncoloured
+from gateway.work.deadline import checkpoint
 
 _KEY_HEAD = re.compile(r"(?:[^\W\u3040-\u9fff]|[$.-])*+")
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
@@ -48,6 +50,7 @@ _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
 _CELL_END = re.compile(
     rf"""(?:{REMARK})?[*`:："]{{0,3}}+ *+(?:[,;，；|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
 )
+_TWO_LONE_WORDS = re.compile(r"\w++[\r\n]++(\w++)\r?\n")
 _LIST_ITEM_END = re.compile(
     r"""["'](?:,\s*+["']|\s*+[\])}]++(?:[,\r\n]|\Z))"""
     r"""|["`]?(?:, ?[\w"`]|\)\s++(?i:values))"""
@@ -138,6 +141,7 @@ class _Search:
         text, class_by_name = self._text, self._keys.class_without_parents
         value = None
         for start, end in occurrences:
+            checkpoint()
             # Where `name` is declared too, `"name": "zip"` still names the value beside it.
             if start < self._done and not (value and value.start == start and value.end == end):
                 continue
@@ -269,6 +273,10 @@ class _Search:
     def _read_table(self) -> None:
         if self._line_start < self._tables_done:
             return
+        if (words := _TWO_LONE_WORDS.match(self._text, self._line_start)) and self._is_column(
+            words[1]
+        ):
+            return  # a column ends at the next heading
         table = Table(self._text, self._line_start, self._is_column)
         reading = table.read()
         self._tables_done = max(reading.end, self._line_start + 1)
@@ -312,6 +320,7 @@ class _Search:
     def keep(self, ancestors: Path, key: Path, reading: Reading) -> None:
         classes: dict[Path, str | None] = {}
         for path, (start, end, _, value, literal, quote) in reading.leaves:
+            checkpoint()
             if path not in classes:
                 classes[path] = self._class(ancestors, key + path)
             if cls := classes[path]:

@@ -17,6 +17,7 @@ from gateway.finding.fields.model import (
     table_margin,
     trimmed,
 )
+from gateway.work.deadline import checkpoint
 
 _DELIMITERS = ("|", "│┃┆", "\t", ";", ",", "；", "，")
 _CELLS = {
@@ -76,6 +77,7 @@ def _row(text: str, position: int, delimiter: str, bordered: bool = False) -> Ro
     # In Markdown a quote is only a character, so it never carries a cell past its line.
     limit = line_end(text, position) if bordered else len(text)
     while match := _CELLS[delimiter].match(text, position, limit):
+        checkpoint()
         cells.append(_cell(text, match, delimiter))
         position = match.end() + 1
         if not text.startswith(tuple(delimiter), match.end()):
