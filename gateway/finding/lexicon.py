@@ -73,13 +73,20 @@ def is_english(word: str) -> bool:
     return is_everyday_word(word) or (fold(word) in _dictionary("en", 2) and not is_name(word))
 
 
+def is_rare(word: str) -> bool:
+    return fold(word) not in _dictionary("en", 4)
+
+
+def is_basic(word: str) -> bool:
+    """Whether this is among the few hundred commonest words of another language."""
+    return fold(word) in _basic_vocabulary()
+
+
 def is_word(word: str) -> bool:
     """Whether this is a word, and not just a name, in any language that has a list."""
-    if is_english(word):
+    if is_english(word) or is_basic(word):
         return True
     folded = fold(word)
-    if folded in _basic_vocabulary():
-        return True
     if is_name(word):
         return False
     if not folded.isascii():  # Russian is listed without most of its endings.
@@ -114,12 +121,19 @@ def _counted(language: str, digits: int) -> Iterator[str]:
 
 @cache
 def _given_names() -> _Words:
-    return _Words(set(_listed("person", _NAME_LOCALES, _GIVEN)))
+    return _names(_GIVEN)
 
 
 @cache
 def _surnames() -> _Words:
-    return _Words(set(_listed("person", _NAME_LOCALES, [*_FAMILY, "last_romanized_names"])))
+    return _names([*_FAMILY, "last_romanized_names"])
+
+
+def _names(lists: list[str]) -> _Words:
+    """Every short word is a name somewhere, so an everyday one has to be a common name."""
+    anywhere = set(_listed("person", _NAME_LOCALES, lists))
+    common = _listed("person", ["en_US", "en_GB"], lists)
+    return _Words({*common, *(name for name in anywhere if name not in _everyday())})
 
 
 @cache

@@ -4,24 +4,8 @@ import re
 from itertools import pairwise
 
 from gateway.finding import lexicon
+from gateway.finding.dates import DATE
 
-_MONTHS = """
-    jan feb mar apr may jun jul aug sep oct nov dec mär mai okt dez fév avr juin juil aoû déc ene
-    abr ago dic fev set out gen mag giu lug ott maa mei янв фев мар апр ма июн июл авг сен окт ноя
-    дек
-""".split()
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[^\W\d_]{{0,7}}\.?"
-_DAY = r"[0-3]?\d(?:st|nd|rd|th|er|\.)?"
-_YEAR = r"(?:1[89]|2[01])\d\d"
-_DATE = re.compile(
-    rf"""(?: {_YEAR}[-/.][01]?\d(?:[-/.][0-3]?\d)?
-           | [0-3]?\d[-/.][0-3]?\d[-/.](?:{_YEAR}|\d\d)
-           | (?:{_YEAR}\s?年\s?)?[01]?\d\s?月(?:\s?[0-3]?\d\s?[日号])?
-           | {_DAY}[ -](?:of\ |de\ )?{_MONTH}(?:,?[ -](?:de\ )?{_YEAR})?
-           | {_MONTH}\ (?:{_DAY}(?:,?\ {_YEAR})?|{_YEAR})
-         )(?:[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?)?""",
-    re.VERBOSE | re.IGNORECASE,
-)
 _SMALL_OR_ROUND = re.compile(r"[-+]?(?:\d{1,4}(?:[.,]\d\d?)?|\d{1,2}0{3,5}|\d{1,3},000)%?")
 # A digit is ordinary only where it numbers a word: `line1`, `utf8`, `Step 2`.
 _NUMBERED = re.compile(r"([A-Za-z_]+) ?\d{1,2}")
@@ -34,7 +18,7 @@ _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
 def is_ordinary(text: str) -> bool:
     """Whether a value is made of ordinary words, is an identifier made of them, or is a date."""
     text = text.strip().replace("’", "'")
-    if _SMALL_OR_ROUND.fullmatch(text) or _DATE.fullmatch(text):
+    if _SMALL_OR_ROUND.fullmatch(text) or DATE.fullmatch(text):
         return True
     if numbered := _NUMBERED.fullmatch(text):
         text = numbered[1]

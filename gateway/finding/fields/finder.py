@@ -64,9 +64,9 @@ _MAX_INNER_KEYS = 8
 class FieldFinder:
     """Finds the values of declared fields. One finder serves any number of threads."""
 
-    def __init__(self, class_by_field: Mapping[str, str], followed_by: str = "") -> None:
+    def __init__(self, fields: Mapping[str, str] | Keys, followed_by: str = "") -> None:
         """With `followed_by`, a name counts only where that pattern matches right after it."""
-        self._keys = Keys(class_by_field, followed_by)
+        self._keys = fields if isinstance(fields, Keys) else Keys(fields, followed_by)
         self.class_of = self._keys.class_of
         self.sign = self._keys.sign
         """An RE2 pattern that matches every text in which `find` can find something."""

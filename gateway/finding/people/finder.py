@@ -1,0 +1,92 @@
+"""Runs the rules that one pass shows to be worth it, and settles what they found."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from gateway.finding.fields import FieldValue
+from gateway.finding.people import answers, keyed, names, numbers, streets
+from gateway.finding.people.answers import Asked
+from gateway.finding.people.rule import blocks
+from gateway.text.automata import any_of
+from gateway.text.spans import Span
+from gateway.text.views import View
+
+_CLASS_BY_KIND = {"name": "person", "role": "person", "street": "address", "postcode": "address"}
+_MY_OWN = re.compile(r"(?i)\b(?:my|his|her|our) [\w ]{1,30}\Z")
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    cls: str
+    field: FieldValue | None = None
+    """How it is spelled, if it stands under a key."""
+
+
+class People:
+    """Finds the values of some classes. Safe to share between threads."""
+
+    def __init__(self, classes: Collection[str], declared: Collection[str] = ()) -> None:
+        """A label that is among the `declared` fields is left to that field's class."""
+        kinds = [kind for kind in keyed.KINDS if _CLASS_BY_KIND.get(kind, kind) in classes]
+        self._kinds = frozenset(kinds)
+        self._keyed = keyed.Keyed(kinds, declared)
+        self._rules = [r for r in (*names.RULES, *streets.RULES, *numbers.RULES) if r.cls in kinds]
+        signs = [*(rule.pattern for rule in self._rules), self._keyed.sign]
+        self._fired_by = any_of([sign.encode() for sign in signs])
+
+    def find(
+        self,
+        text: str,
+        view: View | None = None,
+        *,
+        by_form: bool = True,
+        asked: Asked = frozenset(),
+    ) -> list[Found]:
+        """The values in a text, in order. Without `by_form`, a name needs a label or a cue."""
+        plain = view.text if view else text
+        spans: list[Span] = []
+        has_keys = False
+        for block in blocks(plain):
+            for index in self._fired_by(block.data):
+                if index == len(self._rules):
+                    has_keys = True
+                elif by_form or not self._rules[index].by_form:
+                    spans += self._rules[index].find(plain, block)
+        found = [Found(*value[:3], value) for value in self._keyed.find(text)] if has_keys else []
+        if asked := asked and asked & self._kinds:
+            spans += answers.answered(asked, plain)
+        if view:
+            spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
+        found += (Found(*span) for span in spans)
+        return _settled(found, text, "postcode" in asked) if found else found
+
+
+def _settled(found: list[Found], text: str, postcode_was_asked: bool) -> list[Found]:
+    # A postcode alone is where the weather is wanted for. Beside a person it is where they live.
+    if not postcode_was_asked and all(value.cls == "postcode" for value in found):
+        found = [v for v in found if _MY_OWN.search(text, max(0, v.start - 34), v.start)]
+    found = [
+        value._replace(cls=_CLASS_BY_KIND[value.cls]) if value.cls in _CLASS_BY_KIND else value
+        for value in found
+    ]
+    found.sort(key=lambda value: (value.start, -value.end, value.field is None))
+    places = [value for value in found if value.cls == "address"]
+    if places:  # Streets and towns are named after people.
+        found = [v for v in found if v.cls != "person" or v.field or not _overlaps(v, places)]
+    return list(_outermost(found))
+
+
+def _overlaps(value: Found, others: list[Found]) -> bool:
+    index = bisect_right(others, value.end - 1, key=lambda other: other.start)
+    return index > 0 and others[index - 1].end > value.start
+
+
+def _outermost(ordered: Iterable[Found]) -> Iterator[Found]:
+    end = 0
+    for value in ordered:
+        if value.end > end:
+            end = value.end
+            yield value

@@ -1,0 +1,243 @@
+"""Values under a key, label or heading that says what they are, read as declared fields are."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+from gateway.finding import lexicon
+from gateway.finding.fields import FieldFinder, FieldValue
+from gateway.finding.fields.keys import Keys
+from gateway.finding.fields.model import Path
+from gateway.finding.people import numbers, streets, tables
+from gateway.finding.people.names import is_full
+from gateway.finding.people.rule import CAPITAL, IDEOGRAPH, Block, blocks
+from gateway.finding.people.tables import is_unspaced
+from gateway.finding.people.words import (
+    NEVER,
+    PARTICLES,
+    THING_AFTER,
+    WORD,
+    Name,
+    is_han_word,
+    standing,
+)
+from gateway.text.automata import Search
+from gateway.work.deadline import checkpoint
+
+KINDS = (
+    *("name", "role", "address", "street", "postcode", "person"),
+    *("birth_date", "identity_number", "bank_account", "card"),
+)
+_VAGUE = ("name", "role", "address")
+"""These words are everywhere, so they count only where a value or a heading's end follows."""
+_GAP = r"[ _-]?"
+_NUMBER_WORDS = "number|numbers|no|nr|num|id|code"
+_SUFFIX = rf"(?:{_GAP}(?i:{_NUMBER_WORDS}|[123]))?"
+_CLOSING = r"""(?:[\\"'*`\]]| \([^()\n]*\))*"""
+_SEPARATOR = r"(?: ?(?:[:=>]|：|=>)|】)"
+_VALUE_START = (
+    rf"""(?:[ *"'\[\\]*(?:{CAPITAL}|\d|{IDEOGRAPH}|u[0-9a-f][0-9a-f])| *(?:\r?\n|\\+n) )"""
+)
+_CELL_START = (
+    r"""(?:^|[\n\t,;|"'>*]|\\n|[,| ] |\xe2\x94[\x80-\xbf] |\xef\xbb\xbf|，"""
+    r"|(?i:shipping|billing|home|postal)[ _])"
+)
+_CELL_END = r"""(?:[,;][^ \n]|, ["']|\t| ?\||，|  | ?\xe2\x94[\x80-\xbf]|\r?\n|\\+[nt]|</)"""
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
+_ENDS_IN_NUMBER = re.compile(rf"{_NUMBER_WORDS}|[123]")
+_NOT_A_PERSON = frozenset("ip mac email mail web server host wallet contract gpio io".split())
+_NAME_VALUE = re.compile(rf"{WORD}(?:(?:\.?,? |\.){WORD}){{0,6}}\.?")
+_UNSPACED_NAME = re.compile(rf"[{tables.UNSPACED}]{{1,8}}(?:[ \u3000·][{tables.UNSPACED}]{{1,8}})?")
+_IF_IN_RECORD = "person, if in a record"
+_NEAR = 200
+_LONGEST_LIST = 20_000
+
+
+def _squeezed(label: str) -> str:
+    return "".join(_WORDS.findall(lexicon.fold(label)))
+
+
+_KIND_BY_LABEL = {
+    _squeezed(label): kind for kind in KINDS for label in tables.phrases(f"labels.{kind}")
+}
+_OF_A_PERSON = {_squeezed(label) for label in tables.phrases("labels.record")} | {
+    label for label, kind in _KIND_BY_LABEL.items() if kind not in ("name", "card")
+}
+
+
+@lru_cache(4096)
+def kind_of(key: str) -> str | None:
+    """What a key holds, going by its last words: `patient_dob`, `Shipping Address 2`."""
+    words = [lexicon.fold(word) for word in _WORDS.findall(key[-80:])]
+    if is_unspaced(key):
+        words = list("".join(words))
+    while words:
+        for start in range(len(words)):
+            if kind := _KIND_BY_LABEL.get("".join(words[start:])):
+                return _qualified(kind, words[:start], "".join(words[start:]))
+        if not _ENDS_IN_NUMBER.fullmatch(words.pop()):
+            break
+    else:
+        return None
+    whole = "".join(_WORDS.findall(lexicon.fold(key[-80:])))
+    is_owned = whole.endswith("name") and _KIND_BY_LABEL.get(whole[:-4]) == "role"
+    return "owned" if is_owned else None
+
+
+def _qualified(kind: str, before: list[str], label: str) -> str | None:
+    if not before:
+        return kind
+    if before[0].isdigit():  # `12 Elm Street` heads no column
+        return None
+    owner = _KIND_BY_LABEL.get(before[-1]) or _KIND_BY_LABEL.get("".join(before[-2:]))
+    if kind == "name":
+        return "owned" if owner in ("role", "person") else None
+    is_too_short = len(label) <= 3 and label.isascii() and label not in ("dob", "cvv", "cvc", "zip")
+    is_card = before[-1] in ("card", "atm")
+    if (is_too_short and not (owner == "role" or is_card)) or before[-1] in _NOT_A_PERSON:
+        return None
+    return kind
+
+
+def _spelled(kinds: Collection[str], but: Collection[str] = ()) -> str:
+    """The labels in any case, also without accents, and as JSON escapes them."""
+    labels = [label.lower() for label in tables.phrases(*(f"labels.{kind}" for kind in kinds))]
+    labels = [label for label in labels if _squeezed(label) not in but]
+    plain = [lexicon.fold(label).replace("'", "") for label in labels]
+    spellings = dict.fromkeys([*labels, *filter(str.isascii, plain)])
+    # These end many a word, as `rue` does `true`.
+    short = [label for label in spellings if len(label) < 4 and label.isascii()]
+    others = tables.any_phrase((s for s in spellings if s not in short), _GAP, escaped=True)
+    camel = tables.any_phrase([*map(str.capitalize, short), *map(str.upper, short)])
+    return rf"(?:{others}|(?:\b|_){tables.any_phrase(short)}|[a-z]{camel})"
+
+
+class _Labels(Keys):
+    """The built-in labels, where a declared field has to be named in full."""
+
+    def __init__(self, label: str, sign: str) -> None:
+        super().__init__({})
+        self._longest = 2
+        self.names = set(_KIND_BY_LABEL)
+        self._label, self._sign = label, sign
+        self._label_in = lru_cache(4096)(self._find_label)
+
+    @cached_property
+    def _searches(self) -> tuple[Search, Search]:
+        return Search(self._sign.encode(), megabytes=48), Search(self._label.encode(), megabytes=48)
+
+    def _match(self, path: Path) -> str | None:
+        if len(path) > 1 and kind_of(path[-2]) == "name":  # `name: {first: …}`
+            return kind_of(f"{path[-1]} name") or kind_of(path[-1])
+        return kind_of(path[-1]) if path else None
+
+    def occurrences(self, text: str) -> list[tuple[int, int]]:
+        found = set()
+        for block in blocks(text):
+            for start, end in block.extents(self._searches[0]):
+                first, last = self._label_in(text[start : min(end, start + _NEAR)])
+                found.add((start + first, start + last))
+        return sorted(found)
+
+    def _find_label(self, stretch: str) -> tuple[int, int]:
+        return next(Block.of(stretch).extents(self._searches[1]), (0, len(stretch)))
+
+
+class Keyed:
+    def __init__(self, kinds: Collection[str], declared: Collection[str]) -> None:
+        """A label that the policy has `declared` is left to that field."""
+        but = set(map(_squeezed, declared))
+        vague = _spelled([kind for kind in kinds if kind in _VAGUE], but)
+        telling = _spelled([kind for kind in kinds if kind not in _VAGUE], but)
+        owned = rf"(?:{_spelled(['role'])}{_GAP})?" if "role" in kinds else ""
+        vague, telling = rf"{owned}{vague}(?:[ _]?[123])?", telling + _SUFFIX
+        self.sign = (
+            rf"{vague}{_CLOSING}{_SEPARATOR}{_VALUE_START}|{_CELL_START}{vague}{_CLOSING}{_CELL_END}"
+            rf"|(?i:name){_CLOSING}: ?\[?\{{"
+            rf"|{telling}(?:{_CLOSING}(?:{_SEPARATOR}|{_CELL_END})|[\"'\\,)]| (?:LIKE|IN) )"
+        )
+        label = rf"{telling}|{vague}|(?i:name)"
+        self._fields = FieldFinder(_Labels(label, self.sign))
+
+    def find(self, text: str) -> Iterator[FieldValue]:
+        """Each value's class is the kind of its label."""
+        for found in self._fields.find(text):
+            checkpoint()
+            kind = judged(found.cls, found.value)
+            if kind == _IF_IN_RECORD:
+                kind = "person" if _is_in_record(text, found) else None
+            if kind:
+                yield found._replace(cls=kind)
+
+
+@lru_cache(4096)
+def _judged_name(kind: str, value: str) -> str | None:
+    if is_unspaced(value):
+        if not _UNSPACED_NAME.fullmatch(value) or is_han_word(value):
+            return None
+        is_listed = len(value) <= 5 and any(lexicon.is_surname(value[:n]) for n in (1, 2))
+        return "person" if kind in ("person", "owned") else _IF_IN_RECORD if is_listed else None
+    if not _NAME_VALUE.fullmatch(value):
+        return None
+    spelled = [word for word in re.findall(WORD, value) if len(word) > 1]
+    words = [standing(word) for word in spelled if word not in PARTICLES]
+    words = [word for word in words if word.folded not in ("mr", "mrs", "ms", "miss", "dr", "jr")]
+    if not words or (len(words) > 1 and words[-1].folded in THING_AFTER):
+        return None
+    if kind == "person":
+        is_word = len(words) == 1 and value.istitle() and words[0].folded not in NEVER
+        is_label = kind_of(value) is not None or re.search(r"\.[a-z]", value)
+        has_name = any(word.may_be_name for word in words) and not any(
+            word.folded in NEVER for word in words[1:] if value.islower()
+        )
+        return "person" if (has_name or is_word) and not is_label else None
+    if not all(word.may_be_name or not word.everyday for word in words) or value.islower():
+        return None
+    if kind != "name" and (is_full(Name(0, words, False)) or words[0].given):
+        return "person"
+    is_likely = words[0].given or (len(words) > 1 and all(word.may_be_name for word in words))
+    if kind == "owned":
+        return "person" if any(word.may_be_name for word in words) else None
+    return _IF_IN_RECORD if is_likely or (words[0].surname and not words[0].everyday) else None
+
+
+def judged(kind: str, value: str) -> str | None:
+    """The kind that a value under a label proves to be of, if any."""
+    if len(value) > 300:
+        return None
+    if kind in ("person", "owned", "name", "role"):
+        return _judged_name(kind, value) if len(value) <= 80 else None
+    if kind == "street":
+        is_proper = all(word[0].isupper() or len(word) < 4 for word in value.split()[-2:])
+        is_name = _NAME_VALUE.fullmatch(value) and value[0].isupper() and is_proper
+        is_name = is_name and _squeezed(value) not in _KIND_BY_LABEL and value.lower() not in NEVER
+        return "address" if is_name or streets.is_street(value) else None
+    if kind == "address":
+        return "address" if streets.is_street(value) else None
+    if kind == "birth_date":
+        digits = sum(map(str.isdigit, value))
+        is_date = digits > 4 and len(value) < 40 and not re.search(r"\b1[0-8]\d\d\b", value)
+        return kind if is_date or numbers.value_end(kind, value, 0) else None
+    return kind if numbers.value_end(kind, value, 0) == len(value) else None
+
+
+def _is_in_record(text: str, found: FieldValue) -> bool:
+    """Whether a key beside the value, or a heading above it, is one that only people have."""
+    before = text[max(0, found.start - _NEAR) : found.start]
+    after = text[found.end : found.end + _NEAR]
+    if "{" in before:
+        before = before[max(0, before.rindex("{") - 24) :].rpartition("}")[2]
+        opened = max(0, text.rfind("[", max(0, found.start - _LONGEST_LIST), found.start))
+        around = f"{before} {after.partition('}')[0]} {text[max(0, opened - 24) : opened]}"
+    else:
+        around = f"{before} {after} {text[:_NEAR]}"
+    if not around.isascii() and any(label in around for label in _UNSPACED_LABELS):
+        return True
+    words = [lexicon.fold(word) for word in _WORDS.findall(around)]
+    pairs = map("".join, pairwise(words))
+    singular = (word.removesuffix("s") for word in words)
+    return not _OF_A_PERSON.isdisjoint([*words, *pairs, *singular])
+
+
+_UNSPACED_LABELS = [label for label in _OF_A_PERSON if is_unspaced(label)]

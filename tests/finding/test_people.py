@@ -1,0 +1,278 @@
+"""In each text, «marks» stand around what must be found, and nothing else may be."""
+
+import json
+import random
+import re
+import string
+
+import pytest
+
+from gateway.finding.people.answers import asked_in
+from gateway.finding.people.finder import People
+from gateway.finding.people.parts import is_meant, parts_of, pieces
+from gateway.text.views import decoded
+
+CLASSES = ("person", "address", "birth_date", "identity_number", "bank_account", "card")
+PEOPLE = People(CLASSES)
+
+PERSON = r"""
+I'm «Maria Gonzalez», and I need help.
+my name is «priya okafor» and my order is late
+My name is «Zorblax Quendor» Please help
+My name is «Noah Ito» ZIP unknown
+Please ask «Grace Hill» about it.
+«Jean-Luc O'Brien» signed. «Dyan van Gijn» did not.
+It was «Ella H. Snider»'s idea.
+Dear Mrs. «Brown», your parcel is here.
+Hi «Tom», how are you?
+Thanks for that.\n\nBest regards,\n«Quionia»\n
+From: «Zorblax Quendor» <zq@example.com>
+To: "«Lee», «Ann»" <ann@example.com>
+my kid «Tadzio» is ill
+«Sofia» called about her order.
+The customer's name is «River Stone».
+«maria_gonzalez_4821»
+{"first_name": "«Will»", "lastName": "«Beet»", "plan": "Gold"}
+{"patient_first_name": "«Zorblax»"}
+{"customerName": "«Zorblax Quendor»", "fileName": "Zorblax Quendor"}
+{"name": "«Zorblax Quendor»", "email": "z@example.com"}
+{"customer": {"name": "«Alice»"}, "items": [{"name": "Desk Lamp"}, {"name": "Aria"}]}
+{"name": {"first": "«Ann»", "last": "«Lee»"}, "phone": "x"}
+id,name,email\n1,«Zorblax Quendor»,z@example.com\n2,«Ann»,a@example.com\n
+| Surname | Plan |\n|---|---|\n| «Quendor» | Gold |\n
+<customer><surname>«Quendor»</surname></customer>
+Customer(first_name='«Zorblax»', tier='Gold')
+- First name: «Yara»\n- Last name: «Silva»
+# «Maria Gonzalez»\n\nSenior engineer
+Ich heiße «Jürgen Zwölfer» und wohne hier.
+Sehr geehrte Frau «Zwölfer»,
+{"Vorname": "«Ottokar»", "Nachname": "«Zwölfer»"}
+Bonjour, je m'appelle «Éloïse Marchandeau».
+Prénom : «Éloïse»
+Hola, me llamo «Íñigo Zubizarreta» y necesito ayuda.
+Meu nome é «João Figueiroa».
+Mi chiamo «Gherardo Napolitani».
+Mijn naam is «Willemine de Boer».
+Меня зовут «Иван Петров», помогите.
+Фамилия: «Петрова»
+我叫«王小明»，想查订单。
+收件人：«李娜»，电话稍后给
+请转告«张»先生
+{"\u59d3\u540d": "«\u738b\u5c0f\u660e»"}
+氏名：«山田 太郎»
+«佐藤»さんに連絡してください。
+私の名前は«田中花子»です。
+"""
+ADDRESS = r"""
+I moved to «12 Elm Street», and I like it.
+Send it to «476 Maple Drive», «Suite 432», «New York», «NY» «10093». Thanks.
+«221B Baker Street», «London» «NW1 6XE»
+«1600 Pennsylvania Avenue NW»
+«12 Elm Street»\nThanks for your help
+i live at «12 elm street» now
+«PO Box 123», «Springfield»
+«9 Kiannonkatu» «Apt. 4»
+«88 Camino Real», «Tucson», «AZ» «85701»
+{"address1": "«710 Sunset Drive»", "address2": "«Suite 176»", "city": "Phoenix", "zip": "«85034»"}
+{"shippingAddress": "«Ombù 9091, Salto»", "ip_address": "10.0.0.1"}
+my zip code is «78712»
+Ich wohne in der «Hauptstraße 12», «10115» «Berlin».
+«Berliner Straße 5a»
+J'habite au «12 rue de la Paix», «75002» «Paris».
+Vivo en «Calle Mayor 5», «28013» «Madrid».
+«Rua das Flores, 123»
+Abito in «Via Roma 12».
+«Kerkstraat 14», «1017 GC» «Amsterdam»
+«ул. Ленина, д. 5», «кв. 12»
+请寄到«北京市朝阳区建国路88号3单元502室»，谢谢
+住所は«東京都渋谷区神南1-2-3»です
+"""
+BIRTH_DATE = r"""
+born «3 May 1984», she said
+I was born in Leeds on «May 3rd, 1984».
+Date of birth: «03/05/1984»
+DOB «1984-05-03»
+My birthday is «May 3».
+{"date_of_birth": "«1984-05-03»", "created_at": "2024-05-03"}
+{"patientDob": «19840503»}
+id,dob\n1,«1984-05-03»\n
+geboren am «3. Mai 1984»
+née le «3 mai 1984»
+Nací el «3 de mayo de 1984».
+nato il «03/05/1984»
+Дата рождения: «03.05.1984»
+出生日期：«1984年5月3日»
+生年月日は«昭和59年5月3日»です
+"""
+IDENTITY_NUMBER = r"""
+My passport number is «X1234567».
+{"passport_number": "«C01X00T47»"}
+Driver's license: «D123-4567-8901» and more
+NI number «QQ 12 34 56 C» is mine
+NHS number: «943 476 5919»
+Tax ID «12-3456789»
+MRN: «00482913»
+CPF: «390.533.447-05»
+Mi DNI es «12345678Z».
+codice fiscale «RSSMRA85T10A562S»
+Steuernummer: «21/815/08150»
+паспорт «4509 123456»
+护照号码是«E12345678»，谢谢
+マイナンバーは«1234 5678 9012»です
+"""
+BANK_ACCOUNT = r"""
+account number «12345678», sort code «20-00-00»
+Routing number: «021000021»
+{"accountNumber": «4471009312», "balance": 100000}
+wallet address: «0x52908400098527886E0F7030069857D2E4169EE7»
+Kontonummer «0532013000»
+银行账号：«6222020200112233»
+"""
+CARD = r"""
+CVV «123», expires soon
+my PIN is «4821».
+{"cvc": "«737»", "card_pin": "«0042»"}
+暗証番号は«4821»です
+"""
+NOTHING = r"""
+Who was Abraham Lincoln, and when did Martin Luther King speak?
+Lincoln was born on February 12, 1809.
+I flew from San Diego to Hong Kong with Morgan Stanley.
+We met at George Mason University.
+Hi Claude, this is Python and I'm Canadian. Hello World!
+Thanks, Will do. Dear Team, hi There.
+My name is not correct. My name is misspelled.
+Max Price and Order Status
+{"name": "Bluetooth Speaker", "price": 3}
+{"name": "Zorblax Quendor", "version": "1.0"}
+{"name": "Acme Inc", "phone": "x"}
+{"first_name": "First name", "last_name": "string", "surname": null, "dob": "YYYY-MM-DD"}
+{"first_name": {"type": "string"}}
+first_name = form["first_name"]
+def greet(first_name: str, address: str) -> None:
+{"address": "0x7ffee4", "addr": "localhost:8080", "email_address": "x"}
+# Copyright (c) 2004 Eric Price
+# Written by Eric Price\n#    and Raymond Hettinger <r@example.com>\n
+From: Billing Team <billing@example.com>
+a 2 TB Hard Drive, a 5 minute drive and 3 way merge
+We moved to Python 3 and sent to 5 Users.
+What is the weather in zip code 94103?
+My passport expires 2031-05-03. The license is Apache 2.0.
+Es kostet ein 123456 Euro.
+pin 13 of the board; pin 2024.1 in the lock file
+credit_card_8897086 and gift_card_12
+我是高级会员，想查订单状态。
+製品仕様をお客様に送ります。
+"""
+
+
+def lines(text):
+    return [line.replace("\\n", "\n") for line in text.strip().split("\n")]
+
+
+def marked(text, found):
+    for value in reversed(found):
+        text = f"{text[: value.start]}«{text[value.start : value.end]}»{text[value.end :]}"
+    return text
+
+
+def check(expected, cls, **options):
+    text = re.sub("[«»]", "", expected)
+    found = PEOPLE.find(text, decoded(text), **options)
+    assert marked(text, found) == expected
+    assert {value.cls for value in found} <= {cls}
+
+
+@pytest.mark.parametrize(
+    ("cls", "text"), [(cls, text) for cls in CLASSES for text in lines(globals()[cls.upper()])]
+)
+def test_a_value_is_found_by_its_key_cue_or_form(cls, text):
+    check(text, cls)
+
+
+@pytest.mark.parametrize("text", lines(NOTHING))
+def test_what_identifies_nobody_is_left(text):
+    check(text, None)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "cls"),
+    [
+        ("May I have your name?", "«Zorblax Quendor»", "person"),
+        ("Please tell me your last name.", "Sure, it's «Quendor Vex».", "person"),
+        ("What is your name?", "«zorblax»", "person"),
+        ("What is your name?", "No, cancel it.", None),
+        ("Your name is on the label.", "Zorblax Quendor", None),
+        ("请问您的姓名？", "«王小明»", "person"),
+        ("What is your date of birth?", "It is «3 May 1984»", "birth_date"),
+        ("When did you order?", "3 May 1984", None),
+        ("Which address shall I use?", "«Ombù 9091», «Salto»", "address"),
+        ("Could you give me your passport number?", "«X1234567», for order 88812345", "identity_number"),
+        ("And the CVV?", "«737»", "card"),
+    ],
+)  # fmt: skip
+def test_an_answer_needs_no_label(question, answer, cls):
+    check(answer, cls, asked=asked_in(question))
+
+
+def test_instructions_need_a_cue_for_a_name():
+    check("Write like Maria Gonzalez. The user's name is «Ann Lee».", "person", by_form=False)
+
+
+def test_a_class_that_is_off_is_not_found():
+    text = "I'm Maria Gonzalez, I moved to 12 Elm Street, born 3 May 1984"
+    for cls in CLASSES:
+        assert {value.cls for value in People([cls]).find(text)} == {cls} & set(CLASSES[:3])
+
+
+@pytest.mark.parametrize(
+    ("value", "is_name", "parts"),
+    [
+        ("Maria Gonzalez", False, ["Maria", "Gonzalez"]),
+        ("Dr. Mei J. van Dijk", False, ["Mei", "van Dijk", "Dijk"]),
+        ("River Stone", True, ["River", "Stone"]),
+        ("王小明", False, ["小明"]),
+        ("Blue Falcon", False, []),
+        ("Do not", False, []),
+        ("12 Elm Street", False, []),
+    ],
+)
+def test_parts_of_a_name(value, is_name, parts):
+    assert parts_of(value, is_name=is_name) == parts
+
+
+def test_a_particle_stays_with_its_surname():
+    name = "Gijn, Dyan M. van der Berg"
+    assert [name[a:b] for a, b in pieces(name)] == ["Gijn", "Dyan", "M", "van der Berg"]
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "meant"),
+    [
+        ("Will", "Thanks, «Will».", True),
+        ("Will", "«Will» that work?", False),
+        ("Brown", "a «brown» bag", False),
+        ("Brown", "zorblax_«brown»_6720", True),
+        ("Gonzalez", "ask «gonzalez»", True),
+        ("Li", "<«li»>", False),
+        ("Li", "Ms «Li»", True),
+    ],
+)
+def test_a_part_that_is_also_a_word(word, text, meant):
+    start = text.index("«")
+    assert is_meant(word, re.sub("[«»]", "", text), start, start + len(word)) == meant
+
+
+def test_any_text_gives_spans_in_order_that_leave_json_whole():
+    words = re.sub("[«»]", "", PERSON + ADDRESS + BIRTH_DATE + IDENTITY_NUMBER + CARD).split()
+    words += [*string.punctuation, "\n", "\ud800", "😀"]
+    chance = random.Random(13)
+    for _ in range(1500):
+        said = chance.choice(("", " ", " ")).join(chance.choices(words, k=chance.randint(1, 12)))
+        for text in said, json.dumps([said]):
+            found = PEOPLE.find(text, decoded(text), asked=frozenset(CLASSES))
+            assert all(0 <= value.start < value.end <= len(text) for value in found)
+            assert found == sorted(found, key=lambda value: value.start)
+        for value in found:
+            text = text[: value.start] + "x" * (value.end - value.start) + text[value.end :]
+        json.loads(text)
