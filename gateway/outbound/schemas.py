@@ -18,7 +18,9 @@ _UNIONS = ("anyOf", "oneOf", "allOf", "any_of")
 _STRING_LIMITS = ("format", "pattern", "minLength", "maxLength", "min_length", "max_length")
 _SCALAR_LIMITS = ("enum", "const", "minLength", "maxLength", "minimum", "maximum",
                   "exclusiveMinimum", "exclusiveMaximum", "format")  # fmt: skip
-_HOLDS_TOKEN = r".*\[\[p:.*"  # some decoders match a pattern against the whole string
+# llama.cpp rejects a pattern without both anchors, and other decoders take them as given.
+_IS_TOKEN = r"^\[\[p:[a-z0-9_:]+\]\]$"
+_HOLDS_TOKEN = r"^([^\n]|\n)*\[\[p:([^\n]|\n)*$"
 _MOST_NODES = 20_000
 _PATTERN_SECONDS = 0.1
 
@@ -137,14 +139,15 @@ def _resolved(root: Json, schema: Json) -> Json:
 def _admitting_token(schema: Json, treatment: Treatment) -> Json:
     types = types_of(schema)
     fixed = "enum" in schema or "const" in schema
-    if not fixed and ("string" in types or not types):
+    is_text = "string" in types or not types
+    if not fixed and is_text:
         if treatment == "relax":
             return {key: member for key, member in schema.items() if key not in _STRING_LIMITS}
     elif not fixed and not {"integer", "number", "boolean"}.intersection(types):
         return schema
     string = "STRING" if string_at(schema, "type").isupper() else "string"
     # Gemini takes no other member beside `anyOf`, so the description stays with its option.
-    return {"anyOf": [schema, {"type": string, "pattern": _HOLDS_TOKEN}]}
+    return {"anyOf": [schema, {"type": string, "pattern": _HOLDS_TOKEN if is_text else _IS_TOKEN}]}
 
 
 def _retyped(value: Json) -> list[Json]:

@@ -34,7 +34,12 @@ async def test_a_number_regains_its_type_under_a_strict_schema(app, provider):
     answer = await app.ask(tools=[app.adapter.tool("crm_lookup", schema)])
     assert json.dumps(answer.arguments) == '[{"token": 48213377, "page": 1}]'
     assert app.adapter.schema_in(provider.last.json)["properties"] == {
-        "token": {"anyOf": [{"type": "integer"}, {"type": "string", "pattern": r".*\[\[p:.*"}]},
+        "token": {
+            "anyOf": [
+                {"type": "integer"},
+                {"type": "string", "pattern": r"^\[\[p:[a-z0-9_:]+\]\]$"},
+            ]
+        },
         "page": {"type": "integer"},
     }
 

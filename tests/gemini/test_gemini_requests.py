@@ -157,7 +157,7 @@ async def test_a_bound_argument_has_room_for_a_token(start, provider, spell, key
         return json.loads(json.dumps(frame).replace('"?"', json.dumps(schema)))
 
     await gateway.post(tools({"type": integer}), WHOLE)
-    token = {"type": string, "pattern": r".*\[\[p:.*"}
+    token = {"type": string, "pattern": r"^\[\[p:[a-z0-9_:]+\]\]$"}
     assert provider.last.json == tools({"anyOf": [{"type": integer}, token]})
 
 
