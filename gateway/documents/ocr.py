@@ -1,0 +1,116 @@
+"""The lines of text in a picture, and where each of their characters is."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from rapidocr import RapidOCR
+
+Point = tuple[float, float]
+
+_LINE_HEIGHT = 48
+"""The recognition model's."""
+_SQUEEZE = 0.8
+"""Recognition takes time by the width of a line, and reads narrower letters as well."""
+_SEARCH_SCALE = 0.75
+_TILE, _TILE_OVERLAP = 2400, 120
+_SURE = 0.85
+
+
+class Line(NamedTuple):
+    text: str
+    corners: list[Point]
+    """Clockwise from the top left, as the line is read."""
+    middles: list[float]
+    """Of each character, as a share of the line's length."""
+
+
+@cache
+def _engine() -> Any:
+    """It is given the models that came with the package, so that it never downloads any."""
+    models = sorted(str(path) for path in (files("rapidocr") / "models").iterdir())
+    return RapidOCR(
+        params={
+            "Global.log_level": "critical",
+            "Global.use_cls": False,
+            "Global.use_preprocess_img": False,
+            "Global.use_vertical_padding": False,
+            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+            "EngineConfig.onnxruntime.inter_op_num_threads": 1,
+            "Det.model_path": next(path for path in models if "_det" in path.rpartition("/")[2]),
+            "Det.limit_side_len": 32,
+            "Det.max_candidates": 100_000,
+            "Det.box_thresh": 0.4,
+            "Rec.model_path": next(path for path in models if "_rec" in path.rpartition("/")[2]),
+            "Rec.rec_img_shape": [3, _LINE_HEIGHT, _LINE_HEIGHT],
+        }
+    )
+
+
+def lines_in(picture: Any) -> list[Line]:
+    """`picture` is a Pillow image in RGB."""
+    cv2.setNumThreads(1)
+    pixels = np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
+    lines = (_read(pixels, corners) for corners in _boxes(pixels))
+    return [line for line in lines if line.text.strip()]
+
+
+def _boxes(pixels: Any) -> Iterator[Any]:
+    """A long picture is searched in bands, because shrinking it would lose its small print."""
+    height, width = pixels.shape[:2]
+    scale = min(_TILE / width, 1 if height * width < 1_100_000 else _SEARCH_SCALE)
+    if height * width > 4_000_000 and height < 2 * width:  # a photo, a scan or a dense display
+        scale = min(scale, max(0.5 * min(1, 4000 / width), 1500 / width))
+    band = int(_TILE * 1000 / (width * scale) / scale)
+    overlap = int(_TILE_OVERLAP / scale)
+    for top in range(0, max(1, height - overlap), band):
+        tile = pixels[top : top + band + overlap]
+        size = max(1, round(width * scale)), max(1, round(len(tile) * scale))
+        small = cv2.resize(tile, size, interpolation=cv2.INTER_AREA)
+        # The model takes multiples of 32, and padding keeps the letters sharper than stretching.
+        padded = cv2.copyMakeBorder(small, 0, -size[1] % 32, 0, -size[0] % 32, cv2.BORDER_REPLICATE)
+        found = _engine()(padded, use_det=True, use_rec=False).boxes
+        for corners in () if found is None else found / scale:
+            middle = corners[:, 1].mean()
+            is_ours = middle >= overlap / 2 or not top
+            if is_ours and (middle < band + overlap / 2 or top + len(tile) >= height):
+                yield (corners + np.array([0, top])).astype(np.float32)
+
+
+def _read(pixels: Any, corners: Any) -> Line:
+    """Sideways or upside down, if it reads better that way."""
+    along, across = (np.linalg.norm(corners[0] - corners[other]) for other in (1, 3))
+    if across > 1.5 * along:
+        corners = np.roll(corners, -1, axis=0)
+    line, score = _recognised(pixels, corners)
+    if score < _SURE and max(along, across) > 2 * min(along, across):
+        turned, turned_score = _recognised(pixels, np.roll(corners, 2, axis=0))
+        if turned_score > score:
+            return turned
+    return line
+
+
+def _recognised(pixels: Any, corners: Any) -> tuple[Line, float]:
+    along, across = (max(1, round(np.linalg.norm(corners[0] - corners[n]))) for n in (1, 3))
+    upright = np.array([[0, 0], [along, 0], [along, across], [0, across]], np.float32)
+    strip = cv2.warpPerspective(
+        pixels,
+        cv2.getPerspectiveTransform(corners, upright),
+        (along, across),
+        flags=cv2.INTER_CUBIC,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    size = max(16, round(along / across * _LINE_HEIGHT * _SQUEEZE)), _LINE_HEIGHT
+    method = cv2.INTER_AREA if across > _LINE_HEIGHT else cv2.INTER_CUBIC
+    strip = cv2.resize(strip, size, interpolation=method)
+    result = _engine()(strip, use_det=False, use_rec=True, return_word_box=True)
+    text, words = result.txts[0], result.word_results[0]
+    columns = (column for word in words.word_cols for column in word)
+    middles: list[float] = []
+    for letter in text:  # a space has no column, and takes that of the letter before it
+        before = middles[-1] if middles else 0
+        middles.append(before if letter.isspace() else (next(columns) + 0.5) / words.line_txt_len)
+    return Line(text, [(float(x), float(y)) for x, y in corners], middles), result.scores[0]
