@@ -42,6 +42,7 @@ id,name,email\n1,«Zorblax Quendor»,z@example.com\n2,«Ann»,a@example.com\n
 | Surname | Plan |\n|---|---|\n| «Quendor» | Gold |\n
 <customer><surname>«Quendor»</surname></customer>
 Customer(first_name='«Zorblax»', tier='Gold')
+Last name: «Rossi» and thanks
 - First name: «Yara»\n- Last name: «Silva»
 # «Maria Gonzalez»\n\nSenior engineer
 Ich heiße «Jürgen Zwölfer» und wohne hier.
@@ -74,7 +75,8 @@ i live at «12 elm street» now
 «9 Kiannonkatu» «Apt. 4»
 «88 Camino Real», «Tucson», «AZ» «85701»
 {"address1": "«710 Sunset Drive»", "address2": "«Suite 176»", "city": "Phoenix", "zip": "«85034»"}
-{"shippingAddress": "«Ombù 9091, Salto»", "ip_address": "10.0.0.1"}
+{"shippingAddress": "«Ombù 9091», «Salto»", "ip_address": "10.0.0.1"}
+New address: «476 Maple Drive», «Suite 432», «New York», «NY» «10093»
 my zip code is «78712»
 Ich wohne in der «Hauptstraße 12», «10115» «Berlin».
 «Berliner Straße 5a»
@@ -92,6 +94,7 @@ born «3 May 1984», she said
 I was born in Leeds on «May 3rd, 1984».
 Date of birth: «03/05/1984»
 DOB «1984-05-03»
+DOB: «1984-05-03» and that is all
 My birthday is «May 3».
 {"date_of_birth": "«1984-05-03»", "created_at": "2024-05-03"}
 {"patientDob": «19840503»}

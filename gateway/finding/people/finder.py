@@ -2,19 +2,22 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from gateway.finding.fields import FieldValue
 from gateway.finding.people import answers, keyed, names, numbers, streets
 from gateway.finding.people.answers import Asked
-from gateway.finding.people.rule import blocks
+from gateway.finding.people.rule import Block, blocks
 from gateway.text.automata import any_of
 from gateway.text.spans import Span
 from gateway.text.views import View
 
 _CLASS_BY_KIND = {"name": "person", "role": "person", "street": "address", "postcode": "address"}
 _MY_OWN = re.compile(r"(?i)\b(?:my|his|her|our) [\w ]{1,30}\Z")
+
+
+Extent = tuple[int, int, *tuple[Any, ...]]
 
 
 class Found(NamedTuple):
@@ -28,11 +31,10 @@ class Found(NamedTuple):
 class People:
     """Finds the values of some classes. Safe to share between threads."""
 
-    def __init__(self, classes: Collection[str], declared: Collection[str] = ()) -> None:
-        """A label that is among the `declared` fields is left to that field's class."""
+    def __init__(self, classes: Collection[str]) -> None:
         kinds = [kind for kind in keyed.KINDS if _CLASS_BY_KIND.get(kind, kind) in classes]
         self._kinds = frozenset(kinds)
-        self._keyed = keyed.Keyed(kinds, declared)
+        self._keyed = keyed.Keyed(kinds)
         self._rules = [r for r in (*names.RULES, *streets.RULES, *numbers.RULES) if r.cls in kinds]
         signs = [*(rule.pattern for rule in self._rules), self._keyed.sign]
         self._fired_by = any_of([sign.encode() for sign in signs])
@@ -44,24 +46,52 @@ class People:
         *,
         by_form: bool = True,
         asked: Asked = frozenset(),
+        taken: Sequence[Extent] = (),
     ) -> list[Found]:
-        """The values in a text, in order. Without `by_form`, a name needs a label or a cue."""
+        """The values in a text, in order, but for those that are `taken`.
+
+        Without `by_form`, a name needs a label or a cue.
+        """
+        if taken and not view:
+            text = _blanked(text, taken)
         plain = view.text if view else text
+        surveyed = self._survey(plain)
+        found: list[Found] = []
+        if any(len(self._rules) in fired for _, fired in surveyed):
+            found += (part for value in self._keyed.find(text) for part in _parts(value, text))
+            if found and not view:  # In records, this spares the other rules nearly all their work.
+                surveyed = self._survey(plain := _blanked(text, found))
         spans: list[Span] = []
-        has_keys = False
-        for block in blocks(plain):
-            for index in self._fired_by(block.data):
-                if index == len(self._rules):
-                    has_keys = True
-                elif by_form or not self._rules[index].by_form:
-                    spans += self._rules[index].find(plain, block)
-        found = [Found(*value[:3], value) for value in self._keyed.find(text)] if has_keys else []
+        for block, fired in surveyed:
+            for rule in (self._rules[index] for index in fired if index < len(self._rules)):
+                if by_form or not rule.by_form:
+                    spans += rule.find(plain, block)
         if asked := asked and asked & self._kinds:
             spans += answers.answered(asked, plain)
         if view:
             spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
         found += (Found(*span) for span in spans)
         return _settled(found, text, "postcode" in asked) if found else found
+
+    def _survey(self, text: str) -> list[tuple[Block, list[int]]]:
+        return [(block, self._fired_by(block.data)) for block in blocks(text)]
+
+
+def _parts(value: FieldValue, text: str) -> list[Found]:
+    start, end, cls, meant = value[:4]
+    is_whole_address = cls == "address" and ("," in meant or "\n" in meant)
+    if is_whole_address and text[start:end] == meant:
+        return [Found(start + first, start + last, cls) for first, last in streets.parts_in(meant)]
+    return [Found(start, end, cls, value)]
+
+
+def _blanked(text: str, values: Sequence[Extent]) -> str:
+    pieces, done = [], 0
+    for start, end in sorted(value[:2] for value in values):
+        if end > done:
+            pieces += text[done:start], keyed.BLANK * (end - max(start, done))
+            done = end
+    return "".join(pieces) + text[done:]
 
 
 def _settled(found: list[Found], text: str, postcode_was_asked: bool) -> list[Found]:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
+
+from propcache.api import cached_property
 
 from gateway.finding import lexicon
 from gateway.finding.fields import FieldFinder, FieldValue
@@ -39,6 +41,9 @@ _SEPARATOR = r"(?: ?(?:[:=>]|：|=>)|】)"
 _VALUE_START = (
     rf"""(?:[ *"'\[\\]*(?:{CAPITAL}|\d|{IDEOGRAPH}|u[0-9a-f][0-9a-f])| *(?:\r?\n|\\+n) )"""
 )
+BLANK = "\0"
+"""Stands for each character of a value that has been found already."""
+_NOT_BLANK = r"""[ "'\\]*[^\x00 "'\\]"""
 _CELL_START = (
     r"""(?:^|[\n\t,;|"'>*]|\\n|[,| ] |\xe2\x94[\x80-\xbf] |\xef\xbb\xbf|，"""
     r"|(?i:shipping|billing|home|postal)[ _])"
@@ -49,6 +54,7 @@ _ENDS_IN_NUMBER = re.compile(rf"{_NUMBER_WORDS}|[123]")
 _NOT_A_PERSON = frozenset("ip mac email mail web server host wallet contract gpio io".split())
 _NAME_VALUE = re.compile(rf"{WORD}(?:(?:\.?,? |\.){WORD}){{0,6}}\.?")
 _UNSPACED_NAME = re.compile(rf"[{tables.UNSPACED}]{{1,8}}(?:[ \u3000·][{tables.UNSPACED}]{{1,8}})?")
+_NO_BIRTH_DATE = re.compile(r"\b1[0-8]\d\d\b|\d[,.]? [a-z]|\\d|^0+\W0+\W0+$")
 _IF_IN_RECORD = "person, if in a record"
 _NEAR = 200
 _LONGEST_LIST = 20_000
@@ -100,10 +106,9 @@ def _qualified(kind: str, before: list[str], label: str) -> str | None:
     return kind
 
 
-def _spelled(kinds: Collection[str], but: Collection[str] = ()) -> str:
+def _spelled(kinds: Collection[str]) -> str:
     """The labels in any case, also without accents, and as JSON escapes them."""
     labels = [label.lower() for label in tables.phrases(*(f"labels.{kind}" for kind in kinds))]
-    labels = [label for label in labels if _squeezed(label) not in but]
     plain = [lexicon.fold(label).replace("'", "") for label in labels]
     spellings = dict.fromkeys([*labels, *filter(str.isascii, plain)])
     # These end many a word, as `rue` does `true`.
@@ -145,17 +150,15 @@ class _Labels(Keys):
 
 
 class Keyed:
-    def __init__(self, kinds: Collection[str], declared: Collection[str]) -> None:
-        """A label that the policy has `declared` is left to that field."""
-        but = set(map(_squeezed, declared))
-        vague = _spelled([kind for kind in kinds if kind in _VAGUE], but)
-        telling = _spelled([kind for kind in kinds if kind not in _VAGUE], but)
+    def __init__(self, kinds: Collection[str]) -> None:
+        vague = _spelled([kind for kind in kinds if kind in _VAGUE])
+        telling = _spelled([kind for kind in kinds if kind not in _VAGUE])
         owned = rf"(?:{_spelled(['role'])}{_GAP})?" if "role" in kinds else ""
         vague, telling = rf"{owned}{vague}(?:[ _]?[123])?", telling + _SUFFIX
         self.sign = (
             rf"{vague}{_CLOSING}{_SEPARATOR}{_VALUE_START}|{_CELL_START}{vague}{_CLOSING}{_CELL_END}"
             rf"|(?i:name){_CLOSING}: ?\[?\{{"
-            rf"|{telling}(?:{_CLOSING}(?:{_SEPARATOR}|{_CELL_END})|[\"'\\,)]| (?:LIKE|IN) )"
+            rf"|{telling}{_CLOSING}(?:{_SEPARATOR}{_NOT_BLANK}|{_CELL_END}|[,)}}]| (?:LIKE|IN) |$)"
         )
         label = rf"{telling}|{vague}|(?i:name)"
         self._fields = FieldFinder(_Labels(label, self.sign))
@@ -188,9 +191,8 @@ def _judged_name(kind: str, value: str) -> str | None:
     if kind == "person":
         is_word = len(words) == 1 and value.istitle() and words[0].folded not in NEVER
         is_label = kind_of(value) is not None or re.search(r"\.[a-z]", value)
-        has_name = any(word.may_be_name for word in words) and not any(
-            word.folded in NEVER for word in words[1:] if value.islower()
-        )
+        is_sentence = any(word.folded in NEVER for word in words[1:])
+        has_name = any(word.may_be_name for word in words) and not is_sentence
         return "person" if (has_name or is_word) and not is_label else None
     if not all(word.may_be_name or not word.everyday for word in words) or value.islower():
         return None
@@ -217,8 +219,8 @@ def judged(kind: str, value: str) -> str | None:
         return "address" if streets.is_street(value) else None
     if kind == "birth_date":
         digits = sum(map(str.isdigit, value))
-        is_date = digits > 4 and len(value) < 40 and not re.search(r"\b1[0-8]\d\d\b", value)
-        return kind if is_date or numbers.value_end(kind, value, 0) else None
+        is_date = digits > 4 and len(value) < 40 and not _NO_BIRTH_DATE.search(value)
+        return kind if is_date or numbers.value_end(kind, value, 0) == len(value) else None
     return kind if numbers.value_end(kind, value, 0) == len(value) else None
 
 

@@ -21,6 +21,7 @@ _PIECE = re.compile(rf"(?:(?:{_JOINED}) )*+[^\s,]*[^\s,.]")
 _MAY_BE_NAME = re.compile(rf"{WORD}(?:\.?,? {WORD}){{1,5}}\.?")
 _TITLES = tables.folded("cues.title") | {"jr", "sr"}
 _LOGIN = re.compile(r"[A-Za-z]+[_.][A-Za-z]+[_.]?\d\d")
+_REST_OF_EMAIL = re.compile(r"[\w.+-]{0,60}+@\w")
 _AS_A_WORD = re.compile(r" (?:\d|(?:I|you|we|he|she|it|they|this|that|the|my|your|be|do)\b)")
 
 
@@ -54,6 +55,10 @@ def _unspaced_parts(text: str) -> list[str]:
         return [word for word in (text[:2], text[2:]) if len(word) > 1]
     is_given = len(text) == 3 and lexicon.is_surname(text[0]) and not lexicon.is_basic(text[1:])
     return [text[1:]] if is_given else []
+
+
+def is_in_email(text: str, end: int) -> bool:
+    return _REST_OF_EMAIL.match(text, end) is not None
 
 
 def is_meant(word: str, text: str, start: int, end: int) -> bool:

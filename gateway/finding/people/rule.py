@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
+
+from propcache.api import cached_property
 
 from gateway.finding.people.tables import is_unspaced
 from gateway.text.automata import Search
@@ -20,7 +21,7 @@ _BLOCK, _OVERLAP = 8192, 256
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rule:
     cls: str
     pattern: str

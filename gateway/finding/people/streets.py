@@ -57,6 +57,7 @@ _LOOSELY = re.compile(
 _BREAK = r"(?:\.?,?[ \t]*+(?:\r?\n[ \t>]*+){1,2}(?:, )?|\.?, )"
 _BEFORE_UNIT = re.compile(rf"(?:{_LOOSELY.pattern})(?=\.?(?:{_BREAK}| )\Z)")
 _BEFORE_TOWN = re.compile(rf"(?:{_LOOSELY.pattern})(?={_BREAK}{_NAME}\Z)")
+_SHARED = re.compile(f"{_UNIT}|{POSTCODE}")
 _IS_UNIT = re.compile(_UNIT).match
 _NEXT_PART = re.compile(
     rf"(?:{_BREAK}|\.? {{1,2}})(?:(?P<unit>{_UNIT})|(?P<postcode>{POSTCODE})"
@@ -72,6 +73,10 @@ _UNSPACED = re.compile(
     rf"(?:(?<=[路街道巷弄段村])\d{{1,5}}[号號弄巷]|\d{{1,3}}(?:丁目|番地|-\d{{1,3}}))"
     rf"(?:[-\dA-Z]|(?<=\d)(?:[号號弄巷番]地?[楼院]?|[楼樓栋棟幢室层座]|单元)|(?<=[A-Z])[座栋]"
     rf"|{_HAN}{{1,8}}(?<=[厦区苑园场心寓])(?=[\dA-Z]))*+"
+)
+_BETWEEN_PARTS = re.compile(
+    rf"(?<!^\d)(?<!^\d\d), ++(?!\d{{1,4}}(?:,|$))|,?\s*\n\s*+|(?<= [A-Z]{{2}}) (?={POSTCODE})"
+    rf"|(?<=[a-z]) (?=[A-Z]{{2}} \d{{5}})|(?<=, \d{{5}}) "
 )
 _IS_PLACED = re.compile("[市区町村県郡路街道巷]").search
 _MOST_PARTS = 7
@@ -125,11 +130,23 @@ def is_street(value: str) -> bool:
     return is_plain and has_number + has_kind + has_name > 1 and _is_named(words[0])
 
 
+def parts_in(address: str) -> list[tuple[int, int]]:
+    """Where the street, the flat, the town and the postcode are in an address written whole."""
+    edges = [0, *(edge for gap in _BETWEEN_PARTS.finditer(address) for edge in gap.span())]
+    parts = zip(edges[::2], [*edges[1::2], len(address)], strict=True)
+    return [(start, end) for start, end in parts if start < end]
+
+
 def is_place(value: str) -> bool:
     """Whether a part of an address is only a town, a state or a country."""
     words = lexicon.fold(value).split()
     is_street_name = not _KINDS.isdisjoint(words) or value.lower().endswith(_ENDINGS)
     return not (is_street_name or is_unspaced(value) or any(map(str.isdigit, value)))
+
+
+def is_shared(value: str) -> bool:
+    """Whether a part of an address is one that many people have: a flat's number, a postcode."""
+    return _SHARED.fullmatch(value) is not None
 
 
 def _is_named(name: str) -> bool:
