@@ -103,6 +103,10 @@ class Session(_Address):
         stand_in: str = self._call("POST", "/values", {"class": cls, "value": value})["stand_in"]
         return stand_in
 
+    def protect(self, data: Any) -> Any:
+        """A text or any JSON as the model would see it, with this session's tokens."""
+        return self._call("POST", "/protect", {"data": data})["data"]
+
     def put_state(self, state: Mapping[str, Any], node: str | None = None) -> dict[str, Any]:
         """Replace a node's output, or with no node the input, and give its visible view."""
         view: dict[str, Any] = self._call("PUT", "/state", dict(state), node)
@@ -127,6 +131,9 @@ class AsyncSession(_Address):
 
     async def sensitive(self, value: str | int | float, cls: str) -> str:
         return await asyncio.to_thread(self._blocking.sensitive, value, cls)
+
+    async def protect(self, data: Any) -> Any:
+        return await asyncio.to_thread(self._blocking.protect, data)
 
     async def put_state(self, state: Mapping[str, Any], node: str | None = None) -> dict[str, Any]:
         return await asyncio.to_thread(self._blocking.put_state, state, node)

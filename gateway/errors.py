@@ -13,6 +13,7 @@ STATUS_BY_CODE = {
     "unsupported_encoding": 415,
     "tool_call_refused": 422,
     "internal_error": 500,
+    "last_check_failed": 500,
     "upstream_failed": 502,
     "vault_unavailable": 503,
     "audit_unavailable": 503,

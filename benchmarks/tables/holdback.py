@@ -59,11 +59,19 @@ def _english(guard: Guard) -> Iterator[tuple[bool, list[int]]]:
         for message in orjson.loads(line)["messages"]:
             shown = sandbox.text(message.get("content") or "")
             if message["role"] == "assistant":
-                yield "[[p:" in shown, delays(Channel(sandbox.scope, reveal=True), shown)
+                yield (
+                    "[[p:" in shown,
+                    delays(
+                        Channel(sandbox.context, reveals=sandbox.context.scanner.revealed_classes),
+                        shown,
+                    ),
+                )
 
 
 def _chinese(guard: Guard) -> Iterator[int]:
     sandbox = Sandbox(guard)
     sandbox.text(texts.customers(Random(1)))
     for article in texts.articles():
-        yield from delays(Channel(sandbox.scope, reveal=True), article)
+        yield from delays(
+            Channel(sandbox.context, reveals=sandbox.context.scanner.revealed_classes), article
+        )

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gateway.authoring.sandbox import Sandbox
-from gateway.core.context import Scope
+from gateway.core.context import Context
 from gateway.core.replace import stand_in
-from gateway.core.shapes import DATA, Arguments
+from gateway.core.shapes import DATA
 from gateway.core.stand_ins import HIDDEN, TOKEN
 from gateway.core.tree import edited, leaves_of
-from gateway.core.values import Reach, Value
+from gateway.core.values import Plaintext
+from gateway.engine.data import bound
 from gateway.engine.rules import Guard
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
@@ -29,7 +32,7 @@ def run_case(guard: Guard, case: Case) -> Result:
     sandbox = Sandbox(guard, case.node)
     try:
         shown = sandbox.text(case.send)
-        failures = [*_text_failures(case, shown), *_call_failures(sandbox.scope, case, shown)]
+        failures = [*_text_failures(case, shown), *_call_failures(sandbox.context, case, shown)]
     except Refusal as refusal:
         failures = [refusal.message]
     name = case.name
@@ -48,20 +51,21 @@ def _text_failures(case: Case, shown: str) -> Iterator[str]:
             yield f"entry {number} of `shows` would be kept from the model"
 
 
-def _call_failures(scope: Scope, case: Case, shown: str) -> Iterator[str]:
+def _call_failures(context: Context, case: Case, shown: str) -> Iterator[str]:
     if case.call is None:
         return
     server = case.call.partition("/")[0]
-    scope.mcp_server = server if server in scope.policy.mcp_servers and "/" in case.call else None
-    state = State(scope.policy, scope.scanner, scope.session, scope.node)
+    if server in context.policy.mcp_servers and "/" in case.call:
+        context = replace(context, mcp_server=server)
+    state = State(context.policy, context.scanner, context.session, context.node)
     for namespace, stored in case.state.items():
         state.write(namespace, stored)
-    scope.read_state = state.fill
-    call = Arguments(case.call, raw=isinstance(case.arguments, str))
+    written, lossy = _as_the_model_writes(context, case.arguments, shown)
+    facts = replace(context.facts, lossy_stand_ins=context.facts.lossy_stand_ins | lossy)
     why = ""
     try:
-        ReplyGuard(scope).scan(_as_the_model_writes(scope, case.arguments, shown), call)
-        kept = any(flow.outcome == "kept" for flow in scope.tally.calls[-1].flows)
+        bound(ReplyGuard(context.knowing(facts)), case.call, written)
+        kept = any(flow.outcome == "kept" for flow in context.tally.calls[-1].flows)
         outcome = "kept" if kept else "allowed"
     except CallRefused as refusal:
         outcome, why = "refused", f". {refusal.message}"
@@ -69,13 +73,15 @@ def _call_failures(scope: Scope, case: Case, shown: str) -> Iterator[str]:
         yield f"the call is {outcome}, not {case.expect}{why}"
 
 
-def _as_the_model_writes(scope: Scope, arguments: Json, shown: str) -> Json:
+def _as_the_model_writes(context: Context, arguments: Json, shown: str) -> tuple[Json, set[str]]:
+    """Also the stand-ins in them that are no tokens."""
+    lossy = set()
     tokens = {match[1]: match[0] for match in reversed(list(TOKEN.finditer(shown)))}
 
     def stand_in_of(cls: str) -> str:
-        written = tokens.get(cls) or stand_in(scope, Value(cls, f"any-{cls}", Reach.NOWHERE))
+        written = tokens.get(cls) or stand_in(context, Plaintext(cls, f"any-{cls}"))[0]
         if not TOKEN.fullmatch(written):
-            scope.lossy_stand_ins.add(written)
+            lossy.add(written)
         return written
 
     edits = [
@@ -83,4 +89,4 @@ def _as_the_model_writes(scope: Scope, arguments: Json, shown: str) -> Json:
         for leaf in leaves_of(arguments, DATA)
         if isinstance(leaf.value, str) and PLACEHOLDER.search(leaf.value)
     ]
-    return edited(arguments, edits)
+    return edited(arguments, edits), lossy

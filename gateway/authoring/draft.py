@@ -8,7 +8,7 @@ from gateway.authoring.quoting import counted, yaml_list, yaml_tools
 from gateway.authoring.samples import Field, Samples
 from gateway.authoring.sandbox import Sandbox
 from gateway.authoring.vocabulary import NEVER_PASSED_ON, class_named_by, unusual_words, words_of
-from gateway.core.values import Value, learned_reach
+from gateway.core.values import Plaintext, learned_reach
 from gateway.engine.rules import Guard
 from gateway.policy.model import BUILT_IN, Path, loose_key
 
@@ -27,7 +27,7 @@ _MOST_VALUES_A_FIELD = 1000
 class Draft:
     def __init__(self, guard: Guard, samples: Samples) -> None:
         self._samples = samples
-        self._scope = Sandbox(guard).scope
+        self._context = Sandbox(guard).context
         self._words_in_values: set[str] = set()
         self._left_out = 0
         for seen in (*samples.by_name.values(), *samples.by_content.values()):
@@ -56,7 +56,7 @@ class Draft:
         for number, value in enumerate(seen.values):
             self._words_in_values.update(words_of(value))
             if number < _MOST_VALUES_A_FIELD and any(map(str.isdigit, value)):
-                self._scope.session.hold(Value("credential", value, learned_reach(value)))
+                self._context.session.hold(Plaintext("credential", value), learned_reach(value))
 
     def _chosen_fields(self) -> dict[str, list[str]]:
         fields: dict[str, list[str]] = defaultdict(list)
@@ -84,7 +84,7 @@ class Draft:
         return seen.records > 1 or len(unusual) <= (0 if re.search(r"[ .']", key) else 1)
 
     def _holds_value(self, name: str) -> bool:
-        return bool(self._scope.hits(self._scope.scanner.read(name)))
+        return bool(self._context.hits(self._context.scanner.read(name)))
 
     def _proposed_bindings(self, tool: str) -> dict[str, str]:
         by_key = {loose_key(key): cls for cls, keys in self._fields.items() for key in keys}
@@ -98,7 +98,7 @@ class Draft:
             for path in self._samples.arguments[tool]
             if class_of(path) in (*self._fields, *BUILT_IN)
             and all(re.fullmatch(r"[\w -]+", key) and not self._holds_value(key) for key in path)
-            and self._scope.safe_name(tool) != "*"
+            and self._context.safe_name(tool) != "*"
         }
 
     def _classes(self) -> Iterator[str]:

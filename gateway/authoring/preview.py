@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gateway.authoring.bodies import as_request, unread_strings
 from gateway.authoring.files import json_documents
 from gateway.authoring.sandbox import Sandbox
@@ -11,7 +13,7 @@ from gateway.core.tally import Tally
 from gateway.core.tree import edited
 from gateway.engine.rules import Guard
 from gateway.errors import SetupError
-from gateway.protocols.base import Protocol, Request
+from gateway.protocols.base import Notes, Protocol, Request
 from gateway.text.exact_json import Document, Json
 
 FOR_THE_PROVIDER = "(passed to the provider, not shown)"
@@ -52,9 +54,9 @@ def preview(guard: Guard, text: str, kind: str | None = None, track: Progress = 
     if jobs and len(jobs) == len(documents):
         return _of_requests(sandbox, jobs, track)
     if not documents:
-        return Preview("text", sandbox.text(text), sandbox.scope.tally)
+        return Preview("text", sandbox.text(text), sandbox.context.tally)
     values = sandbox.data([document.value for document in documents])
-    return Preview("json", "\n".join(map(_written, documents, values)), sandbox.scope.tally)
+    return Preview("json", "\n".join(map(_written, documents, values)), sandbox.context.tally)
 
 
 def _of_requests(sandbox: Sandbox, jobs: list[_Job], track: Progress) -> Preview:
@@ -63,11 +65,11 @@ def _of_requests(sandbox: Sandbox, jobs: list[_Job], track: Progress) -> Preview
     learning = jobs if len(jobs) > 1 else []
     for number, (document, protocol, request) in enumerate(track(learning + jobs)):
         if number == len(learning):
-            sandbox.scope.tally = Tally()
-        sent = sandbox.request(protocol, request)
+            sandbox.context = sandbox.context.uncounted()
+        sent = sandbox.request(protocol, replace(request, notes=Notes()))
         if number >= len(learning):
             lines.append(_written(document, _without_credentials(sent, protocol)))
-    return Preview(jobs[0][1].name, "\n".join(lines), sandbox.scope.tally)
+    return Preview(jobs[0][1].name, "\n".join(lines), sandbox.context.tally)
 
 
 def _without_credentials(sent: Json, protocol: Protocol) -> Json:

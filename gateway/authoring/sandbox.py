@@ -1,35 +1,32 @@
-"""The real guard, over a session that lives in memory and is thrown away."""
+"""The real engine, over a session that lives in memory and is thrown away."""
 
 import secrets
 
-from gateway.core.cache import PartCache
-from gateway.core.protect import Layout, protect
-from gateway.core.shapes import DATA, TEXT
 from gateway.core.tally import Tally
+from gateway.engine.data import protected_items
 from gateway.engine.rules import Guard
+from gateway.engine.trip import Trip
 from gateway.protocols.base import Protocol, Request
-from gateway.text.exact_json import Json
+from gateway.text.document import Document
+from gateway.text.exact_json import Json, dump
 from gateway.vault.session import Session
 
 _LIFETIME_SECONDS = 86400
-_ALONE = Layout("sandbox", {"text": TEXT, "data": DATA})
 
 
 class Sandbox:
     def __init__(self, guard: Guard, node: str | None = None) -> None:
         session = Session(b"", secrets.token_bytes(32), _LIFETIME_SECONDS, named=True)
-        self.scope = guard.scope(session, Tally(), node)
-        self._cache = PartCache()
+        self._guard = guard
+        self.context = guard.context(session, Tally(), node)
 
     def text(self, text: str) -> str:
         """As the model would see it in a tool's result."""
-        shown: str = protect(self.scope, self._cache, _ALONE, {"text": text})[0]["text"]
-        return shown
+        return str(self.data(text))
 
     def data(self, value: Json) -> Json:
-        return protect(self.scope, self._cache, _ALONE, {"data": value})[0]["data"]
+        (shown,), self.context = protected_items(self.context, [value])
+        return shown
 
     def request(self, protocol: Protocol, request: Request) -> dict[str, Json]:
-        protocol.before(self.scope, request)
-        protected, _ = protect(self.scope, self._cache, protocol.layout, request.body)
-        return protocol.after(self.scope, request, protected)
+        return Trip(self._guard, self.context, protocol, request, Document(dump(request.body))).sent

@@ -1,52 +1,109 @@
-"""Parts that were protected before, so that nothing is scanned twice."""
+"""Parts that were protected before, and every condition on using one again."""
 
+import time
 from collections import OrderedDict
+from collections.abc import Hashable
 from threading import Lock
+from typing import Any
 
-from gateway.core.protected import ProtectedPart
+from msgspec import Struct
 
-Key = tuple[int, str, object, bytes]
-"""The session's serial, the protocol, and then one of these pairs:
+from gateway.core.context import Context
+from gateway.core.parts import EarlierTurns, Part
+from gateway.core.reach import Conversation
+from gateway.core.replace import Learned, Outcome, replace_in
 
-- a turn: the name of its list, and its JSON;
-- a history: the number of its turns, and the JSON of the last;
-- any other part: whether it is the envelope, and its JSON.
-"""
+Key = tuple[int, str, str, bytes]
+"""The session's serial, the layout's name, the part's member, and the part's JSON."""
+
+_BYTES_PER_PART, _BYTES_PER_SLOT, _BYTES_PER_CHARACTER, _BYTES_PER_BYTE = 5000, 1000, 17, 3
+
+
+class KeptPart(Struct):
+    key: Key
+    part: Part
+    learned: Learned | None = None
+    outcome: Outcome | None = None
+    summary: Any = None
+    """Of its texts, for ruling out values that were learned later."""
+    noted_for: set[Hashable] | None = None
+    """The first two conversations that sent this outcome's instructions."""
+    weight: int = 0
 
 
 class PartCache:
     """Bounded by an estimate of the memory that it holds. The longest unused part goes first."""
 
     def __init__(self, capacity: int = 96 << 20) -> None:
+        self.senders: dict[int, Hashable] = {}
+        """Which conversation first sent each line of instructions: see `reach.py`."""
         self._capacity = capacity
         self._weight = 0
-        self._parts: OrderedDict[Key, ProtectedPart] = OrderedDict()
+        self._parts: OrderedDict[Key, KeptPart] = OrderedDict()
         self._lock = Lock()
 
-    def get(self, key: Key) -> ProtectedPart | None:
-        if part := self._parts.get(key):
-            try:
-                self._parts.move_to_end(key)
-            except KeyError:  # another thread has just pushed it out
-                return None
-        return part
-
-    def take(self, key: Key) -> ProtectedPart | None:
-        """Nobody else gets the part until it is put back."""
-        if key not in self._parts:
-            return None
+    def get(self, context: Context, key: Key, earlier: EarlierTurns) -> KeptPart | None:
+        """A part that reading again would not change."""
         with self._lock:
-            if part := self._parts.pop(key, None):
-                self._weight -= part.weight
-        return part
+            if (kept := self._parts.get(key)) is None or _is_particular(context):
+                return None
+            self._parts.move_to_end(key)
+        part, session = kept.part, context.session
+        is_stale = (
+            part.read_at <= time.time() - session.grace  # reading it again renews its values
+            or (part.schemas and part.forced_tool != context.facts.forced_tool)
+            or (part.missed_memos and session.recalls_any(part.missed_memos))
+            or (part.answered_question and part.answered_question != (earlier.question,))
+            or any(earlier.calls.get(call_id, ()) != had for call_id, had in part.answered_calls)
+        )
+        return None if is_stale else kept
 
-    def put(self, key: Key, part: ProtectedPart) -> None:
-        if part.weight > self._capacity // 4:
+    def put(self, context: Context, kept: KeptPart) -> None:
+        """Once it has been learned from. A token that is unknown now may yet become known."""
+        assert kept.learned
+        slots = kept.part.slots
+        kept.weight = _BYTES_PER_PART + _BYTES_PER_BYTE * len(kept.key[-1])
+        kept.weight += sum(
+            _BYTES_PER_SLOT + _BYTES_PER_CHARACTER * len(s.reading.text) for s in slots
+        )
+        is_too_large = kept.weight > self._capacity // 4
+        if is_too_large or _is_particular(context) or kept.learned.carries_unknown_token:
             return
         with self._lock:
-            if replaced := self._parts.pop(key, None):
+            if replaced := self._parts.pop(kept.key, None):
                 self._weight -= replaced.weight
-            self._parts[key] = part
-            self._weight += part.weight
+            self._parts[kept.key] = kept
+            self._weight += kept.weight
             while self._weight > self._capacity:
                 self._weight -= self._parts.popitem(last=False)[1].weight
+
+
+def outcome_of(kept: KeptPart, conversation: Conversation) -> Outcome:
+    """The last outcome, unless a value learned since or another conversation changes it."""
+    assert kept.learned
+    last = kept.outcome
+    if last is None or not _still_holds(kept, last, conversation):
+        last = kept.outcome = replace_in(conversation, kept.part, kept.learned)
+        kept.noted_for = None
+    return last
+
+
+def _still_holds(kept: KeptPart, last: Outcome, conversation: Conversation) -> bool:
+    if last.refusals:  # they name the part's place, which may have moved
+        return False
+    if any(conversation.is_reached(*asked) != answer for asked, answer in last.answers.items()):
+        return False
+    context = conversation.context
+    index = context.session.known
+    if (version := index.version) != last.version:
+        if kept.summary is None:
+            kept.summary = context.scanner.summary_of(slot.reading for slot in kept.part.slots)
+        if kept.summary.may_hold_newer(index, last.version):
+            return False
+        last.version = version
+    return True
+
+
+def _is_particular(context: Context) -> bool:
+    """What an MCP server answers is read by what it was asked, which the key does not show."""
+    return bool(context.mcp_server or context.echoes)

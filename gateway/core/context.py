@@ -1,96 +1,103 @@
-"""What the guard knows during one exchange with a provider."""
+"""What every decision of one exchange is given, and the facts that protecting a request returns."""
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gateway.core.hits import Hit
+from gateway.core.interfaces import Reading, Scanner, Session
 from gateway.core.tally import Tally
-from gateway.core.values import CONVERSATION, Value
-from gateway.finding.scanner import Reading, Scanner
-from gateway.index.haystack import fold
-from gateway.index.known import KnownValues
-from gateway.policy.model import Policy
+from gateway.core.values import CONVERSATION, REGISTERED, TO_SEARCH, Value, looks_common
+from gateway.policy.model import STATE_CLASS, Policy
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit
-from gateway.vault.session import Session
+
+if TYPE_CHECKING:
+    from gateway.core.cache import PartCache
 
 _PLAIN_NAME = re.compile(r"[\w$@./ -]{1,128}")
 
 
-class NoState(Exception):
-    """A state binding cannot be filled. The message says why."""
+class Facts(Struct, frozen=True):
+    """What a request showed, with what it inherited. Its reply is judged by these."""
+
+    conversation: frozenset[str] = frozenset()
+    """The `conversation_key` of each local value that belongs to this conversation."""
+    replaced: frozenset[Value] = frozenset()
+    lossy_stand_ins: frozenset[str] = frozenset()
+    holds_stand_in: bool = False
+    schemas: Mapping[str, Json] = field(default_factory=dict)
+    """By tool, as the client wrote them. A structured answer's is under the empty name."""
+    forced_tool: str = ""
+    source_edits: Mapping[str, list[Edit]] = field(default_factory=dict)
+    """How each `SOURCE` text was changed, for moving the offsets of citations back."""
 
 
-def _without_state(path: str) -> Json:
-    raise NoState("no state is kept for this request")
+class State(Protocol):
+    def value_at(self, path: str) -> Value | str:
+        """What is stored at a path of a workflow's state, or why nothing can be had there."""
 
 
-class Scope(Struct):
+class Context(Struct, frozen=True):
     policy: Policy
     scanner: Scanner
+    cache: "PartCache"
+    readers: Mapping[type, Callable[[Any, Any], None]]
+    """By role, how a `PartReader` reads a leaf that is no plain text. The default is as data."""
     session: Session
+    state: State
     tally: Tally
+    """Only ever added to. No decision reads it."""
     node: str | None = None
     mcp_server: str | None = None
     """Set on `/mcp`, where calls go to this server and not back to the client."""
-    echoes: KnownValues | None = None
-    """Values just given to a tool, however short. They are looked for in what it answers."""
-    read_state: Callable[[str], Json] = _without_state
+    echoes: tuple[Value, ...] = ()
+    """On `/mcp`, the values that the server was just given."""
+    facts: Facts = field(default_factory=Facts)
 
-    # The request fills these in, for judging its reply.
-    conversation: set[str] = field(default_factory=set)
-    """The `conversation_key` of each common-looking value that belongs to this conversation."""
-    lossy_stand_ins: set[str] = field(default_factory=set)
-    holds_stand_in: bool = False
-    schemas: dict[str, Json] = field(default_factory=dict)
-    """By tool, as the client wrote them. A structured answer's is under the empty name."""
-    forced_tool: str = ""
-    source_edits: dict[str, list[Edit]] = field(default_factory=dict)
-    """How each `SOURCE` text was changed, for moving the offsets of citations back."""
-    sent: dict[str, Json] = field(default_factory=dict)
-    """The body as the provider got it, for a protocol whose replies echo it."""
-    stored_ids_used: set[str] = field(default_factory=set)
-    """Of what the provider stores, and this request reads or continues."""
-    stored_ids_made: set[str] = field(default_factory=set)
-    """Those that the reply has made, until they are recorded as this caller's."""
-    notes: dict[str, Json] = field(default_factory=dict)
-    """What a protocol keeps from the request for its reply."""
+    def knowing(self, facts: Facts) -> "Context":
+        return replace(self, facts=facts)
 
-    @property
-    def reveals(self) -> frozenset[str]:
-        return self.scanner.revealed_classes
+    def uncounted(self) -> "Context":
+        return replace(self, tally=Tally())
+
+    def read(self, text: str) -> Reading:
+        return self.scanner.read(text, self.session.class_of)
+
+    def hits(self, reading: Reading) -> list[Hit]:
+        """All that is known or detected in a text of the reply, not yet merged."""
+        return self.scanner.known(reading, self.session.known, self._applies) + reading.detected
 
     def is_live(self, value: Value) -> bool:
         return value.expires > time.time()
 
-    def is_limited(self, value: Value) -> bool:
-        """Whether a value is looked for only where `conversation` has it."""
-        return value.reach is CONVERSATION and not self.session.named
-
-    def applies(self, value: Value) -> bool:
-        if self.is_limited(value) and conversation_key(value) not in self.conversation:
+    def is_ordinary(self, value: Value) -> bool:
+        """Learned from traffic, and made of words that anyone might use."""
+        if value.reach is REGISTERED or value.cls == STATE_CLASS:
             return False
-        return self.is_live(value)
+        if value.is_ordinary is None:
+            value.is_ordinary = self.scanner.is_ordinary(value.text(TO_SEARCH).strip())
+        return value.is_ordinary
 
-    def hits(self, reading: Reading) -> list[Hit]:
-        """All that is known or detected in a text, not yet merged."""
-        return self.scanner.known(reading, self.session.known, self.applies) + reading.detected
-
-    def authorship_id(self, text: str, hit: Hit) -> str | None:
-        """Of the memo that says that the model made a value up, if its class trusts that."""
-        if self.policy.classes[hit.cls].in_replies != "trust":
-            return None
-        return self.session.memo_id("made up", hit.cls, text[hit.start : hit.end])
+    def is_local(self, value: Value) -> bool:
+        """Whether a value reaches only its own conversation."""
+        if value.reach is CONVERSATION or self.is_ordinary(value):
+            return True
+        return not value.reach and looks_common(value.text(TO_SEARCH).strip())
 
     def safe_name(self, name: str) -> str:
         """A tool's or key's name from traffic, as it may appear in an error or a record."""
-        return (
-            name if _PLAIN_NAME.fullmatch(name) and not self.hits(self.scanner.read(name)) else "*"
-        )
+        return name if _PLAIN_NAME.fullmatch(name) and not self.hits(self.read(name)) else "*"
+
+    def _applies(self, value: Value) -> bool:
+        is_anywhere = self.session.named or not self.is_local(value)
+        is_here = is_anywhere or conversation_key(value.text(TO_SEARCH)) in self.facts.conversation
+        return is_here and self.is_live(value)
 
 
-def conversation_key(value: Value) -> str:
-    return fold(value.text.strip())
+def conversation_key(text: str) -> str:
+    return text.strip().lower()

@@ -1,141 +1,206 @@
-"""Protecting a request: learn from all of it, then replace everywhere."""
+"""Protecting a request: cut it into parts, learn from all of them, then replace everywhere."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from gateway.core.cache import PartCache
-from gateway.core.context import Scope
-from gateway.core.entries import Entries, Entry, Layout
-from gateway.core.history import History
-from gateway.core.parts import Slot, where
-from gateway.core.replace import value_at
-from gateway.core.shapes import PROMPT
+from msgspec import Struct
+
+from gateway.core.cache import KeptPart, outcome_of
+from gateway.core.context import Context, Facts
+from gateway.core.parts import EarlierTurns, PartReader, Slot, where
+from gateway.core.reach import APPLICATION_VOICES, Conversation
+from gateway.core.replace import Outcome, learn_declared, learn_detected
+from gateway.core.shapes import OPAQUE, PROMPT, Shape
 from gateway.core.tally import Stopped
-from gateway.core.tree import REMOVE
+from gateway.core.tree import NESTED, REMOVE, Place
+from gateway.core.values import Value
 from gateway.errors import Refusal
-from gateway.text.exact_json import MAX_DEPTH, Json, TooDeep
+from gateway.text.exact_json import MAX_DEPTH, Json, TooDeep, dump
 
-__all__ = ["Layout", "protect", "too_deep"]
+Members = dict[str, Json]
 
 
-def protect(
-    scope: Scope, cache: PartCache, layout: Layout, body: dict[str, Json], envelope: Json = None
-) -> tuple[dict[str, Json], Json]:
-    """The body and the envelope (the headers, query and path) as the provider may see them.
+class Layout(NamedTuple):
+    """A kind of request. Each member is a part, and so is each turn of the list under `history`."""
 
-    Either is returned itself if nothing in it changed. The session must be committed before they
-    are sent.
-    """
+    name: str
+    shape: dict[Any, Shape]
+    history: str = ""
+
+
+class Protected(Struct, frozen=True):
+    """Nothing of it may be sent if it has refusals, nor before the session is committed."""
+
+    sections: list[Members]
+    """Each is the very object that was given, if nothing in it changed."""
+    facts: Facts
+    spared: frozenset[Value]
+    refusals: list[Refusal]
+
+
+class _Entry(NamedTuple):
+    section: int
+    member: str
+    place: Place
+    kept: KeptPart
+    is_new: bool
+
+
+def protect(context: Context, *sections: tuple[Layout, Members]) -> Protected:
+    """The sections (a body, then perhaps its URL and headers) as the provider may see them."""
     try:
-        entries = Entries(scope, cache, layout, body, envelope)
+        entries = list(_entries(context, sections))
     except (TooDeep, RecursionError):
-        raise too_deep() from None
-    new = [entry for entry in entries.all if entry.is_new]
-    _refuse_secrets_in_prompt(scope, layout, entries.all)
-    for entry in new:
-        entry.protected.learn_declared(scope)
-    for entry in new:
-        if entry.protected.learn_detected(scope):
-            cache.put(entry.key, entry.protected)
-    for entry in entries.all:
-        scope.conversation |= entry.protected.brings
-    changes = _changes(scope, entries.all)
-    if changes and changes[-1][0] is entries.all[-1]:
-        envelope = changes.pop()[1]
-    sent = _assemble(layout, body, changes) if changes else body
-    if entries.history:
-        cache.put(entries.history.key, entries.history.protected)
-    return sent, envelope
+        return Protected([], context.facts, frozenset(), [too_deep()])
+    history = sections[0][0].history
+    closing = next((e for e in reversed(entries) if e.member == history and not e.section), None)
+    refusals = [refusal for entry in entries for refusal in entry.kept.part.refusals]
+    if closing:
+        refusals += closing.kept.part.refusals_if_closing
+        refusals += _secrets_in_prompt(context, closing, entries)
+    if refusals:  # before anything is learned, or sending the request again would get past them
+        return Protected([], context.facts, frozenset(), refusals)
+    conversation = _learn(context, entries)
+    outcomes = [outcome_of(entry.kept, conversation) for entry in entries]
+    return _gathered(conversation, sections, entries, outcomes)
 
 
 def too_deep() -> Refusal:
-    return Refusal(
-        "request_too_large", f"The request is nested past {MAX_DEPTH} levels. Flatten it."
+    message = f"The request is nested past {MAX_DEPTH} levels. Flatten it."
+    return Refusal("request_too_large", message)
+
+
+def _entries(context: Context, sections: tuple[tuple[Layout, Members], ...]) -> Iterator[_Entry]:
+    earlier = EarlierTurns()
+    for number, (layout, members) in enumerate(sections):
+        for member, given in members.items():
+            shape = layout.shape.get(member)
+            if shape is OPAQUE and type(given) not in NESTED:
+                continue
+            parts: list[tuple[Place, Json]] = [((), {member: given})]
+            if shape and member == layout.history and type(given) is list:
+                parts = [((member, index), turn) for index, turn in enumerate(given)]
+            for place, value in parts:
+                key = context.session.serial, layout.name, member if place else "", dump(value)
+                kept = found = context.cache.get(context, key, earlier)
+                if kept is None:
+                    reader = PartReader(context, value, place, earlier)
+                    reader.read(value, shape if shape and place else layout.shape, place)
+                    kept = KeptPart(key, reader.part)
+                earlier.add(kept.part)
+                yield _Entry(number, member, place, kept, found is None)
+
+
+def _learn(context: Context, entries: list[_Entry]) -> Conversation:
+    new = [(e.kept, learn_declared(context, e.kept.part)) for e in entries if e.is_new]
+    for kept, learned in new:
+        learn_detected(context, kept.part, learned)
+        kept.learned = learned
+        context.cache.put(context, kept)
+    opening = next((e.kept.key for e in entries if _is_a_turn(e.kept)), None)
+    conversation = Conversation(
+        context, set(context.facts.conversation), set(), set(), hash(opening)
     )
-
-
-def _refuse_secrets_in_prompt(scope: Scope, layout: Layout, entries: list[Entry]) -> None:
-    """Before anything is learned, or sending the request again would get past this."""
-    for last in reversed(entries):
-        if last.member == layout.history:
-            break
-    else:
-        return
-    strangers: dict[str, str] = {}
-    for slot in last.protected.part.slots if last.is_new else ():
-        if slot.role is PROMPT and slot.reading.detected:
-            strangers.update(_unknown_secrets(scope, slot))
-    if not strangers:
-        return
     for entry in entries:
-        for slot in entry.protected.part.slots:
-            is_prompt = entry is last and slot.role is PROMPT
+        if (taught := entry.kept.learned) and taught.values:
+            conversation.own.update(taught.values)
+            conversation.keys.update(taught.local_keys)
+            conversation.in_instructions.update(taught.in_instructions)
+    return conversation
+
+
+def _gathered(
+    conversation: Conversation,
+    sections: tuple[tuple[Layout, Members], ...],
+    entries: list[_Entry],
+    outcomes: list[Outcome],
+) -> Protected:
+    context, inherited = conversation.context, conversation.context.facts
+    replaced, spared, refusals = set(conversation.own), set[Value](), list[Refusal]()
+    lossy, schemas = set(inherited.lossy_stand_ins), dict(inherited.schemas)
+    holds_stand_in, source_edits = inherited.holds_stand_in, dict(inherited.source_edits)
+    changes: list[list[tuple[_Entry, Json]]] = [[] for _ in sections]
+    for entry, outcome in zip(entries, outcomes, strict=True):
+        part = entry.kept.part
+        if outcome.stopped or outcome.spared:
+            context.tally.stopped.update(outcome.stopped)
+            refusals += outcome.refusals
+            replaced |= outcome.replaced
+            spared |= outcome.spared
+            lossy |= outcome.lossy_stand_ins
+            source_edits |= outcome.source_edits
+        if outcome.stopped or (entry.kept.learned and entry.kept.learned.carries_token):
+            holds_stand_in = True
+        if part.schemas or part.uninspected:
+            schemas |= part.schemas
+            context.tally.uninspected.update(part.uninspected)
+        if outcome.value is not part.value:
+            changes[entry.section].append((entry, outcome.value))
+        if outcome.unchanged_lines and not context.session.named:
+            _note_sent(conversation, entry.kept, outcome)
+    sent = [_assembled(given, new) for (_, given), new in zip(sections, changes, strict=True)]
+    facts = Facts(frozenset(conversation.keys), frozenset(replaced), frozenset(lossy),
+                  holds_stand_in, schemas, inherited.forced_tool, source_edits)  # fmt: skip
+    return Protected([] if refusals else sent, facts, frozenset(spared), refusals)
+
+
+def _note_sent(conversation: Conversation, kept: KeptPart, outcome: Outcome) -> None:
+    noted = kept.noted_for = kept.noted_for or set()
+    if len(noted) < 2 and conversation.opening not in noted:
+        noted.add(conversation.opening)
+        conversation.note_sent(outcome.unchanged_lines)
+
+
+def _is_a_turn(kept: KeptPart) -> bool:
+    return any(slot.voice not in APPLICATION_VOICES for slot in kept.part.slots)
+
+
+def _assembled(given: Members, changes: list[tuple[_Entry, Json]]) -> Members:
+    if not changes:
+        return given
+    turns = {entry.place: new for entry, new in changes if entry.place}
+    members = {entry.member: new for entry, new in changes if not entry.place}
+    sent: Members = {}
+    for member, value in given.items():
+        if turns and member == next(iter(turns))[0]:
+            value = [turns.get((member, index), turn) for index, turn in enumerate(value)]
+            value = [turn for turn in value if turn is not REMOVE]
+        sent |= members.get(member, {member: value})  # its key may have changed too
+    return sent
+
+
+def _secrets_in_prompt(context: Context, closing: _Entry, entries: list[_Entry]) -> list[Refusal]:
+    """A credential that the closing user message alone holds, and nothing declares or knows."""
+    strangers: dict[str, str] = {}
+    for slot in closing.kept.part.slots if closing.is_new else ():
+        if slot.leaf.role is PROMPT and slot.reading.detected:
+            strangers.update(_unknown_secrets(context, slot))
+    for entry in entries if strangers else ():
+        for slot in entry.kept.part.slots:
+            is_prompt = entry is closing and slot.leaf.role is PROMPT
             for hit in slot.declared if is_prompt else slot.declared + slot.reading.detected:
-                strangers.pop(value_at(slot.reading.text, hit).text, None)
-    for cls in strangers.values():
-        scope.tally.stopped[Stopped("request", cls, "refused")] += 1
-        raise Refusal(
-            "credential_in_prompt",
-            f"The last user message, in {where(last.place)}, holds a value of class {cls}, so the"
-            " request was not sent. Remove the value and send the message again, or set"
-            f" `classes: {{{cls}: {{in_prompt: tokenize}}}}` in the policy.",
+                strangers.pop(context.scanner.meaning_of(slot.reading.text, hit).text, None)
+    refusals = []
+    for cls in dict.fromkeys(strangers.values()):
+        context.tally.stopped[Stopped("request", cls, "refused")] += 1
+        message = (
+            f"The last user message, in {where(closing.place)}, holds a value of class {cls}, so"
+            " the request was not sent. Remove the value and send the message again, or set"
+            f" `classes: {{{cls}: {{in_prompt: tokenize}}}}` in the policy."
         )
+        refusals.append(Refusal("credential_in_prompt", message))
+    return refusals
 
 
-def _unknown_secrets(scope: Scope, slot: Slot) -> Iterator[tuple[str, str]]:
-    reading, classes = slot.reading, scope.policy.classes
-    if secrets := [hit for hit in reading.detected if classes[hit.cls].in_prompt == "refuse"]:
-        known = scope.scanner.known(reading, scope.session.known, scope.is_live)
-        covered = scope.scanner.merge(known + slot.declared)
+def _unknown_secrets(context: Context, slot: Slot) -> Iterator[tuple[str, str]]:
+    reading, scanner, classes = slot.reading, context.scanner, context.policy.classes
+    if secrets := [
+        h for h in reading.detected if h.certain and classes[h.cls].in_prompt == "refuse"
+    ]:
+        known = scanner.known(reading, context.session.known, context.is_live)
+        covered = scanner.merge(known + slot.declared)
         for hit in secrets:
             index = bisect_right(covered, hit.start, key=lambda other: other.start)
             if not index or covered[index - 1].end < hit.end:
-                yield value_at(reading.text, hit).text, hit.cls
-
-
-def _changes(scope: Scope, entries: list[Entry]) -> list[tuple[Entry, Json]]:
-    """The parts that are not sent as they came. The scope is told what each part holds."""
-    changes = []
-    stopped = scope.tally.stopped
-    for entry in entries:
-        protected = entry.protected
-        part = protected.part
-        outcome = protected.outcome(scope, entry.place)
-        if outcome.stopped:
-            for what, count in outcome.stopped.items():
-                stopped[what] = stopped.get(what, 0) + count
-            scope.lossy_stand_ins |= outcome.lossy_stand_ins
-            scope.source_edits |= outcome.source_edits
-        if outcome.stopped or protected.carries_token:
-            scope.holds_stand_in = True
-        if part.schemas:
-            scope.schemas |= part.schemas
-        if part.uninspected:
-            scope.tally.uninspected.update(part.uninspected)
-        if outcome.value is not part.value:
-            changes.append((entry, outcome.value))
-    return changes
-
-
-def _assemble(
-    layout: Layout, body: dict[str, Json], changes: list[tuple[Entry, Json]]
-) -> dict[str, Json]:
-    sent = body.copy()
-    turns: dict[int, Json] = {}
-    for entry, change in changes:
-        if type(entry.protected) is History:
-            turns |= change
-        elif entry.place:
-            turns[entry.place[1]] = change
-        elif entry.member in change:
-            sent |= change
-        else:  # its own key has changed, or it is left out
-            members = (change if key == entry.member else {key: sent[key]} for key in sent)
-            sent = {key: value for member in members for key, value in member.items()}
-    if turns:
-        items = sent[layout.history] = body[layout.history].copy()
-        for index, change in turns.items():
-            items[index] = change
-        if REMOVE in turns.values():
-            sent[layout.history] = [item for item in items if item is not REMOVE]
-    return sent
+                yield scanner.meaning_of(reading.text, hit).text, hit.cls

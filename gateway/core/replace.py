@@ -1,83 +1,245 @@
-"""From a hit to the value that it is, and to the stand-in that takes its place."""
+"""The two passes over a part: learn its values, then replace every value that is known by then."""
 
-import re
-from bisect import bisect_right
+from collections import Counter
 
-from gateway.core.context import Scope
-from gateway.core.hits import DETECTED, OWN_SECRET, Hit
+from msgspec import Struct, field
+
+from gateway.core.context import Context, conversation_key
+from gateway.core.hits import DETECTED, Hit, is_secret, label_of
+from gateway.core.parts import Part, Slot, unscannable
+from gateway.core.reach import APPLICATION_VOICES, Conversation, Question
+from gateway.core.shapes import SOURCE
 from gateway.core.stand_ins import HIDDEN, hint_text, masked, token_text
-from gateway.core.values import NOWHERE, Value, learned_reach
-from gateway.finding.fields import bare_numbers
-from gateway.text.literals import NUMBER, layers_of, string_depth
+from gateway.core.tally import Stopped
+from gateway.core.tree import REMOVE, edited
+from gateway.core.values import (
+    CONVERSATION,
+    NOWHERE,
+    REGISTERED,
+    TO_SEARCH,
+    Plaintext,
+    Reach,
+    Value,
+    learned_reach,
+)
+from gateway.errors import Refusal
+from gateway.text.exact_json import Json
+from gateway.text.spans import Edit, splice
+from gateway.work.deadline import checkpoint
 
-_NUMBER = re.compile(NUMBER)
-_LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
-_AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
-
-
-def value_at(text: str, hit: Hit, *, bare: bool = False) -> Value:
-    """`bare` says that the hit is a whole unquoted number."""
-    written = text[hit.start : hit.end]
-    known = hit.known
-    if hit.field:
-        meant, literal = hit.field.value, hit.field.literal
-    else:
-        meant, literal = written, bare
-        if "\\" in written and not (known and known.text == written):
-            meant = layers_of(written, most=string_depth(text, hit.start))[-1]
-        elif known and known.literal and written == known.text:
-            literal = not text.endswith(('"', "'"), 0, hit.start)
-        if meant.startswith("-----") and 0 < len(_LINE_NUMBER.findall(meant)) == meant.count("\n"):
-            # A file viewer numbered the lines. Written back, the numbers would ruin a private key.
-            meant = written = _LINE_NUMBER.sub("", meant)
-    reach = NOWHERE if known else learned_reach(meant)
-    return Value(hit.cls, meant, reach, literal, "" if meant == written else written)
+_LEARNS = ("replace", "learn", "collect")
+_LONGEST_LINE = 2000
+TOOL_RESULT = "tool_result"
+"""The class under which the leaves that `result.allow` hides are counted."""
 
 
-def stand_in(scope: Scope, value: Value) -> str:
+class Learned(Struct):
+    """What the first pass made of a part."""
+
+    stand_ins: dict[Slot, dict[tuple[int, int, str], str]] = field(default_factory=dict)
+    """Of the values that were learned in each slot, by span and class."""
+    values: set[Value] = field(default_factory=set)
+    """Those that were learned here, or whose tokens stand here."""
+    local_keys: set[str] = field(default_factory=set)
+    in_instructions: set[str] = field(default_factory=set)
+    carries_token: bool = False
+    carries_unknown_token: bool = False
+
+
+class Outcome(Struct):
+    """What the second pass made of a part: the part as it is sent, and what that rests on."""
+
+    version: int
+    """Of the session's index, when the part was last checked against it."""
+    value: Json = None
+    stopped: Counter[Stopped] = field(default_factory=Counter)
+    refusals: list[Refusal] = field(default_factory=list)
+    lossy_stand_ins: set[str] = field(default_factory=set)
+    source_edits: dict[str, list[Edit]] = field(default_factory=dict)
+    replaced: set[Value] = field(default_factory=set)
+    spared: set[Value] = field(default_factory=set)
+    """Known values that stand here, and that `reach.py` says to leave."""
+    answers: dict[Question, bool] = field(default_factory=dict)
+    unchanged_lines: set[str] = field(default_factory=set)
+    """Of instructions."""
+
+
+def stand_in(
+    context: Context, value: Plaintext, reach: Reach = NOWHERE
+) -> tuple[str, Value | None]:
     """A token's value is put in the vault here, so no token exists that cannot be restored."""
-    mode = scope.scanner.modes[value.cls]
+    mode = context.scanner.modes[value.cls]
+    token_id, held = context.session.hold(value, reach) if mode == "token" or reach else ("", None)
     if mode == "token":
-        return token_text(value.cls, scope.session.hold(value))
+        return token_text(value.cls, token_id), held
     if mode == "masked":
-        return masked(value.text)
-    return hint_text(scope.policy, value.cls) if mode == "hint" else HIDDEN
+        return masked(value.text), held
+    return hint_text(context.policy, value.cls) if mode == "hint" else HIDDEN, held
 
 
-def stand_in_for(scope: Scope, text: str, hit: Hit, *, bare: bool = False) -> str:
-    if hit.known and scope.session.is_due(hit.known.expires):
-        scope.session.hold(hit.known)
-    value = value_at(text, hit, bare=bare)
-    if hit.origin is DETECTED or hit.known:
-        value.reach = NOWHERE  # learning is the first pass's business
-    return stand_in(scope, value)
+def stand_in_for(context: Context, text: str, hit: Hit, *, bare: bool = False) -> str:
+    if hit.known:
+        context.session.keep(hit.known)
+    return stand_in(context, context.scanner.meaning_of(text, hit, bare=bare))[0]
 
 
-def label_of(cls: str) -> str:
-    """The class as metrics and messages name it."""
-    return "credential" if cls == OWN_SECRET else cls
+def learn_declared(context: Context, part: Part) -> Learned:
+    learned = Learned()
+    for slot in part.slots:
+        if slot.declared and slot.use in _LEARNS:
+            for hit in slot.declared:
+                value = context.scanner.meaning_of(slot.reading.text, hit)
+                _learn(context, learned, slot, hit, value)
+    return learned
 
 
-class BareNumbers:
-    """The unquoted numbers of JSON inside a text. A stand-in for one needs quotes."""
+def learn_detected(context: Context, part: Part, learned: Learned) -> None:
+    """After `learn_declared` on every part, so that a declared address isn't also an email."""
+    scanner = context.scanner
+    for slot in part.slots:
+        reading = slot.reading
+        if reading.detected and slot.use in _LEARNS:
+            for hit in scanner.merge(reading.detected):
+                if hit[:3] not in learned.stand_ins.get(slot, ()):
+                    value = scanner.meaning_of(reading.text, hit, bare=_is_number(slot))
+                    if not _is_outranked(context, value):
+                        _learn(context, learned, slot, hit, value)
+        for token in reading.tokens:
+            learned.carries_token = True
+            if carried := context.session.value_of(token.id):
+                _join_conversation(context, learned, slot, carried)
+            else:
+                learned.carries_unknown_token = True
 
-    __slots__ = ("_numbers", "_text")
 
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._numbers: list[tuple[int, int, str]] | None = None
+def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outcome:
+    outcome = Outcome(conversation.context.session.known.version)
+    edits = part.edits.copy()
+    collected: dict[Slot, list[Edit]] = {}
+    if part.hidden_leaves:
+        outcome.stopped[Stopped("request", TOOL_RESULT, "hidden")] = part.hidden_leaves
+        outcome.lossy_stand_ins.add(HIDDEN)
+    for slot in part.slots:
+        stand_ins = learned.stand_ins.get(slot) or {}
+        if slot.use == "learn" or not (hits := _hits(conversation, slot, stand_ins, outcome)):
+            continue
+        checkpoint()
+        if slot.use in ("replace", "collect"):
+            collected[slot] = _edits(conversation.context, slot, hits, stand_ins, outcome)
+            if slot.use == "replace":
+                edits.append((slot.leaf.place, splice(slot.reading.text, collected[slot])))
+        elif slot.use == "refuse":
+            outcome.stopped[Stopped("request", cls := label_of(hits[0].cls), "refused")] += 1
+            reason = f"a value of class {cls} stands where it cannot be replaced. Remove it"
+            outcome.refusals.append(unscannable(part.place, reason))
+        else:
+            outcome.stopped[Stopped("request", label_of(hits[0].cls), "dropped")] += 1
+            edits.append((slot.leaf.place, REMOVE))
+    for place, slots, rebuild in part.documents:
+        if any(slot in collected for slot in slots):
+            edits.append((place, rebuild([collected.get(slot, []) for slot in slots])))
+    outcome.value = edited(part.value, edits, len(part.place))
+    return outcome
 
-    def around(self, hit: Hit) -> tuple[Hit, str]:
-        """The hit, widened to the number that it lies in, and the quote to put round it."""
-        text = self._text
-        if hit.field:
-            return hit, hit.field.quote
-        if not (_NUMBER.fullmatch(text, hit.start, hit.end) and _AFTER_NUMBER.match(text, hit.end)):
-            return hit, ""
-        if self._numbers is None:
-            self._numbers = bare_numbers(text)
-        index = bisect_right(self._numbers, hit.start, key=lambda number: number[0]) - 1
-        if index < 0 or self._numbers[index][1] < hit.end:
-            return hit, ""
-        start, end, quote = self._numbers[index]
-        return hit._replace(start=start, end=end), quote
+
+def _learn(context: Context, learned: Learned, slot: Slot, hit: Hit, value: Plaintext) -> None:
+    checkpoint()
+    shown, held = stand_in(context, value, min(learned_reach(value.text), hit.furthest))
+    learned.stand_ins.setdefault(slot, {})[hit[:3]] = shown
+    if held:
+        _join_conversation(context, learned, slot, held)
+
+
+def _join_conversation(context: Context, learned: Learned, slot: Slot, value: Value) -> None:
+    text = value.text(TO_SEARCH)
+    keys = [conversation_key(text)] if context.is_local(value) else []
+    if value not in learned.values or slot.voice == "instructions":
+        for piece in context.scanner.parts_of(value.cls, text):
+            context.session.hold(Plaintext(value.cls, piece), CONVERSATION)
+            keys.append(conversation_key(piece))
+    learned.values.add(value)
+    learned.local_keys.update(keys)
+    if slot.voice == "instructions":
+        learned.in_instructions.update(keys, [conversation_key(text)])
+
+
+def _is_outranked(context: Context, value: Plaintext) -> bool:
+    """Whether the value is searched for everywhere already, under a class that would win."""
+    ranks = context.scanner.ranks
+    # Between equals, one that was a number wins, so that it is restored as a number.
+    return any(
+        (ranks.get(twin.cls, ()), twin.literal) > (ranks[value.cls], False)
+        and context.is_live(twin)
+        and not context.is_local(twin)
+        for twin in context.scanner.twins_of(value.text, context.session.known)
+    )
+
+
+def _hits(
+    conversation: Conversation,
+    slot: Slot,
+    learned_here: dict[tuple[int, int, str], str],
+    outcome: Outcome,
+) -> list[Hit]:
+    context, reading, voice = conversation.context, slot.reading, slot.voice
+    hits, changed_lines = [], set()
+    for hit in context.scanner.known(reading, context.session.known, context.is_live, learned_here):
+        value = hit.known
+        assert value
+        if voice in APPLICATION_VOICES or context.is_local(value):
+            line = _line_at(reading.text, hit.start) if voice == "instructions" else ""
+            question = value, voice, line
+            outcome.answers[question] = conversation.is_reached(*question)
+            if not outcome.answers[question]:
+                outcome.spared.add(value)
+                continue
+            changed_lines.add(line if value.reach is not REGISTERED else "")
+        outcome.replaced.add(value)
+        hits.append(hit)
+    if voice == "instructions":
+        outcome.unchanged_lines |= set(_lines(reading.text)) - changed_lines
+    if (slot.echoes or context.echoes) and voice != "structure":
+        hits += context.scanner.echoes(reading, (*slot.echoes, *context.echoes))
+    detected = reading.detected
+    if slot.use == "drop if known":
+        detected = list(filter(is_secret, detected))
+    return context.scanner.merge(hits + detected + slot.declared)
+
+
+def _edits(
+    context: Context,
+    slot: Slot,
+    hits: list[Hit],
+    learned_here: dict[tuple[int, int, str], str],
+    outcome: Outcome,
+) -> list[Edit]:
+    text, scanner, is_number = slot.reading.text, context.scanner, _is_number(slot)
+    whole = [(hits[0]._replace(start=0, end=len(text)), "")]
+    edits: list[Edit] = []
+    for hit, quote in whole if is_number else scanner.with_quotes(text, hits):
+        if edits and hit.start < edits[-1][1]:
+            continue  # a second hit in the same number
+        shown = learned_here.get(hit[:3]) if hit.origin is not DETECTED or not quote else None
+        shown = shown or stand_in_for(context, text, hit, bare=is_number or bool(quote))
+        outcome.stopped[Stopped("request", label_of(hit.cls), scanner.modes[hit.cls])] += 1
+        if scanner.modes[hit.cls] != "token":
+            outcome.lossy_stand_ins.add(shown)
+        edits.append((hit.start, hit.end, quote + shown + quote))
+    if slot.leaf.role is SOURCE:
+        outcome.source_edits[text] = edits
+    return edits
+
+
+def _is_number(slot: Slot) -> bool:
+    return not isinstance(slot.leaf.value, str)
+
+
+def _lines(text: str) -> list[str]:
+    """A long line counts as several, so that what is kept of a hit is small."""
+    lines = text.split("\n")
+    return [ln[at : at + _LONGEST_LINE] for ln in lines for at in range(0, len(ln), _LONGEST_LINE)]
+
+
+def _line_at(text: str, position: int) -> str:
+    start = position - (position - text.rfind("\n", 0, position) - 1) % _LONGEST_LINE
+    return text[start : start + _LONGEST_LINE].partition("\n")[0]

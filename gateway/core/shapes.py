@@ -29,10 +29,6 @@ class Text(Struct, frozen=True, eq=False):
     explains: bool = False
     """What follows a field's name may explain the field, and then is not its value."""
 
-    @property
-    def common(self) -> bool:
-        return self.voice != "structure"
-
 
 TEXT = Text()
 PROMPT = Text("user")

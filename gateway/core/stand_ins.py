@@ -1,15 +1,19 @@
 """What the model sees in a value's place, and recognising that when it comes back."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gateway.policy.model import Policy
-from gateway.text.views import View
 
 HIDDEN = "[hidden]"
 TOKEN = re.compile(r"\[\[p:([a-z0-9_]+):([a-z0-9]{12})\]\]")
+TOKEN_ID = re.compile(r"(?<![A-Za-z0-9])[a-z0-9]{12}(?![A-Za-z0-9])")
+_LONGEST_OPENING = 70
 _UNSAFE_IN_MASK = re.compile(r"[^\w@.+ -]")
+
+ClassOfId = Callable[[str], str | None]
+"""The class of the value that the session holds under an id, if it holds one."""
 
 
 class Token(NamedTuple):
@@ -23,13 +27,29 @@ def token_text(cls: str, token_id: str) -> str:
     return f"[[p:{cls}:{token_id}]]"
 
 
-def tokens_in(text: str, view: View | None) -> Iterator[Token]:
-    """Every well-formed token. One that comes back escaped is still that token."""
-    for token in TOKEN.finditer(view.text if view else text):
-        start, end = view.raw_span(*token.span()) if view else token.span()
-        if text.endswith(token[0], start, end):  # a backslash before it belongs to a path
-            start = end - len(token[0])
-        yield Token(start, end, token[1], token[2])
+def tokens_in(text: str, class_of: ClassOfId | None) -> Iterator[Token]:
+    """Each well-formed token, and each exact id that is held, with what is left of its wrapping."""
+    if class_of is None:
+        yield from (Token(*token.span(), token[1], token[2]) for token in TOKEN.finditer(text))
+        return
+    floor = 0
+    for found in TOKEN_ID.finditer(text):
+        start, end = found.span()
+        cls = class_of(found[0])
+        if start < floor or not (cls or text.startswith("]]", end)):
+            continue
+        before = text[max(floor, start - _LONGEST_OPENING) : start]
+        opening = re.search(rf"\[{{0,2}}(?:\bp:(?:(\w*):)?|\b{cls}:|(?<!\w):)?\Z", before, re.ASCII)
+        assert opening
+        if not (cls or (opening[0].startswith("[[p:") and opening[1])):
+            continue
+        closing = text.startswith("]", end) + text.startswith("]]", end)
+        if opening[0] + "]" * closing in ("[", "]"):  # a lone bracket is a list's
+            yield Token(start, floor := end, cls or "", found[0])
+        else:
+            yield Token(
+                start - len(opening[0]), floor := end + closing, cls or opening[1], found[0]
+            )
 
 
 def masked(text: str) -> str:

@@ -1,7 +1,6 @@
-"""What the guard did in one exchange, in words that are safe to log."""
+"""What was done in one exchange, in words that are safe to log."""
 
 from collections import Counter
-from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -22,6 +21,8 @@ class Flow(NamedTuple):
     path: str
     cls: str
     outcome: FlowOutcome
+    within: str | None = None
+    """For one that is refused as unbound: what its binding would have to say."""
 
 
 class CallRecord(Struct):
@@ -34,12 +35,8 @@ class CallRecord(Struct):
     flows: list[Flow] = field(default_factory=list)
 
 
-_counter = partial(dict.__new__, Counter)
-"""Counter's own constructor is slow, and each request makes three."""
-
-
 class Tally(Struct):
-    stopped: Counter[Stopped] = field(default_factory=_counter)
-    revealed: Counter[str] = field(default_factory=_counter)
-    uninspected: Counter[str] = field(default_factory=_counter)
+    stopped: Counter[Stopped] = field(default_factory=Counter)
+    revealed: Counter[str] = field(default_factory=Counter)
+    uninspected: Counter[str] = field(default_factory=Counter)
     calls: list[CallRecord] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""A sensitive value, and how far it is looked for."""
+"""A sensitive value, how far it is looked for, and the grant that it takes to read it."""
 
 import re
 from enum import IntEnum
@@ -21,47 +21,68 @@ _COMMON = re.compile(rf"[^\W\d_{UNSPACED}]{{1,12}}|[-+]?(?:[.,]?[0-9]){{1,7}}|[{
 
 class Reach(IntEnum):
     NOWHERE = 0
-    """Too short to hunt for, or another spelling of a value that is hunted already."""
+    """Too short to search for, or another spelling of a value that is searched for already."""
     CONVERSATION = 1
     SESSION = 2
     REGISTERED = 3
 
 
 NOWHERE, CONVERSATION, SESSION, REGISTERED = Reach
-"""An enum's attributes are slow to read."""
 
 
-class Value(Struct, eq=False, gc=False):
-    """Hidden from the garbage collector, which would stall every stream to walk a million."""
+class Grant(Struct, frozen=True):
+    """Leave to read a value. Besides the two below, only `release.py` makes one."""
+
+    purpose: str
+
+
+TO_SEARCH = Grant("to compare it with a text, which gives spans or a yes or no")
+TO_STORE = Grant("to encrypt it for the vault")
+
+
+class Plaintext(Struct, frozen=True, gc=False):
+    """A value in the open: just read from traffic, or released by a decision."""
 
     cls: str
     text: str
-    reach: Reach
     literal: bool = False
-    """`text` is the JSON of a number or a boolean."""
+    """`text` is JSON, such as a number."""
     spelling: str = ""
     """How it stood inside a quoted string, where escapes made that differ from `text`."""
+
+    def __repr__(self) -> str:
+        return f"<Plaintext of {self.cls}>"
+
+
+class Value(Struct, eq=False, gc=False):
+    """A value that is held. The garbage collector skips it, or a million would stall a stream."""
+
+    cls: str
+    _text: str
+    reach: Reach
+    literal: bool = False
+    _spelling: str = ""
     expires: float = inf
+    is_ordinary: bool | None = None
+    """Judged when first asked: see `reach.py`."""
+
+    def text(self, grant: Grant) -> str:
+        return self._text
+
+    def plaintext(self, grant: Grant) -> Plaintext:
+        return Plaintext(self.cls, self._text, self.literal, self._spelling)
 
     def __repr__(self) -> str:
         return f"<Value of {self.cls}>"
 
 
-class Plaintext(Struct, frozen=True):
-    """A value that a decision has released."""
-
-    cls: str
-    text: str
-    literal: bool = False
-    spelling: str = ""
-
-
 def looks_common(text: str) -> bool:
+    """One short word or number."""
     return len(text) <= 16 and _COMMON.fullmatch(text) is not None
 
 
 def learned_reach(text: str) -> Reach:
-    """How far to look for a value that nobody registered."""
+    """The furthest that a value can reach, if nobody registered it."""
     text = text.strip()
     if len(text) > 16:
         return SESSION if any(map(str.isalnum, text)) else NOWHERE

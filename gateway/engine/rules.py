@@ -1,13 +1,35 @@
 """A policy with all that is built from it. A request keeps the one that it started with."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+from gateway.core import shapes
 from gateway.core.cache import PartCache
-from gateway.core.context import Scope
+from gateway.core.context import Context
+from gateway.core.interfaces import Session
+from gateway.core.last_check import LastCheck
+from gateway.core.parts import PartReader, unscannable
 from gateway.core.tally import Tally
+from gateway.core.tree import Leaf
 from gateway.finding.scanner import Scanner
+from gateway.outbound import attachments, calls, results, tool_schemas
 from gateway.policy.model import Policy
-from gateway.vault.session import Session
+from gateway.workflow.state import State
+
+
+def _read_unscannable(reader: PartReader, leaf: Leaf) -> None:
+    assert isinstance(leaf.role, shapes.Unscannable)
+    reader.part.refusals.append(unscannable(reader.part.place, leaf.role.reason))
+
+
+_READERS: dict[type, Callable[[PartReader, Leaf], None]] = {
+    shapes.Text: calls.read_said,
+    shapes.Arguments: calls.read_arguments,
+    shapes.Signed: calls.read_signed,
+    shapes.Result: results.read_result,
+    shapes.Schema: tool_schemas.read_schema,
+    shapes.Attachment: attachments.read_attachment,
+    shapes.Unscannable: _read_unscannable,
+}
 
 
 class Guard:
@@ -15,6 +37,13 @@ class Guard:
         self.policy = policy
         self.scanner = Scanner(policy, own_secrets)
         self.cache = PartCache()
+        self.last_check = LastCheck(self.scanner.registered_values)
 
-    def scope(self, session: Session, tally: Tally, node: str | None = None) -> Scope:
-        return Scope(self.policy, self.scanner, session, tally, node)
+    def context(
+        self, session: Session, tally: Tally, node: str | None = None, mcp_server: str | None = None
+    ) -> Context:
+        policy, scanner = self.policy, self.scanner
+        state = State(policy, scanner, session, node)
+        return Context(
+            policy, scanner, self.cache, _READERS, session, state, tally, node, mcp_server
+        )

@@ -1,7 +1,7 @@
 """The one scanner. Requests, replies, streams and tool calls are all read through it."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from fnmatch import translate
 
@@ -10,23 +10,27 @@ from gateway.core.hits import (
     KNOWN,
     OWN_SECRET,
     Hit,
-    around,
     is_secret,
     merged,
-    unviewed,
 )
-from gateway.core.stand_ins import Token, fixed_stand_ins, tokens_in
-from gateway.core.values import Reach, Value, looks_common
-from gateway.finding import detectors, headed
+from gateway.core.interfaces import Reading, Setting
+from gateway.core.stand_ins import ClassOfId, fixed_stand_ins, tokens_in
+from gateway.core.tree import Leaf
+from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
+from gateway.finding import detectors, headed, meaning, ordinary
 from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import Names
+from gateway.finding.overlaps import around, unviewed
 from gateway.finding.patterns import UserPattern
+from gateway.finding.requests import RequestReader, declared_class
 from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
 from gateway.index.known import KnownValues, openings_of
+from gateway.index.summary import Summary
 from gateway.policy.model import Mode, Policy
 from gateway.text import encoded
 from gateway.text.encoded import encoded_runs
+from gateway.text.exact_json import Json
 from gateway.text.literals import string_depth
 from gateway.text.spans import Span
 from gateway.text.views import View, decoded, single_spaced
@@ -35,38 +39,12 @@ CONTEXT = detectors.CONTEXT
 _BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) for n in range(4))
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
 _LONGEST_SIGN = 8000
+_SHORTEST_JOINED = 5
+"""A shorter value is an echo only where it is a whole word."""
 _AFTER_ESCAPE_MARK = re.compile(r"(?s)[\\%&]([A-Za-z0-9][^\W_]*+)(?=(.?))").findall
 _RUN = "".join(map(chr, range(0x21, 0x7F))) + "\x1b"  # which opens a terminal's colour code
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
-
-
-class Reading:
-    """What a text holds, whichever session reads it."""
-
-    __slots__ = ("detected", "signs", "text", "tokens", "view")
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.view = view = decoded(text)
-        self.tokens: list[Token] = []
-        self.detected: list[Hit] = []
-        self.signs = 0
-        """Which searches can find anything in the text as it reads: see `haystack.SIGNS`."""
-        plain = view.text if view else text
-        if "[" in plain and "[[p:" in plain:  # one character is far quicker to rule out
-            self.tokens += tokens_in(text, view)
-
-    def forms(self) -> list[str]:
-        """Every text in which known values are looked for."""
-        forms = [self.text, self.view.text] if self.view else [self.text]
-        if self.signs & _BASE64:
-            forms += [run[2] for run in encoded_runs(forms[-1])]
-        return forms
-
-    @property
-    def may_have_fields(self) -> bool:
-        return bool(self.signs & _FIELD_NAME or self.view)
 
 
 Applies = Callable[[Value], bool]
@@ -74,16 +52,22 @@ Applies = Callable[[Value], bool]
 
 
 class Scanner:
+    """See `core.interfaces` for what each method promises."""
+
+    meaning_of = staticmethod(meaning.meaning_of)
+    with_quotes = staticmethod(meaning.with_quotes)
+    is_ordinary = staticmethod(ordinary.is_ordinary)
+
     def __init__(self, policy: Policy, own_secrets: Iterable[str] = ()) -> None:
         classes = policy.classes
-        self.ranks = {**policy.ranks, OWN_SECRET: (3, 0, 0)}
-        self.modes: dict[str, Mode] = {name: rule.mode for name, rule in classes.items()}
-        self.modes[OWN_SECRET] = "hidden"
+        self.ranks: Mapping[str, tuple[float, int, int]] = {**policy.ranks, OWN_SECRET: (3, 0, 0)}
+        modes: dict[str, Mode] = {name: rule.mode for name, rule in classes.items()}
+        self.modes: Mapping[str, Mode] = modes | {OWN_SECRET: "hidden"}
         self.fields = FieldFinder({f: name for name, c in classes.items() for f in c.fields})
         self.fixed_stand_ins = fixed_stand_ins(policy)
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
-        self.trusts_replies = any(rule.in_replies == "trust" for rule in classes.values())
-        self.registered = KnownValues(_registered(policy, own_secrets))
+        self.registered_values = list(_registered(policy, own_secrets))
+        self.registered = KnownValues(self.registered_values)
         self.names = _names(policy)
         # An empty sign matches every text. Hundreds of names would not fit in one automaton.
         field_sign = self.fields.sign if len(self.fields.sign) < _LONGEST_SIGN else b""
@@ -107,27 +91,61 @@ class Scanner:
         }
         self._fixed = re.compile("|".join(map(re.escape, self.fixed_stand_ins)))
 
-    def read(self, text: str, *, names: bool = False) -> Reading:
-        reading = Reading(text)
-        view = reading.view
+    def read(self, text: str, class_of: ClassOfId | None = None, *, names: bool = False) -> Reading:
+        view = decoded(text)
         plain = view.text if view else text
+        reading = Reading(text, plain, view=view)
         spans, reading.signs = self._detectors.survey(plain)
         for pattern in self._patterns:
             spans += pattern.find(plain)
         if names and self.names and not plain.isdigit():
             spans += self.names.find(plain)
         hits = reading.detected
-        for start, end, cls in spans:
+        for span in spans:
+            start, end, cls = span
             if not (self._allowed and self.allows(cls, plain[start:end])):
                 if view:
                     start, end = view.raw_span(start, end)
-                hits.append(Hit(start, end, cls, DETECTED))
+                is_certain = cls != "credential" or isinstance(span, detectors.Certain)
+                hits.append(Hit(start, end, cls, DETECTED, certain=is_certain))
         if view:
             missed = self._undone_by_decoding(text, view, any(map(is_secret, hits)))
-            hits += [Hit(*span, DETECTED) for span in missed]
-        if hits and "[" in plain:
-            reading.detected = self.outside_stand_ins(reading, hits)
+            hits += [Hit(*s, DETECTED, certain=isinstance(s, detectors.Certain)) for s in missed]
+        if class_of or "[" in plain:
+            self.note_tokens(reading, class_of)
         return reading
+
+    def note_tokens(self, reading: Reading, class_of: ClassOfId | None) -> None:
+        """Find the tokens, and take all stand-ins out of what was detected."""
+        text, view, tokens = reading.text, reading.view, []
+        for token in tokens_in(reading.plain, class_of):
+            if view:  # one that comes back escaped is still that token
+                written = reading.plain[token.start : token.end]
+                start, end = view.raw_span(token.start, token.end)
+                if text.endswith(written, start, end):  # a backslash before it belongs to a path
+                    start = end - len(written)
+                token = token._replace(start=start, end=end)
+            tokens.append(token)
+        reading.tokens = tokens
+        if reading.detected:
+            reading.detected = self.outside_stand_ins(reading, reading.detected)
+
+    def discover(
+        self, source: Json, leaves: Sequence[Leaf], setting: Setting, class_of: ClassOfId
+    ) -> list[tuple[Reading, list[Hit]]]:
+        return RequestReader(self, setting, class_of).read(source, leaves) if leaves else []
+
+    def expectation_of(self, leaves: Sequence[Leaf], *, is_call: bool) -> Hashable:
+        return None
+
+    def parts_of(self, cls: str, text: str) -> Sequence[str]:
+        return ()
+
+    def class_of_field(self, keys: tuple[str, ...]) -> str | None:
+        return declared_class((self.fields,), keys)
+
+    def may_have_fields(self, reading: Reading) -> bool:
+        return bool(reading.signs & _FIELD_NAME or reading.view)
 
     def with_far_cues(self, reading: Reading, key: str) -> Reading:
         """Also what only a column's heading, or the key above the text, shows to be sensitive.
@@ -144,7 +162,11 @@ class Scanner:
         if not spans and len(kept) == len(reading.detected):
             return reading
         allows = self.allows
-        hits = [Hit(*s, DETECTED) for s in spans if not allows(s.cls, text[s.start : s.end])]
+        hits = [
+            Hit(*s, DETECTED, certain=False)
+            for s in spans
+            if not allows(s.cls, text[s.start : s.end])
+        ]
         cued = copy(reading)
         cued.detected = kept + self.outside_stand_ins(reading, hits)
         return cued
@@ -156,36 +178,60 @@ class Scanner:
     def known(
         self,
         reading: Reading,
-        session: KnownValues,
+        index: KnownValues,
         applies: Applies,
         but: Container[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         """Where registered values and the session's stand, in any spelling, `but` those spans."""
         text, view, signs = reading.text, reading.view, reading.signs
-        if not (view or signs & (_BASE64 | _MAY_BE_REGISTERED) or session.may_be_in(text, signs)):
+        if not (view or signs & (_BASE64 | _MAY_BE_REGISTERED) or index.may_be_in(text, signs)):
             return []
         plain = view.text if view else text
-        hits = self._look_up(plain, signs, session, applies, () if view else but)
+        hits = self._look_up(plain, signs, index, applies, () if view else but)
         for start, end, content in encoded_runs(plain) if signs & _BASE64 else ():
-            inside = self._look_up(content, self._signs_of(content), session, applies)
+            inside = self._look_up(content, self._signs_of(content), index, applies)
             hits += (hit._replace(start=start, end=end) for hit in inside)
         if view:
             hits = unviewed(view, hits)
-            if view.moves_a_boundary or self._escape_may_start_value(text, session):
-                hits += self._look_up(text, self._signs_of(text), session, applies)
+            if view.moves_a_boundary or self._escape_may_start_value(text, index):
+                hits += self._look_up(text, self._signs_of(text), index, applies)
         if hits and "[" in plain:
             hits = self.outside_stand_ins(reading, hits)
         return [hit for hit in hits if hit[:3] not in but] if hits and but else hits
 
-    def is_quiet(self, context: str, piece: str, session: KnownValues) -> bool:
+    def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
+        given = [value for value in values if value.text(TO_SEARCH) not in ("true", "false")]
+        short = KnownValues(value for value in given if value.reach is not Reach.SESSION)
+        hits = self.known(reading, short, given.__contains__) if short.version else []
+        folded, joined = fold(reading.plain), []
+        for value in given:
+            key = fold(value.text(TO_SEARCH).strip())
+            if len(key) >= _SHORTEST_JOINED and key in folded and not self.is_ordinary(key):
+                places = re.finditer(re.escape(key), folded)
+                joined += [Hit(*place.span(), value.cls, KNOWN, value) for place in places]
+        joined = unviewed(reading.view, joined) if reading.view else joined
+        return hits + self.outside_stand_ins(reading, joined)
+
+    def twins_of(self, text: str, index: KnownValues) -> tuple[Value, ...]:
+        return index.same_as(text) + self.registered.same_as(text)
+
+    def summary_of(self, readings: Iterable[Reading]) -> Summary:
+        forms = []
+        for reading in readings:
+            forms += [reading.text, reading.plain] if reading.view else [reading.text]
+            if reading.signs & _BASE64:
+                forms += [run[2] for run in encoded_runs(reading.plain)]
+        return Summary(forms)
+
+    def is_quiet(self, before: str, piece: str, index: KnownValues) -> bool:
         """A quick yes for most of a stream: no value is in the piece, and none can start in it."""
-        text = context + piece
+        text = before + piece
         if self._patterns or not detectors.NEVER_OPEN.fullmatch(piece) or decoded(text):
             return False
-        if any(self._word_detectors.survey(context[-CONTEXT:] + piece)):
+        if any(self._word_detectors.survey(before[-CONTEXT:] + piece)):
             return False
         openings = openings_of(fold(piece))
-        return not (session.may_start_in(openings) or self.registered.may_start_in(openings))
+        return not (index.may_start_in(openings) or self.registered.may_start_in(openings))
 
     def merge(self, hits: list[Hit]) -> list[Hit]:
         return merged(hits, self.ranks) if len(hits) > 1 else hits
@@ -202,19 +248,19 @@ class Scanner:
         ends = [end for _, end in kept]
         return [piece for hit in hits for piece in around(hit, text, kept, ends)]
 
-    def open_from(self, text: str, floor: int, session: KnownValues) -> int:
+    def open_from(self, text: str, floor: int, index: KnownValues) -> int:
         """How much of a growing text is settled, given that `text[:floor]` was.
 
         The text must end at a `settled_length`, so that no escape is cut in two.
         """
         view = decoded(text)
-        cut = self.known_open_from(text, floor, session)
+        cut = self.known_open_from(text, floor, index)
         if view is None:
             return max(floor, min(cut, self._detected_open_from(text)))
         plain = view.text[: settled_length(view.text)]
         plain_cut = min(
             self._detected_open_from(plain),
-            self.known_open_from(plain, view.offset_of(floor), session),
+            self.known_open_from(plain, view.offset_of(floor), index),
         )
         return max(floor, min(cut, view.raw_offset(plain_cut)))
 
@@ -224,9 +270,9 @@ class Scanner:
             cut = min(cut, pattern.open_from(text))
         return cut
 
-    def known_open_from(self, text: str, floor: int, session: KnownValues) -> int:
+    def known_open_from(self, text: str, floor: int, index: KnownValues) -> int:
         folded = fold(text)
-        cut = min(self.registered.open_from(folded, floor), session.open_from(folded, floor))
+        cut = min(self.registered.open_from(folded, floor), index.open_from(folded, floor))
         digits = _DIGIT_TAIL.search(text, len(text.rstrip(_NUMBER_CHARACTERS)))
         if text.endswith("\n"):
             cut = min(cut, encoded.wrapped_from(text))
@@ -252,15 +298,15 @@ class Scanner:
         self,
         text: str,
         signs: int,
-        session: KnownValues,
+        index: KnownValues,
         applies: Applies,
         but: Container[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         hits: list[Hit] = []
-        if not (session.version or signs & _MAY_BE_REGISTERED):
+        if not (index.version or signs & _MAY_BE_REGISTERED):
             return hits
         hay = Haystack(text, signs)
-        matches = session.find(hay)
+        matches = index.find(hay)
         if signs & _REGISTERED:
             matches += self.registered.find(hay)
         elif signs & _MAY_BE_REGISTERED and self.registered.version:
@@ -271,23 +317,24 @@ class Scanner:
                 if is_wanted and self._counts(value, text[start:end]) and applies(value):
                     hits.append(Hit(start, end, value.cls, KNOWN, value))
         if hay.needs_single_spacing and (view := single_spaced(text)):
-            hits += unviewed(view, self._look_up(view.text, signs & _REGISTERED, session, applies))
+            hits += unviewed(view, self._look_up(view.text, signs & _REGISTERED, index, applies))
         return hits
 
-    def _escape_may_start_value(self, text: str, session: KnownValues) -> bool:
+    def _escape_may_start_value(self, text: str, index: KnownValues) -> bool:
         """As in `dir\\name`, where what was taken for an escape is the start of a word."""
         openings = {(fold(word), fold(after)) for word, after in set(_AFTER_ESCAPE_MARK(text))}
         if any(word.isdigit() and len(word) > 2 for word, _ in openings):
             return True
-        return session.may_start_in(openings) or self.registered.may_start_in(openings)
+        return index.may_start_in(openings) or self.registered.may_start_in(openings)
 
     def _signs_of(self, text: str) -> int:
         return self._detectors.survey(text)[1]
 
     def _counts(self, value: Value, written: str) -> bool:
-        if value.cls not in self.ranks or (self._allowed and self.allows(value.cls, value.text)):
+        text = value.text(TO_SEARCH)
+        if value.cls not in self.ranks or (self._allowed and self.allows(value.cls, text)):
             return False  # the policy has changed since the value was learned
-        return not (written.islower() and not value.text.islower() and looks_common(value.text))
+        return not (written.islower() and not text.islower() and looks_common(text))
 
 
 def settled_length(text: str) -> int:

@@ -3,13 +3,14 @@
 import re
 from typing import Literal
 
-from gateway.core import round_trip
-from gateway.core.context import Scope
+from gateway.core.context import Context
 from gateway.core.hits import Hit
-from gateway.core.stand_ins import Token
-from gateway.finding.scanner import CONTEXT, Reading, settled_length
+from gateway.core.interfaces import Reading
+from gateway.core.stand_ins import TOKEN_ID, Token
+from gateway.finding.scanner import CONTEXT, settled_length
 from gateway.inbound import wording
 from gateway.inbound.surroundings import Surroundings, number_start
+from gateway.outbound import round_trip
 from gateway.text.spans import Edit, splice, undoing
 
 _ONLY_WORDS = re.compile(r"""(?:[\s.,:;!?'"()]|[A-Za-z][a-z]{0,15}+(?![A-Za-z]))*+""")
@@ -22,18 +23,26 @@ Replayed = Literal["whole", "in pieces"] | None
 
 
 class Channel:
-    def __init__(self, scope: Scope, *, reveal: bool = False, replayed: Replayed = "whole") -> None:
+    def __init__(
+        self,
+        context: Context,
+        *,
+        reveals: frozenset[str] = frozenset(),
+        replayed: Replayed = "whole",
+        masks: bool = True,
+    ) -> None:
+        """`reveals` has the classes whose tokens are restored."""
         self.edits: list[Edit] = []
         """What was changed so far, by offset in the provider's text."""
         self.masked = False
-        self.reveals_asked = reveal
-        self._scope = scope
-        self._reveals = scope.reveals if reveal else frozenset()
+        self.reveals = reveals
+        self._masks = masks
+        self._context = context
         self._replayed = replayed
         self._revealed: set[str] = set()
         self._passed: list[str] = []
         self._passed_length = 0
-        self._context = ""
+        self._before = ""
         self._held: list[str] = []
         self._held_length = 0
         self._next_try = 0
@@ -61,23 +70,24 @@ class Channel:
         self._held_length += len(piece)
         if unsettled == len(piece) or self._held_length < self._next_try:
             return ""
-        scanner, known = self._scope.scanner, self._scope.session.known
+        scanner, known = self._context.scanner, self._context.session.known
         held = "".join(self._held)
         settled = held[: len(held) - unsettled]
-        if scanner.is_quiet(self._context, settled, known):
+        may_be_an_id = self.reveals and TOKEN_ID.search(settled)
+        if not may_be_an_id and scanner.is_quiet(self._before, settled, known):
             self._unread.append(settled)
             return self._pass(settled, held[len(settled) :])
-        floor = len(self._context)
-        cut = scanner.open_from(self._context + settled, floor, known)
+        floor = len(self._before)
+        cut = scanner.open_from(self._before + settled, floor, known)
         self._next_try = len(held) * 5 // 4 if len(held) > _LONG_HOLD else 0
         return (
-            self._release(self._context + held, self._context + settled, cut) if cut > floor else ""
+            self._release(self._before + held, self._before + settled, cut) if cut > floor else ""
         )
 
     def close(self, piece: str = "") -> str:
         """All that is left, once the text is known to be whole."""
-        text = self._context + "".join(self._held) + piece
-        released = self._release(text, text, len(text)) if text != self._context else ""
+        text = self._before + "".join(self._held) + piece
+        released = self._release(text, text, len(text)) if text != self._before else ""
         if self._revealed and self._replayed:
             self._remember(self.delivered, undoing(self.edits, self.written))
         return released
@@ -88,18 +98,18 @@ class Channel:
         Anything else may be the first half of a value, and stays held.
         """
         held = "".join(self._held)
-        scope, text = self._scope, self._context + held
-        floor = len(self._context)
+        context, text = self._context, self._before + held
+        floor = len(self._before)
         if not _ONLY_WORDS.fullmatch(held):
             return ""
-        if scope.scanner.known_open_from(text, floor, scope.session.known) < len(text):
+        if context.scanner.known_open_from(text, floor, context.session.known) < len(text):
             return ""
         return self.close()
 
     def _release(self, text: str, settled: str, cut: int) -> str:
-        floor = len(self._context)
-        reading = self._scope.scanner.read(settled)
-        hits = self._scope.hits(reading)
+        floor = len(self._before)
+        reading = self._context.read(settled)
+        hits = self._context.hits(reading) if self._masks else []
         edits: list[Edit] = []
         read_from, cut = floor, _before_number(text, floor, cut)
         if hits or reading.tokens:
@@ -125,13 +135,13 @@ class Channel:
 
     def _remember(self, delivered: str, undo: list[Edit]) -> None:
         tokens = [edit for edit in undo if edit[2].strip('"') in self._revealed]
-        round_trip.remember_lines(self._scope.session, delivered, tokens)
+        round_trip.remember_lines(self._context.session, delivered, tokens)
 
     def _pass(self, passed: str, held: str) -> str:
         self._passed.append(passed)
         self._passed_length += len(passed)
         self._held, self._held_length = [held], len(held)
-        self._context = (self._context + passed)[-2 * CONTEXT :]
+        self._before = (self._before + passed)[-2 * CONTEXT :]
         if self._held_length <= _LONG_HOLD:
             self._next_try = 0
         return passed
@@ -139,9 +149,11 @@ class Channel:
     def _to_change(
         self, reading: Reading, hits: list[Hit], floor: int, cut: int
     ) -> list[Hit | Token]:
-        masked = wording.to_mask(self._scope, [hit for hit in hits if floor < hit.end <= cut])
-        merged = self._scope.scanner.merge([h._replace(start=max(h.start, floor)) for h in masked])
-        tokens = [t for t in reading.tokens if floor <= t.start < cut and t.cls in self._reveals]
+        masked = wording.to_mask(self._context, [hit for hit in hits if floor < hit.end <= cut])
+        merged = self._context.scanner.merge(
+            [h._replace(start=max(h.start, floor)) for h in masked]
+        )
+        tokens = [t for t in reading.tokens if floor <= t.start < cut and t.cls in self.reveals]
         both: list[Hit | Token] = [*merged, *tokens]
         return sorted(both, key=lambda found: found.start)
 
@@ -149,9 +161,13 @@ class Channel:
         """`text[:done]` was released before, or has been changed already."""
         if isinstance(found, Hit):
             self.masked = True
-            edit: Edit | None = wording.masking(self._scope, text, found, self._surroundings, done)
+            edit: Edit | None = wording.masking(
+                self._context, text, found, self._surroundings, done
+            )
         else:
-            edit = wording.revealing(self._scope, text, found, self._surroundings, done)
+            edit = wording.revealing(
+                self._context, text, found, self._surroundings, done, self.reveals
+            )
         if edit is None:
             return None
         start, end, new = edit

@@ -1,10 +1,10 @@
 """Scanning a reply, whole or event by event, and releasing its calls all together or not at all."""
 
-from gateway.core.binding import Binder, Decision
-from gateway.core.context import Scope
-from gateway.core.hits import is_secret
-from gateway.core.parts import signed_text
-from gateway.core.replace import label_of
+from typing import cast
+
+from gateway.core.context import Context
+from gateway.core.hits import is_secret, label_of
+from gateway.core.memos import SIGNED
 from gateway.core.shapes import (
     DATA,
     ECHO,
@@ -19,24 +19,27 @@ from gateway.core.shapes import (
     Text,
 )
 from gateway.core.tally import Stopped
-from gateway.core.tools import rule_of
 from gateway.core.tree import REMOVE, Leaf, Place, edited, leaves_of, text_of
 from gateway.core.values import looks_common
+from gateway.inbound.arguments import CallWriter, DecidedCall
 from gateway.inbound.channel import Channel, Replayed
-from gateway.inbound.verdict import CallRefused
+from gateway.inbound.verdict import CallRefused, Verdict
+from gateway.outbound.calls import signed_text
 from gateway.text.exact_json import Json, dump
 from gateway.text.spans import Edit
 
 
 class ReplyGuard:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.decisions: list[Decision] = []
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.decisions: list[DecidedCall] = []
         """The calls that were accepted."""
-        self._accepted: dict[tuple[Arguments, bytes], Decision] = {}
+        self.given: list[str] = []
+        """The ids of the values that those deliver."""
+        self._accepted: dict[tuple[Arguments, bytes], DecidedCall] = {}
         self._channels: list[Channel] = []
         self._masked_elsewhere = False
-        self._scanned: dict[tuple[str, bool], tuple[str, list[Edit]]] = {}
+        self._scanned: dict[tuple[str, frozenset[str]], tuple[str, list[Edit]]] = {}
 
     @property
     def masked(self) -> bool:
@@ -45,13 +48,15 @@ class ReplyGuard:
 
     def channel(self, *, reveal: bool = False, replayed: Replayed = "whole") -> Channel:
         """For a text that arrives in pieces. End it with `close`."""
-        self._channels.append(Channel(self.scope, reveal=reveal, replayed=replayed))
+        self._channels.append(
+            Channel(self.context, reveals=self._classes(reveal), replayed=replayed)
+        )
         return self._channels[-1]
 
     def close(self, channel: Channel, piece: str = "") -> str:
         """The rest of a channel's text. Later copies of the whole text get the same result."""
         rest = channel.close(piece)
-        self._scanned[channel.written, channel.reveals_asked] = channel.delivered, channel.edits
+        self._scanned[channel.written, channel.reveals] = channel.delivered, channel.edits
         return rest
 
     def edits_to(self, said: str) -> list[Edit]:
@@ -96,65 +101,67 @@ class ReplyGuard:
         edits += ((leaf.place, None) for leaf in echoes if self._gives_away(leaf.value))
         return edited(value, edits) if edits else value
 
+    def _classes(self, reveal: bool) -> frozenset[str]:
+        return self.context.scanner.revealed_classes if reveal else frozenset()
+
     def _scan_text(self, text: str, *, reveal: bool) -> tuple[str, list[Edit]]:
-        if (text, reveal) not in self._scanned:
-            reading = self.scope.scanner.read(text)
-            may_reveal = reading.tokens and reveal and self.scope.reveals
-            if not may_reveal and not self.scope.hits(reading):
-                self._scanned[text, reveal] = text, []
-                return text, []
-            channel = Channel(self.scope, reveal=reveal)
-            self._scanned[text, reveal] = channel.close(text), channel.edits
-            self._masked_elsewhere |= channel.masked
-        return self._scanned[text, reveal]
+        key = text, self._classes(reveal)
+        if key not in self._scanned:
+            reading = self.context.read(text)
+            self._scanned[key] = text, []
+            if (reading.tokens and key[1]) or self.context.hits(reading):
+                channel = Channel(self.context, reveals=key[1])
+                self._scanned[key] = channel.close(text), channel.edits
+                self._masked_elsewhere |= channel.masked
+        return self._scanned[key]
 
     def _is_known_number(self, number: Json) -> bool:
         """Replies are full of counts and times, so a number must be long and known to count."""
         text = text_of(number)
-        return not looks_common(text) and bool(self.scope.session.known.same_as(text))
+        return not looks_common(text) and bool(self.context.session.known.same_as(text))
 
     def _admits(self, signed: str) -> bool:
-        scope = self.scope
-        hits = scope.hits(scope.scanner.read(signed))
+        context = self.context
+        hits = context.hits(context.read(signed))
         if barred := next((hit for hit in hits if hit.known or is_secret(hit)), None):
-            scope.tally.stopped[Stopped("reply", label_of(barred.cls), "dropped")] += 1
+            context.tally.stopped[Stopped("reply", label_of(barred.cls), "dropped")] += 1
             self._masked_elsewhere = True
         elif hits:  # the model made these up, so the block may go back to it
-            scope.session.remember(scope.session.memo_id("signed", signed), True)
+            SIGNED.remember(context.session, signed, content=True)
         return barred is None
 
     def _gives_away(self, echo: Json) -> bool:
         if self.masked:
             return True
-        hits = self.scope.hits(self.scope.scanner.read(dump(echo).decode()))
+        hits = self.context.hits(self.context.read(dump(echo).decode()))
         return any(is_secret(hit) or (hit.known and not hit.known.literal) for hit in hits)
 
     def _release(self, calls: list[Leaf]) -> list[tuple[Place, Json]]:
-        session, records = self.scope.session, self.scope.tally.calls
-        first = len(records)
-        decided: list[tuple[Leaf, Decision]] = []
-        new: dict[tuple[Arguments, bytes], Decision] = {}
-        try:
-            for leaf in calls:
-                assert isinstance(leaf.role, Arguments)
-                # Some protocols repeat a call. It is decided once, and every copy is the same.
-                key = leaf.role, dump(leaf.value)
-                decision = self._accepted.get(key) or new.get(key)
-                if decision is None:
-                    decision = new[key] = Binder(self.scope, leaf.role, leaf.value).decide()
-                decided.append((leaf, decision))
-        except CallRefused:
-            for record in records[first:-1]:
-                record.decision, record.flows = "withheld", []
-            raise
-        for decision in new.values():
-            call = decision.call
-            if call.call_id and rule_of(self.scope, call.tool)[1].result:
-                session.remember(session.memo_id("call", call.call_id), call.tool)
-            for memo_id, memo in decision.memos.items():
-                if session.recall(memo_id) is None:  # changing one would change an earlier turn
-                    session.remember(memo_id, memo)
-            self._masked_elsewhere |= decision.masked
+        """Raises the first refusal, once every call has been decided and recorded."""
+        # Some protocols repeat a call. It is decided once, and every copy is the same.
+        keys = [(cast(Arguments, leaf.role), dump(leaf.value)) for leaf in calls]
+        new: dict[tuple[Arguments, bytes], DecidedCall] = {}
+        writers, refusals = [], list[CallRefused]()
+        for key, leaf in zip(keys, calls, strict=True):
+            if key not in self._accepted and key not in new:
+                writers.append(writer := CallWriter(self.context, key[0]))
+                decision, delivered = writer.decide(leaf.value)
+                verdict = Verdict(self.context, key[0], decision)
+                new[key] = DecidedCall(key[0], leaf.value, delivered, decision, verdict.record)
+                refusals += filter(None, [verdict.refusal()])
+        if refusals:
+            for record in (decided.record for decided in new.values()):
+                if record.decision != "refused":
+                    record.decision, record.flows = "withheld", []
+            raise refusals[0]
+        for writer, decided in zip(writers, new.values(), strict=True):
+            self.given += writer.remember(decided.decision)
+            self.context.tally.stopped.update(decided.decision.stopped)
+            self._masked_elsewhere |= writer.masked or bool(decided.decision.stopped)
         self.decisions += new.values()
         self._accepted |= new
-        return [(leaf.place, d.delivered) for leaf, d in decided if d.delivered is not d.written]
+        return [
+            (leaf.place, decided.delivered)
+            for key, leaf in zip(keys, calls, strict=True)
+            if (decided := self._accepted[key]).delivered is not decided.written
+        ]

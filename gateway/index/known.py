@@ -11,7 +11,7 @@ from itertools import islice
 from threading import Lock
 from typing import Any
 
-from gateway.core.values import Value
+from gateway.core.values import TO_SEARCH, Value
 from gateway.index import haystack
 from gateway.index.directory import Directory
 from gateway.index.fingerprint import Needle
@@ -78,7 +78,7 @@ class KnownValues:
     def add(self, value: Value) -> None:
         """File a value, or note that one which is filed already now reaches further."""
         with self._lock:
-            for key in keys_of(value.text):
+            for key in keys_of(value.text(TO_SEARCH)):
                 words = None if key.isdigit() and key.isascii() else haystack.words_of(key)
                 filed = self._by_key.get(key)
                 if filed is None:

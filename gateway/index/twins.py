@@ -3,7 +3,7 @@
 import time
 from operator import attrgetter
 
-from gateway.core.values import Value
+from gateway.core.values import TO_SEARCH, Value
 
 MOST_LISTED = 8
 
@@ -27,7 +27,7 @@ class Twins:
             self._few += (value,) if value not in self._few else ()
             return
         for one in (value,) if self._by_kind else (*self._few, value):
-            kind = one.cls, one.reach, one.literal, one.text.islower()
+            kind = one.cls, one.reach, one.literal, one.text(TO_SEARCH).islower()
             self._by_kind.setdefault(kind, set()).add(one)
             self._speakers[kind] = one
         self._few = ()

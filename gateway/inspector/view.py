@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from gateway.authoring.bodies import unread_strings
 from gateway.authoring.marks import Marks
-from gateway.core.context import Scope
+from gateway.core.context import Context
+from gateway.core.hits import label_of
 from gateway.core.protect import Layout
-from gateway.core.replace import label_of
 from gateway.core.shapes import DATA, string_at
 from gateway.core.tree import Leaf, Place, leaves_of, text_of
 from gateway.text.exact_json import Json, parse_last_wins
@@ -29,10 +29,10 @@ def marked(marks: Marks, text: str) -> Iterator[Piece]:
 
 
 class View:
-    def __init__(self, scope: Scope, layout: Layout, sent: bytes) -> None:
-        self._scope = scope
+    def __init__(self, context: Context, layout: Layout, sent: bytes) -> None:
+        self._context = context
         self._layout = layout
-        self._marks = Marks(scope.policy)
+        self._marks = Marks(context.policy)
         self._body = parse_last_wins(sent)
         self._unread = {leaf.place for leaf in unread_strings(self._body, layout.shape)}
 
@@ -77,9 +77,9 @@ class View:
 
     def _pieces(self, text: str) -> Iterator[Piece]:
         """A value that was declared only in a later request did go out. It is struck here."""
-        scanner = self._scope.scanner
+        scanner = self._context.scanner
         reading = scanner.read(text)
-        known = scanner.known(reading, self._scope.session.known, lambda value: True)
+        known = scanner.known(reading, self._context.session.known, lambda value: True)
         done = 0
         for hit in scanner.merge(known + reading.detected):
             yield from marked(self._marks, text[done : hit.start])

@@ -45,7 +45,8 @@ def summary(record: Record) -> dict[str, Json]:
                 "reason": call.reason or None,
                 "arguments": [
                     {"path": path, "class": cls or None, "outcome": outcome}
-                    for path, cls, outcome in call.flows
+                    | ({"within": within} if within else {})
+                    for path, cls, outcome, within in call.flows
                 ],
             }
             for call in tally.calls

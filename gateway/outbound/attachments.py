@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from gateway.core.shapes import Attachment
-from gateway.core.tree import Wrapped
+from gateway.core.parts import PartReader, unscannable
+from gateway.core.shapes import DATA, PLAIN, TEXT, Attachment
+from gateway.core.tree import Leaf, Wrapped
 from gateway.text.encoded import from_base64
 from gateway.text.exact_json import utf8
 
@@ -28,6 +29,34 @@ class Content(NamedTuple):
     """`link` is anything that is not base64, and `document` anything that cannot be read."""
     text: Wrapped | None = None
     problem: str = ""
+
+
+def read_attachment(reader: PartReader, leaf: Leaf) -> None:
+    assert isinstance(leaf.role, Attachment)
+    if not isinstance(leaf.value, str):
+        return reader.read(leaf.value, DATA, leaf.place)
+    content, part = content_of(leaf.value, leaf.role), reader.part
+    allowed = reader.context.policy.attachments
+    if content.kind == "link":
+        reader.read(leaf.value, TEXT, leaf.place)
+    elif content.text and content.kind == "text":
+        reader.read(content.text.inner, TEXT, (*leaf.place, content.text))
+    elif content.text and content.text.inner.strip():
+        reader.read(content.text.inner, TEXT, leaf.place, use="refuse")
+    elif content.kind == "document" and allowed.other_documents == "refuse":
+        reason = (
+            f"an attachment cannot be inspected: {content.problem}. Send its text instead, or"
+            " set `attachments: {other_documents: allow}` to pass such files unread"
+        )
+        part.refusals.append(unscannable(part.place, reason))
+    elif content.kind != "document" and allowed.media == "refuse":
+        reason = "the policy refuses images, audio and video. Remove it"
+        part.refusals.append(unscannable(part.place, reason))
+    else:
+        part.uninspected.append("document" if content.kind == "document" else "media")
+        if len(leaf.value) < 100:  # too short to be a picture, and it may be a key
+            reader.read(leaf.value, PLAIN, leaf.place)
+    return None
 
 
 def content_of(value: str, role: Attachment) -> Content:

@@ -1,20 +1,53 @@
 """A tool's own rules for its results: the leaves that may be seen, and the fields they declare."""
 
-from functools import lru_cache
-
-from gateway.core.shapes import DATA, Shape, Text
+from gateway.core.interfaces import Setting
+from gateway.core.memos import CALL, GIVEN
+from gateway.core.parts import Call, PartReader
+from gateway.core.shapes import DATA, Result, Shape, Text
 from gateway.core.stand_ins import HIDDEN
+from gateway.core.tools import all_rules, rule_of
 from gateway.core.tree import Leaf, edited, leaves_of
 from gateway.finding import fields
 from gateway.policy.model import Path, loose_key, path_matches
 from gateway.text.exact_json import Json
 from gateway.text.spans import splice
 
-WHOLE_RESULT = "."
 _ENVELOPES = ("result", "output", "content", "return_value")
 
 
-def only_allowed(result: Json, shape: Shape, allow: tuple[str, ...]) -> tuple[Json, int]:
+def read_result(reader: PartReader, leaf: Leaf) -> None:
+    """Where it is in doubt which call this answers, every rule that could apply does."""
+    role, context = leaf.role, reader.context
+    assert isinstance(role, Result)
+    calls = _calls_answered(reader, role)
+    tools = {role.tool, *(call.tool for call in calls)} - {""}
+    candidates = [rule_of(context, tool)[1] for tool in sorted(tools)] or all_rules(context)
+    rules = [rule.result for rule in candidates if rule.result]
+    declared = tuple(pair for rule in rules for pair in rule.fields.items())
+    setting = Setting("tool", tuple(filter(None, (call.expected for call in calls))), declared)
+    given = (context.session.value_of(token_id) for call in calls for token_id in call.given)
+    shown = leaf.value
+    for allow in dict.fromkeys(rule.allow for rule in rules if rule.allow is not None):
+        shown, hidden = _only_allowed(shown, role.shape, allow)
+        reader.part.hidden_leaves += hidden
+    if shown is not leaf.value:  # what is hidden here may stand elsewhere too
+        reader.read(leaf.value, role.shape, (), setting, "learn")
+    reader.read(shown, role.shape, reader.swap(leaf, shown), setting, echoes=[*filter(None, given)])
+
+
+def _calls_answered(reader: PartReader, role: Result) -> tuple[Call, ...]:
+    part, session, call_id = reader.part, reader.context.session, role.call_id or role.tool
+    earlier = reader.earlier.calls.get(call_id, ())
+    part.answered_calls.append((call_id, earlier))
+    if calls := earlier + tuple(call for own_id, call in part.calls if own_id == call_id):
+        return calls
+    # The call was trimmed from the history, or the provider keeps that.
+    tools = CALL.recall(session, call_id, missed=part.missed_memos)
+    given = tuple(GIVEN.recall(session, call_id, missed=part.missed_memos) or ())
+    return tuple(Call(tool, None, given) for tool in (tools or role.tool).split("\n"))
+
+
+def _only_allowed(result: Json, shape: Shape, allow: tuple[str, ...]) -> tuple[Json, int]:
     """The result with every other leaf hidden, and how many that were."""
     patterns = [".".join(map(loose_key, pattern.split("."))) + ".**" for pattern in allow]
 
@@ -39,21 +72,7 @@ def only_allowed(result: Json, shape: Shape, allow: tuple[str, ...]) -> tuple[Js
     return edited(result, edits), hidden
 
 
-def values_in_whole(text: str, cls: str) -> list[fields.FieldValue]:
-    """For a result that is itself declared: without the JSON or the line end put around it."""
-    value = text.strip()
-    if value.startswith(('"', "'", "[", "{")) and (inner := fields.leaves(text)) is not None:
-        return [found._replace(cls=cls) for _, found in inner]
-    start = text.find(value)
-    return [fields.FieldValue(start, start + len(value), cls, value, False, "")] if value else []
-
-
 def _path_in_result(result: Json, leaf: Leaf) -> Path:
     """Without the one key in which SDKs wrap a result where the protocol wants an object."""
     wrapped = isinstance(result, dict) and len(result) == 1 and leaf.role is DATA
     return leaf.keys[1:] if wrapped and leaf.keys and leaf.keys[0] in _ENVELOPES else leaf.keys
-
-
-@lru_cache(maxsize=256)
-def field_finder(class_by_field: tuple[tuple[str, str], ...]) -> fields.FieldFinder:
-    return fields.FieldFinder({name: cls for name, cls in class_by_field if name != WHOLE_RESULT})

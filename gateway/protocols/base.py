@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from gateway.core.context import Scope
+from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
 from gateway.core.shapes import PLAIN, TEXT, Shape, each, keywords, opaque, string_at
 from gateway.core.tree import text_of
@@ -30,6 +30,20 @@ ErrorFor = Callable[[str, str], str]
 """From a withheld call's tool and id to what the model is told of it."""
 
 
+class Notes(msgspec.Struct):
+    """What a protocol keeps from a request for its reply."""
+
+    sent: dict[str, Json] = {}
+    """The body as the provider got it, where replies echo it."""
+    ids_used: set[str] = set()
+    """Of what the provider stores, and this request reads or continues."""
+    ids_made: set[str] = set()
+    """Those that the reply has made, until they are recorded as this caller's."""
+    ids_chosen: set[str] = set()
+    """Those of them that the client may have chosen, and so may be another's."""
+    own: Any = None
+
+
 class Request(msgspec.Struct, frozen=True):
     """As the client sent it. A request without a body has an empty one."""
 
@@ -37,6 +51,7 @@ class Request(msgspec.Struct, frozen=True):
     path: str
     query: list[tuple[str, str]]
     body: dict[str, Json]
+    notes: Notes = msgspec.field(default_factory=Notes)
 
 
 class Strict(msgspec.Struct, forbid_unknown_fields=True):
@@ -46,14 +61,15 @@ class Strict(msgspec.Struct, forbid_unknown_fields=True):
 class Stream:
     """Rewrites a streamed reply. Each piece that it yields is one that may be sent."""
 
-    def __init__(self, protocol: "Protocol", guard: ReplyGuard) -> None:
+    def __init__(self, protocol: "Protocol", guard: ReplyGuard, request: Request) -> None:
         self.protocol = protocol
+        self.request = request
         self.guard = guard
         self.done = False
         """The reply has had its last event."""
         self.held = 0
         """Bytes that are kept until the reply ends."""
-        limits = guard.scope.policy.limits
+        limits = guard.context.policy.limits
         self._reader = EventReader(limits.event_bytes)
         self._most_held = limits.held_bytes
 
@@ -86,7 +102,7 @@ class Stream:
 
         Gives what the client is still owed of the first try. An override calls this one.
         """
-        self._reader = EventReader(self.guard.scope.policy.limits.event_bytes)
+        self._reader = EventReader(self.guard.context.policy.limits.event_bytes)
         self.done = False
         return b""
 
@@ -129,15 +145,24 @@ class Protocol:
     def model_of(self, request: Request) -> str:
         return string_at(request.body, "model")
 
-    def before(self, scope: Scope, request: Request) -> None:
-        """Tell the scope what the request implies, or refuse it, ahead of protecting it."""
+    def before(self, context: Context, request: Request) -> Facts:
+        """What the request implies or inherits, ahead of protecting it."""
+        return Facts(forced_tool=self.forced_tool(request.body))
 
-    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+    def forced_tool(self, body: dict[str, Json]) -> str:
+        """The one tool that the model must call, if there is one."""
+        return ""
+
+    def after(
+        self, context: Context, request: Request, protected: dict[str, Json]
+    ) -> dict[str, Json]:
         """The body to send. It must not be changed in place."""
-        return self.with_notice(protected) if self.wants_notice(scope, request.body) else protected
+        return (
+            self.with_notice(protected) if self.wants_notice(context, request.body) else protected
+        )
 
-    def wants_notice(self, scope: Scope, body: dict[str, Json]) -> bool:
-        return scope.policy.notice and (scope.holds_stand_in or self.offers_tools(body))
+    def wants_notice(self, context: Context, body: dict[str, Json]) -> bool:
+        return context.policy.notice and (context.facts.holds_stand_in or self.offers_tools(body))
 
     def offers_tools(self, body: dict[str, Json]) -> bool:
         return bool(body.get("tools"))
@@ -152,7 +177,7 @@ class Protocol:
         """None if the reply is to be read whole. `first_byte` is empty for declared SSE."""
         if self.stream_class is None or first_byte in (b"{", b"["):
             return None
-        return self.stream_class(self, guard)
+        return self.stream_class(self, guard, request)
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         return guard.scan(body, self.reply_shape)
@@ -167,7 +192,9 @@ class Protocol:
             return False
         return True
 
-    def mended(self, scope: Scope, sent: dict[str, Json], error: bytes) -> Json:
+    def repaired(
+        self, context: Context, request: Request, sent: dict[str, Json], error: bytes
+    ) -> Json:
         """A body to send instead, if the provider's 400 is of the gateway's making; or None."""
         return None
 

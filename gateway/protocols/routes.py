@@ -51,6 +51,10 @@ _ROUTES = [
     *moderations.ROUTES,
     route("GET", r"/models(?:/[\w.:@/-]+)?", _OPENAI),
 ]
+ROUTE_WORDS = frozenset(
+    re.findall(r"[a-z_]{3,}", " ".join(each.ending.pattern for each in _ROUTES))
+    + "v1 v1beta v1beta1 api openai deployments projects locations publishers google".split()
+)
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
 _GEMINI_PATH = re.compile(r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/models/[^/]+:[a-z]+[A-Z]\w+\Z")
 _ANTHROPIC_PATH = re.compile(r"/v1/(?:messages|complete)(?:/|\Z)")

@@ -16,8 +16,9 @@ from gateway.protocols.base import Protocol
 from gateway.protocols.routes import dialect_for, protocol_for
 from gateway.server import upstream
 from gateway.server.exchange import Exchange, Service
+from gateway.server.exposure import refuse_web_pages
 from gateway.server.failures import as_refusal, refusal_response
-from gateway.server.identity import refuse_web_pages, without_session_prefix
+from gateway.server.identity import without_session_prefix
 from gateway.server.limits import Claim, Load
 from gateway.server.proxy import proxy
 from gateway.server.services import own_services

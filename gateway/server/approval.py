@@ -5,19 +5,18 @@ from contextlib import suppress
 
 import aiohttp
 
-from gateway.core.binding import Decision
-from gateway.core.cache import PartCache
-from gateway.core.context import Scope
+from gateway.core.context import Context
 from gateway.core.shapes import at
 from gateway.core.tools import rule_of
 from gateway.core.tree import REMOVE, edited, places_for, value_in
+from gateway.engine.data import protected_items
 from gateway.errors import Refusal
+from gateway.inbound.arguments import DecidedCall
 from gateway.policy.model import Policy
 from gateway.server.body import read_up_to
 from gateway.server.identity import Identity
 from gateway.server.upstream import trust
 from gateway.text.exact_json import BadJson, Json, dump, parse
-from gateway.workflow.views import uncounted, visible
 
 _LONGEST_ANSWER = 64 << 10
 _WHY = {
@@ -27,23 +26,23 @@ _WHY = {
 }
 
 
-def question(scope: Scope, cache: PartCache, identity: Identity, decision: Decision) -> bytes:
+def question(context: Context, identity: Identity, decided: DecidedCall) -> bytes:
     """Built from what the model wrote, so no restored or filled value can be in it."""
-    from_traffic = [identity.session, decision.call.call_id, _arguments(scope, decision)]
-    session, call_id, arguments = visible(uncounted(scope), cache, from_traffic)
+    from_traffic = [identity.session, decided.call.call_id, _arguments(context, decided)]
+    session, call_id, arguments = protected_items(context.uncounted(), from_traffic)[0]
     return dump(
         {
-            "tool": decision.record.tool,
+            "tool": decided.record.tool,
             "call_id": call_id or None,
             "arguments": arguments,
             "releases": [
                 {"path": flow.path, "class": flow.cls}
-                for flow in decision.record.flows
+                for flow in decided.record.flows
                 if flow.outcome != "kept"
             ],
             "client": identity.client_name,
             "session": session,
-            "node": scope.node if scope.node in (scope.policy.nodes or ()) else None,
+            "node": context.node if context.node in (context.policy.nodes or ()) else None,
         }
     )
 
@@ -51,25 +50,25 @@ def question(scope: Scope, cache: PartCache, identity: Identity, decision: Decis
 async def require(
     client: aiohttp.ClientSession,
     policy: Policy,
-    questions: list[tuple[Decision, bytes]],
-    decisions: list[Decision],
+    questions: list[tuple[DecidedCall, bytes]],
+    decisions: list[DecidedCall],
 ) -> None:
     """Return once every endpoint has said yes. The first that doesn't stops all the `decisions`."""
     deadline = asyncio.get_running_loop().time() + policy.limits.approval_seconds
-    for decision, body in questions:
-        for url in sorted(decision.approvals):
+    for decided, body in questions:
+        for url in sorted(decided.decision.approvals):
             if reason := await _objection(client, policy, url, body, deadline):
-                raise _refusal(decision, decisions, reason)
-        decision.approvals.clear()
-        decision.record.reason = "approved"
+                raise _refusal(decided, decisions, reason)
+        decided.decision.approvals.clear()
+        decided.record.reason = "approved"
 
 
-def _arguments(scope: Scope, decision: Decision) -> Json:
+def _arguments(context: Context, decided: DecidedCall) -> Json:
     """Without those that state fills: what the model wrote there is not what the tool gets."""
-    arguments = decision.written
-    if isinstance(arguments, str) and not decision.call.raw:
+    arguments = decided.written
+    if isinstance(arguments, str) and not decided.call.raw:
         arguments = parse(arguments.strip() or "{}")
-    for key, binding in rule_of(scope, decision.call.tool)[1].bindings.items():
+    for key, binding in rule_of(context, decided.call.tool)[1].bindings.items():
         places = places_for(arguments, tuple(key.split("."))) if binding.state else []
         written = [place for place in places if value_in(arguments, place) is not None]
         arguments = edited(arguments, [(place, REMOVE) for place in written])
@@ -97,11 +96,11 @@ async def _objection(
     return "approval_failed"
 
 
-def _refusal(refused: Decision, decisions: list[Decision], reason: str) -> Refusal:
+def _refusal(refused: DecidedCall, decisions: list[DecidedCall], reason: str) -> Refusal:
     record = refused.record
     flows = [flow._replace(outcome="refused") for flow in record.flows]
-    for decision in decisions:
-        decision.record.decision, decision.record.flows = "withheld", []
+    for decided in decisions:
+        decided.record.decision, decided.record.flows = "withheld", []
     record.decision, record.reason, record.flows = "refused", reason, flows
     message = f"The gateway refused a call to `{record.tool}`: {_WHY[reason]}."
     return Refusal("tool_call_refused", message)

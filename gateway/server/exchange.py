@@ -9,15 +9,15 @@ import aiohttp
 from aiohttp import web
 from msgspec import Struct
 
-from gateway.core.context import Scope
+from gateway.core.context import Context
 from gateway.engine.rules import Guard
 from gateway.inbound.reply import ReplyGuard
 from gateway.observe.record import Record
 from gateway.protocols import base
 from gateway.server import approval, owners
 from gateway.server.identity import Identity, identify
+from gateway.vault.session import Session
 from gateway.vault.vault import Vault
-from gateway.workflow.state import State
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,16 +41,14 @@ class Exchange(Struct):
         policy = self.guard.policy
         return identify(self.http, policy, self.session_in_path, node, local=self.local)
 
-    async def open_scope(self, identity: Identity) -> Scope:
+    async def open_context(self, identity: Identity, mcp_server: str | None = None) -> Context:
         session = await self.vault.session(identity.caller, identity.session)
         record = self.record
         record.caller = identity.client_name or self.vault.pseudonym(identity.caller)
         record.session = session.id[:6].hex()
         if identity.node in (self.guard.policy.nodes or ()):
             record.node = identity.node or ""
-        scope = self.guard.scope(session, record.tally, identity.node)
-        scope.read_state = State(scope.policy, scope.scanner, session, identity.node).fill
-        return scope
+        return self.guard.context(session, record.tally, identity.node, mcp_server)
 
     async def work_on(
         self, raw: bytes | None, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
@@ -68,24 +66,35 @@ class Exchange(Struct):
         finally:
             self.record.overhead += time.perf_counter() - started
 
-    async def commit(self, scope: Scope) -> None:
-        if scope.session.unsaved or scope.session.due:
+    async def commit(self, context: Context) -> None:
+        if (session := stored(context)).unsaved or session.due:
             started = time.perf_counter()
-            await self.vault.commit(scope.session)
+            await self.vault.commit(session)
             self.record.overhead += time.perf_counter() - started
 
-    async def settle(self, reply: ReplyGuard) -> None:
+    def has_unsaved(self, context: Context) -> bool:
+        return bool(stored(context).unsaved)
+
+    async def settle(self, reply: ReplyGuard, notes: base.Notes | None = None) -> None:
         """What must be done before anything that the reply guard let through is delivered."""
-        scope, questions = reply.scope, []
-        for decision in reply.decisions:
-            if decision.approvals:
-                about = scope, self.guard.cache, self.identify(), decision
-                questions.append((decision, await self.work_on(None, approval.question, *about)))
-        await self.commit(scope)
-        if scope.stored_ids_made:
-            await owners.claim(self.vault, scope, self.record.caller)
+        context, questions = reply.context, []
+        for call in reply.decisions:
+            if call.decision.approvals:
+                about = context, self.identify(), call
+                questions.append((call, await self.work_on(None, approval.question, *about)))
+        await self.commit(context)
+        if notes and notes.ids_made:
+            await owners.claim(
+                self.vault, notes, context.policy, stored(context).expiry(), self.record.caller
+            )
         if questions:
-            await approval.require(self.client, scope.policy, questions, reply.decisions)
+            await approval.require(self.client, context.policy, questions, reply.decisions)
+
+
+def stored(context: Context) -> Session:
+    """The vault's side of a session, which the core does not see."""
+    assert isinstance(context.session, Session)
+    return context.session
 
 
 class Service(Protocol):

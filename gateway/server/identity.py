@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from gateway.errors import Refusal
 from gateway.policy.model import Client, Policy
-from gateway.server.exposure import refuse_web_pages  # noqa: F401
 from gateway.text.exact_json import utf8
 
 if TYPE_CHECKING:

@@ -127,8 +127,8 @@ class Inspector:
         if entry.summary["time"] + self._vault.lifetime < time.time():
             return {"note": "Its session may have expired."}
         try:
-            scope = guard.scope(await self._vault.session(body.caller, body.session), Tally())
-            return await asyncio.to_thread(lambda: View(scope, body.layout, body.sent).shown())
+            context = guard.context(await self._vault.session(body.caller, body.session), Tally())
+            return await asyncio.to_thread(lambda: View(context, body.layout, body.sent).shown())
         except Refusal as refusal:
             return {"note": refusal.message}
 

@@ -4,10 +4,10 @@ Each id has a log of its own in the store, apart from every session, so that a c
 same however many there are, and another caller's can be told from one that we never saw.
 """
 
-from gateway.core.context import Scope
 from gateway.core.shapes import string_at
 from gateway.errors import Refusal
-from gateway.protocols.inheritance import CHOSEN_IDS
+from gateway.policy.model import Policy
+from gateway.protocols.base import Notes
 from gateway.text.exact_json import utf8
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
@@ -16,16 +16,16 @@ _OWNER, _MODEL = "owner", "model"
 _PURPOSE = b"stored id"
 
 
-async def check(vault: Vault, scope: Scope, caller: str) -> str:
+async def check(vault: Vault, notes: Notes, policy: Policy, caller: str) -> str:
     """Refuse a request that names what isn't the caller's. Gives the model that made it, if known.
 
     An id that was made without the gateway is left to the provider, which knows the caller's key.
     Where `clients` share one key the provider cannot tell them apart, so it is refused too.
     """
     model = ""
-    for stored_id in scope.stored_ids_used:
+    for stored_id in notes.ids_used:
         owner, made_by = await _look_up(vault, stored_id, caller)
-        if owner != caller and (owner or scope.policy.clients):
+        if owner != caller and (owner or policy.clients):
             raise Refusal(
                 "not_found",
                 "The request names a stored response, item, conversation or container that was"
@@ -35,17 +35,16 @@ async def check(vault: Vault, scope: Scope, caller: str) -> str:
     return model
 
 
-async def claim(vault: Vault, scope: Scope, caller: str) -> None:
+async def claim(vault: Vault, notes: Notes, policy: Policy, expiry: int, caller: str) -> None:
     """Before the client learns of an id, so that its next request finds it on any worker."""
-    while scope.stored_ids_made:
-        stored_id = scope.stored_ids_made.pop()
-        is_chosen = stored_id in scope.notes.get(CHOSEN_IDS, ())
+    while notes.ids_made:
+        stored_id = notes.ids_made.pop()
+        is_chosen = stored_id in notes.ids_chosen
         if is_chosen and (await _look_up(vault, stored_id, caller))[0]:
             continue
         # Most ids are never asked for again, so the records are written without building a session.
-        expiry = scope.session.expiry()
         records = [["memo", _OWNER, expiry, caller]]
-        if scope.policy.upstreams and (model := string_at(scope.sent, "model")):
+        if policy.upstreams and (model := string_at(notes.sent, "model")):
             records.append(["memo", _MODEL, expiry, model])  # only its upstream has the id
         try:
             await vault.sealed.append(vault.keys.name(_PURPOSE, utf8(stored_id)), records)

@@ -1,4 +1,4 @@
-"""The session API: register a value, store and read state, reveal for a UI, erase."""
+"""The session API: protect data, register a value, store and read state, reveal for a UI, erase."""
 
 import re
 from collections.abc import Callable
@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from gateway.core.context import Scope
+from gateway.core.context import Context
+from gateway.core.release import INPUT
+from gateway.engine import data
 from gateway.errors import Refusal
 from gateway.protocols.base import Protocol
 from gateway.server.body import parse_body, read_body
-from gateway.server.exchange import Exchange
+from gateway.server.exchange import Exchange, stored
 from gateway.server.identity import Identity, session_named
 from gateway.text.exact_json import Json, dump
-from gateway.workflow import views
-from gateway.workflow.state import INPUT, State
+from gateway.workflow.state import State
 from gateway.workflow.values import register
 
 _PREFIX = "/gateway/sessions"
@@ -24,7 +25,7 @@ _PATH = re.compile(rf"{_PREFIX}/([^/]+)(/[a-z]+)?/?")
 class _Call(NamedTuple):
     exchange: Exchange
     identity: Identity
-    scope: Scope
+    context: Context
     raw: bytes
 
 
@@ -45,17 +46,17 @@ class SessionApi:
         record.protocol, answer = _ROUTES[route]
         identity = _identify(exchange, session_named(path[1]))
         raw = await read_body(http, exchange.guard.policy.limits)
-        scope = await exchange.open_scope(identity)
+        context = await exchange.open_context(identity)
         if answer is None:
             _require_owner(identity, "erase a session")
-            await exchange.vault.erase(scope.session)
+            await exchange.vault.erase(stored(context))
             record.status = 204
             return web.Response(status=204)
-        call = _Call(exchange, identity, scope, raw)
+        call = _Call(exchange, identity, context, raw)
         body = await exchange.work_on(
             raw if http.method != "GET" else None, lambda: dump(answer(call))
         )
-        await exchange.commit(scope)
+        await exchange.commit(context)
         record.status = 200
         headers = {"cache-control": "no-store"}
         return web.Response(body=body, content_type="application/json", headers=headers)
@@ -77,14 +78,14 @@ def _identify(exchange: Exchange, session: str) -> Identity:
 
 def _register(call: _Call) -> Json:
     cls, value = _members(call.raw, "class", "value")
-    return {"stand_in": register(call.scope, cls, value)}
+    return {"stand_in": register(call.context, cls, value)}
 
 
 def _put_state(call: _Call) -> Json:
-    http, scope, cache = call.exchange.http, call.scope, call.exchange.guard.cache
+    http, context = call.exchange.http, call.context
     state = _state(call)
     if "node" in http.query or "x-gateway-node" in http.headers:
-        namespace = _known_node(scope)
+        namespace = _known_node(context)
     else:
         _require_owner(call.identity, "store the input. To store a node's output, add ?node=NAME")
         namespace = INPUT
@@ -92,25 +93,28 @@ def _put_state(call: _Call) -> Json:
     if not isinstance(value, dict):
         raise Refusal("invalid_request", "State must be a JSON object.")
     # Declared and detected values are learned first, so that they keep their own classes.
-    (view,) = views.visible(scope, cache, [value])
-    learned = scope.session.known.version
+    (view,), _ = data.protected_items(context, [value])
+    learned = context.session.known.version
     state.write(namespace, value)
     state.hunt_bound_values(namespace)
-    if scope.session.known.version != learned:
-        scope.tally.stopped.clear()
-        (view,) = views.visible(scope, cache, [value])
+    if context.session.known.version != learned:
+        context.tally.stopped.clear()
+        (view,), _ = data.protected_items(context, [value])
     return view
 
 
 def _get_state(call: _Call) -> Json:
-    scope, state = call.scope, _state(call)
-    if scope.policy.nodes is not None or "node" in call.exchange.http.query:
-        _known_node(scope)
-    if not len(scope.session):
+    context, state = call.context, _state(call)
+    if context.policy.nodes is not None or "node" in call.exchange.http.query:
+        _known_node(context)
+    if not len(context.session):
         raise Refusal("not_found", "There is no such session. It may have expired or been erased.")
-    readable = state.readable()
-    shown = views.visible(scope, call.exchange.guard.cache, list(readable.values()))
-    return dict(zip(readable, shown, strict=True))
+    return state.readable(lambda stored: data.protected_items(context, stored)[0])
+
+
+def _protect(call: _Call) -> Json:
+    (value,) = _members(call.raw, "data")
+    return {"data": data.protected_items(call.context, [value])[0][0]}
 
 
 def _reveal(call: _Call) -> Json:
@@ -120,7 +124,7 @@ def _reveal(call: _Call) -> Json:
     (text,) = _members(call.raw, "text")
     if not isinstance(text, str):
         raise Refusal("invalid_request", "`text` must be a string.")
-    return {"text": views.revealed(call.scope, text, client.can_reveal)}
+    return {"text": data.revealed(call.context, text, frozenset(client.can_reveal))}
 
 
 def _members(raw: bytes, *keys: str) -> list[Json]:
@@ -132,19 +136,19 @@ def _members(raw: bytes, *keys: str) -> list[Json]:
 
 
 def _state(call: _Call) -> State:
-    scope = call.scope
-    if not scope.session.named:
+    context = call.context
+    if not context.session.named:
         message = "State needs a named session, so that two runs never share it. Put an id for `-`."
         raise Refusal("invalid_request", message)
-    return State(scope.policy, scope.scanner, scope.session, scope.node)
+    return State(context.policy, context.scanner, context.session, context.node)
 
 
-def _known_node(scope: Scope) -> str:
-    nodes = scope.policy.nodes or {}
-    if scope.node not in nodes:
+def _known_node(context: Context) -> str:
+    nodes = context.policy.nodes or {}
+    if context.node not in nodes:
         known = ", ".join(nodes) or "it has none"
         raise Refusal("invalid_request", f"`node` must name one of the policy's `nodes`: {known}.")
-    return scope.node
+    return context.node
 
 
 def _require_owner(identity: Identity, action: str) -> None:
@@ -158,6 +162,7 @@ _ROUTES: dict[tuple[str, str], tuple[str, Callable[[_Call], Json] | None]] = {
     ("POST", "/values"): ("session_values", _register),
     ("PUT", "/state"): ("session_write", _put_state),
     ("GET", "/state"): ("session_read", _get_state),
+    ("POST", "/protect"): ("session_protect", _protect),
     ("POST", "/reveal"): ("session_reveal", _reveal),
     ("DELETE", ""): ("session_erase", None),
 }

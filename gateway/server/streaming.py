@@ -13,9 +13,9 @@ from gateway.errors import Refusal
 from gateway.inbound.verdict import CallRefused
 from gateway.protocols.base import Stream
 from gateway.server import upstream
-from gateway.server.ask_again import Question
 from gateway.server.failures import as_refusal
 from gateway.server.limits import buffering
+from gateway.server.question import Question
 from gateway.text.exact_json import BadJson
 
 _LINGER_SECONDS = 0.5
@@ -71,7 +71,7 @@ class StreamRelay:
             refusal = _garbled(error) if isinstance(error, BadJson) else as_refusal(error)
             record.status, record.code = refusal.status, refusal.code
             # What is ready may hold a token that the vault could not store.
-            is_sendable = not self._buffers and not stream.guard.scope.session.unsaved
+            is_sendable = not self._buffers and not self._exchange.has_unsaved(stream.guard.context)
             return (self._drain() if is_sendable else b"") + stream.failure(refusal)
 
     async def _pump(self, content: aiohttp.StreamReader, chunk: bytes) -> None:
@@ -91,8 +91,7 @@ class StreamRelay:
     async def _second_try(self, refused: CallRefused) -> None:
         try:
             async with asyncio.timeout(self._limits.upstream_seconds):
-                scope, written = self._stream.guard.scope, self._stream.written()
-                answer = await self._question.ask_again(scope, refused, written)
+                answer = await self._question.ask_again(refused, self._stream.written())
         except (aiohttp.ClientError, TimeoutError) as error:
             raise upstream.failed(error) from None
         async with answer:
@@ -110,17 +109,17 @@ class StreamRelay:
 
     async def _take(self, pieces: Iterable[bytes]) -> None:
         stream, reply = self._stream, self._stream.guard
-        scope = reply.scope
+        context = reply.context
         self._last_read = started = time.perf_counter()
         for piece in pieces:
             if (
-                scope.session.unsaved
-                or scope.stored_ids_made
+                self._exchange.has_unsaved(context)
+                or stream.request.notes.ids_made
                 or len(reply.decisions) > self._decided
             ):
                 self._decided = len(reply.decisions)
                 self._exchange.record.overhead += time.perf_counter() - started
-                await self._exchange.settle(reply)
+                await self._question.settle()
                 started = time.perf_counter()
             if piece:
                 self._ready.append(piece)

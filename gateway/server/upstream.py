@@ -9,14 +9,14 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from gateway.core.last_check import Cleared
 from gateway.errors import Refusal, SetupError
 from gateway.policy.checks import url_problems
 from gateway.policy.model import Policy
-from gateway.protocols.base import Protocol
+from gateway.protocols.base import Protocol, Request
 from gateway.server import network
 from gateway.server.identity import KEY_PARAMETER, key_headers
 from gateway.server.network import new_client
-from gateway.server.outgoing import Outgoing
 from gateway.server.providers import Choice, choose, key_is_for
 
 __all__ = ["check", "failed", "new_client", "send", "trust"]
@@ -53,31 +53,31 @@ async def send(
     policy: Policy,
     protocol: Protocol,
     http: web.BaseRequest,
-    outgoing: Outgoing,
+    request: Request,
+    cleared: Cleared,
     stored_model: str = "",
 ) -> aiohttp.ClientResponse:
     """`stored_model` made what the request fetches or continues."""
-    request = outgoing.request
     choice = choose(policy, protocol, protocol.model_of(request) or stored_model)
     given = key_headers(http)
     keys = [value.rpartition(" ")[2] for _, value in given]
     if request.query:
         keys += [value for name, value in request.query if name == KEY_PARAMETER]
     is_theirs = key_is_for(choice, keys)
-    query, headers = outgoing.query, outgoing.headers
+    query, headers = cleared.query, cleared.headers
     if not is_theirs:
         headers = [pair for pair in headers if pair[0].lower() not in _ACCOUNT_HEADERS]
     if choice.upstream.key or policy.clients or not is_theirs:
         pairs = query.split("&")
         query = "&".join(p for p in pairs if unquote(p.partition("=")[0]) != KEY_PARAMETER)
-        given = _held_key(choice, protocol, request.path)
+        given = _held_key(choice, protocol, cleared.path)
     # A query may hold a key, so only a URL without one is kept.
-    url = (_url if query else _kept_url)(choice.upstream.url, request.path, query)
+    url = (_url if query else _kept_url)(choice.upstream.url, cleared.path, query)
     answer = await client.request(
         request.method,
         url,
         headers=headers + given,
-        data=outgoing.body or None,
+        data=cleared.body or None,
         allow_redirects=False,
         ssl=trust(policy) if url.scheme == "https" else True,
     )

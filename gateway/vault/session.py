@@ -8,7 +8,7 @@ from threading import RLock
 
 from msgspec import Struct
 
-from gateway.core.values import Reach, Value
+from gateway.core.values import TO_STORE, Plaintext, Reach, Value
 from gateway.errors import Refusal
 from gateway.index.directory import Directory
 from gateway.index.known import KnownValues
@@ -31,10 +31,11 @@ class Memo(Struct, gc=False):
 
 
 class Session:
+    """See `core.interfaces.Session`."""
+
     def __init__(self, session_id: bytes, key: bytes, lifetime: float, *, named: bool) -> None:
         self.id = session_id
         self.serial = next(_serials)
-        """Tells this copy in memory from one that is loaded later, after erasing for instance."""
         self.named = named
         self.lifetime = lifetime
         self.known = KnownValues()
@@ -53,7 +54,6 @@ class Session:
 
     @property
     def grace(self) -> float:
-        """For this long after a record is used, using it again needs no renewal."""
         return self.lifetime * _GRACE
 
     def expiry(self) -> int:
@@ -66,36 +66,42 @@ class Session:
     def is_due(self, expires: float) -> bool:
         return expires < time.time() + self.lifetime * (1 + _GRACE)
 
-    def hold(self, value: Value) -> str:
-        """Remember or renew a value, and give the id of its token."""
-        token_id = self._token_id(value)
+    def hold(self, value: Plaintext, reach: Reach) -> tuple[str, Value]:
+        token_id = self.id_of(value)
         with self._lock:  # whoever finds a value held must also find it in the index
             held = self._values.get(token_id)
-            if held and (held.cls, held.text) != (value.cls, value.text):
+            if held and (held.cls, held.text(TO_STORE)) != (value.cls, value.text):
                 raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
-            if held and held.reach >= value.reach and held.expires > time.time() + self.grace:
+            if held and held.reach >= reach and held.expires > time.time() + self.grace:
                 if self.is_due(held.expires):
                     self.due.add(token_id)
-            else:  # one that is about to expire may be swept before it could be renewed
-                reach = max(held.reach, value.reach) if held else value.reach
-                self._write(["value", token_id, self.expiry(), value.cls, value.text, int(reach),
-                             value.literal, value.spelling])  # fmt: skip
-        return token_id
+                return token_id, held
+            # One that is about to expire may be swept before it could be renewed.
+            reach = max(held.reach, reach) if held else reach
+            record = _value_record(token_id, value, reach, self.expiry())
+            self.unsaved.append(record)
+            return token_id, self._apply_value(record)
 
-    def holds(self, value: Value) -> bool:
-        return self.value_of(value.cls, self._token_id(value)) is not None
+    def keep(self, value: Value) -> None:
+        if self.is_due(value.expires):
+            self.hold(value.plaintext(TO_STORE), value.reach)
 
-    def value_of(self, cls: str, token_id: str) -> Value | None:
-        """The value behind a token, if it is live. Asking counts as using it."""
+    def id_of(self, value: Plaintext) -> str:
+        text = value.text
+        identity = f"{value.cls}\0{'01'[value.literal]}\0{len(text)}\0{text}{value.spelling}"
+        return short_name(self._key, utf8(identity))
+
+    def value_of(self, token_id: str) -> Value | None:
         value = self._values.get(token_id)
-        if value is None or value.cls != cls or value.expires <= time.time():
+        if value is None or value.expires <= time.time():
             return None
         if self.is_due(value.expires):
             self.due.add(token_id)
         return value
 
-    def has_token_id(self, token_id: str) -> bool:
-        return self._values.get(token_id) is not None
+    def class_of(self, token_id: str) -> str | None:
+        value = self._values.get(token_id)
+        return value.cls if value else None
 
     def memo_id(self, *subject: str) -> str:
         return blake2b(utf8("\0".join(subject)), key=self._key, digest_size=16).hexdigest()
@@ -155,7 +161,10 @@ class Session:
     def apply(self, record: Record) -> None:
         if record[0] == "memo":
             self._memos[record[1]] = Memo(record[3], record[2])
-            return
+        else:
+            self._apply_value(record)
+
+    def _apply_value(self, record: Record) -> Value:
         _, token_id, expires, cls, text, reach, literal, spelling = record
         with self._lock:
             value = self._values.get(token_id)
@@ -168,20 +177,20 @@ class Session:
                 value.expires = max(value.expires, expires)
             if spreads and value.reach:
                 self.known.add(value)
+        return value
 
     def _write(self, record: Record) -> None:
         # Queued first: whoever can see the change also sees that there is something to commit.
         self.unsaved.append(record)
         self.apply(record)
 
-    def _token_id(self, value: Value) -> str:
-        text = value.text
-        identity = f"{value.cls}\0{'01'[value.literal]}\0{len(text)}\0{text}{value.spelling}"
-        return short_name(self._key, utf8(identity))
-
 
 def _record(record_id: str, held: Value | Memo, expires: float) -> Record:
     if isinstance(held, Memo):
         return ["memo", record_id, expires, held.content]
-    return ["value", record_id, expires, held.cls, held.text, int(held.reach), held.literal,
-            held.spelling]  # fmt: skip
+    return _value_record(record_id, held.plaintext(TO_STORE), held.reach, expires)
+
+
+def _value_record(token_id: str, value: Plaintext, reach: Reach, expires: float) -> Record:
+    return ["value", token_id, expires, value.cls, value.text, int(reach), value.literal,
+            value.spelling]  # fmt: skip

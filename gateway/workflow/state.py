@@ -2,25 +2,21 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gateway.core.context import NoState
+from gateway.core.interfaces import Scanner, Session
+from gateway.core.memos import Memo
+from gateway.core.release import GLOBAL, namespaces_of
 from gateway.core.shapes import DATA
 from gateway.core.stand_ins import TOKEN
 from gateway.core.tree import leaves_of, text_of
-from gateway.core.values import Reach, Value, learned_reach
-from gateway.finding.scanner import Scanner
+from gateway.core.values import Plaintext, Reach, Value, learned_reach
 from gateway.policy.model import STATE_CLASS, Policy
 from gateway.text.exact_json import Json, dump, parse
-from gateway.vault.session import Session
 
-INPUT = "input"
-GLOBAL = "global"
-_NEEDS_A_SESSION = (
-    "state needs a named session, so that two runs never share it. Send X-Gateway-Session, or put"
-    " /s/ID in the base URL"
-)
+_STATE = Memo[dict[str, Json]]("state")
+"""By namespace: its `json`, and when that was `written`."""
 _SHORTEST_HUNTED = 3
 _SCHEME = re.compile(r"\A(?:Bearer|Basic|Token) +(?=\S+\Z)", re.IGNORECASE)
 """A server that quotes a credential leaves this off."""
@@ -36,27 +32,24 @@ class State(NamedTuple):
 
     def write(self, namespace: str, value: dict[str, Json]) -> None:
         memo = {"written": time.time_ns(), "json": dump(value).decode()}
-        self.session.remember(self.session.memo_id("state", namespace), memo)
+        _STATE.remember(self.session, namespace, content=memo)
 
-    def readable(self) -> dict[str, Json]:
-        """By namespace. One that nothing was stored in is left out."""
-        stored = {namespace: self._read(namespace) for namespace in self._namespaces()}
-        return {namespace: value for namespace, value in stored.items() if value is not None}
+    def readable(self, protect: Callable[[list[Json]], list[Json]]) -> dict[str, Json]:
+        """The protected view of each namespace that has something in it."""
+        stored = {name: self._read(name) for name in namespaces_of(self.policy, self.node)}
+        stored = {name: value for name, value in stored.items() if value is not None}
+        return dict(zip(stored, protect(list(stored.values())), strict=True))
 
-    def fill(self, path: str) -> Json:
-        """The real value for a state binding."""
+    def value_at(self, path: str) -> Value | str:
+        """Sealed: only `release.from_state` opens it."""
         namespace, *steps = path.split(".")
-        if not self.session.named:
-            raise NoState(_NEEDS_A_SESSION)
-        if namespace not in self._namespaces():
-            raise NoState(f"`{namespace}` is not among the `reads` of this node")
         value = _under(self._read(namespace), steps)
         if value is None:
-            raise NoState("the session's state has nothing there")
+            return "the session's state has nothing there"
         if any(map(self._is_stand_in, _scalars(value))):
-            raise NoState("state holds a stand-in there. Store the real value, or bind its class")
+            return "state holds a stand-in there. Store the real value, or bind its class"
         self._hunt(value)
-        return value
+        return Value(STATE_CLASS, dump(value).decode(), Reach.NOWHERE, literal=True)
 
     def hunt_bound_values(self, namespace: str) -> None:
         """Keep from the model, from now on, whatever a binding may fill from this namespace."""
@@ -66,12 +59,6 @@ class State(NamedTuple):
             for steps in paths:
                 self._hunt(_under(stored, steps))
 
-    def _namespaces(self) -> list[str]:
-        nodes = self.policy.nodes
-        if nodes is None:
-            return [INPUT]
-        return [*nodes[self.node].reads, self.node, GLOBAL] if self.node in nodes else []
-
     def _read(self, namespace: str) -> Json:
         if namespace == GLOBAL:
             return self._published()
@@ -79,7 +66,7 @@ class State(NamedTuple):
         return parse(memo["json"]) if memo else None
 
     def _memo(self, namespace: str) -> Json:
-        return self.session.recall(self.session.memo_id("state", namespace))
+        return _STATE.recall(self.session, namespace)
 
     def _published(self) -> dict[str, Json]:
         """Worked out on reading, so it follows the policy. Of two nodes, the later write wins."""
@@ -105,14 +92,14 @@ class State(NamedTuple):
             text = _SCHEME.sub("", text_of(scalar))
             if _tells_something(text) and not (self._is_hunted(text) or self._is_stand_in(scalar)):
                 literal = not isinstance(scalar, str)
-                self.session.hold(Value(STATE_CLASS, text, Reach.SESSION, literal))
+                self.session.hold(Plaintext(STATE_CLASS, text, literal), Reach.SESSION)
 
     def _is_hunted(self, text: str) -> bool:
-        twins = self.session.known.same_as(text) + self.scanner.registered.same_as(text)
-        return any(
-            twin.cls in self.scanner.ranks and not self.session.is_due(twin.expires)
-            for twin in twins
-        )
+        twins = self.scanner.twins_of(text, self.session.known)
+        twins = tuple(t for t in twins if t.cls in self.scanner.ranks and t.expires > time.time())
+        for twin in twins:
+            self.session.keep(twin)
+        return bool(twins)
 
 
 def _bound_paths(policy: Policy) -> Iterator[list[str]]:

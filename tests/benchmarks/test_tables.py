@@ -55,4 +55,4 @@ def test_ratios_are_per_byte_and_growth_is_per_tenfold():
 
 def test_a_piece_is_late_until_all_of_it_is_released(sandbox):
     # pat | @ | example | . | test | " now": the address is settled by the last of them.
-    assert delays(Channel(sandbox.scope), "pat@example.test now") == [5, 4, 3, 2, 1, 1]
+    assert delays(Channel(sandbox.context), "pat@example.test now") == [5, 4, 3, 2, 1, 1]

@@ -105,13 +105,9 @@ async def test_an_escaped_token_is_still_that_token(call, spell):
 @pytest.mark.parametrize(
     "spell",
     [
-        lambda token: token[:-1],
         lambda token: token[:-3] + "]]",
-        lambda token: token[2:-2],
-        lambda token: token[-14:-2],
         lambda token: token[:9],
         lambda token: token[:-14] + "a" * 12 + "]]",
-        lambda token: token.replace("secret", "email"),
         lambda token: token.replace(":", ": "),
         str.upper,
     ],

@@ -22,7 +22,9 @@ def agent():
 
 
 def delivered(agent, tool, arguments):
-    return ReplyGuard(agent.scope).scan(arguments, Arguments(tool, raw=isinstance(arguments, str)))
+    return ReplyGuard(agent.context).scan(
+        arguments, Arguments(tool, raw=isinstance(arguments, str))
+    )
 
 
 async def test_chat_reveals_personal_data_and_no_credential(start, provider, stream):

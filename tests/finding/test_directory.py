@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from gateway.core.values import TO_SEARCH
 from gateway.index import directory
 from gateway.index.directory import Directory
 from tests.support.guarding import Guarded
@@ -50,4 +51,4 @@ def test_packed_values_are_found_and_restored(monkeypatch):
     tokens = json.loads(guarded.shown(json.dumps({"street": streets})))["street"]
     assert guarded.shown("; ".join(streets)) == "; ".join(tokens)
     assert "Larkspur" not in guarded.shown("got '377 Larkspur...scent' and 378 LARKSPUR  CRESCENT")
-    assert [guarded.session.value_of("street", t[-14:-2]).text for t in tokens] == streets
+    assert [guarded.session.value_of(t[-14:-2]).text(TO_SEARCH) for t in tokens] == streets

@@ -68,7 +68,9 @@ async def test_a_value_in_a_lone_string_is_escaped(delivered):
 def test_a_lone_string_of_very_many_tokens_is_read_once():
     guarded = Guarded(POLICY)
     token = json.loads(guarded.shown(json.dumps({"who": 'Bo "Ace"'})))["who"]
-    answer = Channel(guarded.scope, reveal=True).close(json.dumps(f"{token}," * 20_000))
+    answer = Channel(guarded.context, reveals=guarded.context.scanner.revealed_classes).close(
+        json.dumps(f"{token}," * 20_000)
+    )
     assert json.loads(answer) == 'Bo "Ace",' * 20_000
 
 

@@ -42,7 +42,7 @@ async def test_a_colour_code_can_be_all_that_ends_a_value(start, provider, spell
 def test_a_stream_may_be_cut_inside_a_colour_code(written, masked):
     guarded = Guarded(POLICY)
     guarded.protect()
-    channel = Channel(guarded.scope)
+    channel = Channel(guarded.context)
     assert "".join(map(channel.feed, written)) + channel.close() == masked
 
 

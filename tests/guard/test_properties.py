@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.inbound.reply import ReplyGuard
+from gateway.protocols.base import Request
 from gateway.protocols.chat import Chat
 from gateway.protocols.chat.stream import ChatStream
 from tests.support import chat
@@ -86,7 +87,7 @@ def test_any_cutting_of_a_reply_gives_the_unstreamed_result(policy, text, reason
     shown = guarded.shown(json.dumps(RECORD))
     text, arguments = with_tokens(text, shown), json.dumps({"a": with_tokens("<0> é <7>", shown)})
     message = chat.assistant(text, ("echo", arguments)) | {"reasoning": reasoning}
-    whole = ReplyGuard(guarded.scope).scan(chat.completion(message), Chat.reply_shape)["choices"][
+    whole = ReplyGuard(guarded.context).scan(chat.completion(message), Chat.reply_shape)["choices"][
         0
     ]["message"]
 
@@ -100,7 +101,7 @@ def test_any_cutting_of_a_reply_gives_the_unstreamed_result(policy, text, reason
         )
     raw = b"".join([*events, chat.chunk({}, "tool_calls"), sse_data("[DONE]")])
     step = data.draw(st.sampled_from([7, 61, 500, 100_000]))
-    stream = ChatStream(Chat(), ReplyGuard(guarded.scope))
+    stream = ChatStream(Chat(), ReplyGuard(guarded.context), Request("POST", "", [], {}))
     sent = b"".join(out for piece in chat.cut(raw, step) for out in stream.feed(piece))
     deltas = [event["choices"][0]["delta"] for event in chat.events(sent)]
     for key in ("content", "reasoning"):
@@ -132,5 +133,5 @@ def test_the_cache_changes_no_result(texts, named, data):
     ):
         messages = [chat.tool_result(text) for text in request]
         assert cached.protect(*messages) == plain.protect(*messages)
-        assert cached.scope.tally == plain.scope.tally
-        assert cached.scope.conversation == plain.scope.conversation
+        assert cached.context.tally == plain.context.tally
+        assert cached.context.facts.conversation == plain.context.facts.conversation

@@ -52,7 +52,7 @@ def knowing(*values):
 
 
 def echoed(guarded, text):
-    return ReplyGuard(guarded.scope).scan(text, Arguments("echo", raw=True))
+    return ReplyGuard(guarded.context).scan(text, Arguments("echo", raw=True))
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -102,7 +102,7 @@ def test_spellings(value, spelling):
 )
 def test_particular_spellings(value, text, expected):
     guarded = knowing(value)
-    guarded.scope.conversation, kept = set(), json.dumps({"secret": value})
+    kept = json.dumps({"secret": value})
     shown = guarded.protect({"role": "tool", "content": kept}, {"role": "tool", "content": text})[
         1
     ]["content"]

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+from msgspec.structs import replace
+
 from gateway.core.cache import PartCache
 from gateway.core.protect import protect
 from gateway.core.tally import Tally
@@ -25,11 +27,13 @@ class Guarded:
         self.cache = PartCache() if cached else PartCache(capacity=0)
 
     def protect(self, *messages):
-        """The messages as the provider would get them. `scope` is then that request's."""
-        self.scope = self.guard.scope(self.session, Tally())
-        return protect(self.scope, self.cache, Chat.layout, {"messages": list(messages)})[0][
-            "messages"
-        ]
+        """The messages as the provider would get them. `context` is then that request's."""
+        context = replace(self.guard.context(self.session, Tally()), cache=self.cache)
+        protected = protect(context, (Chat.layout, {"messages": list(messages)}))
+        if protected.refusals:
+            raise protected.refusals[0]
+        self.context = context.knowing(protected.facts)
+        return protected.sections[0]["messages"]
 
     def shown(self, text):
         return self.protect({"role": "tool", "content": text})[0]["content"]

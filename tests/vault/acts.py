@@ -1,19 +1,19 @@
 """What a request does to a vault."""
 
-from gateway.core.values import Reach, Value
+from gateway.core.values import TO_SEARCH, Plaintext, Reach
 
 
 async def learn(vault, *texts, name=None):
     """The token id of the last text."""
     session = await vault.session("caller", name)
-    ids = [session.hold(Value("secret", text, Reach.SESSION)) for text in texts]
+    ids = [session.hold(Plaintext("secret", text), Reach.SESSION)[0] for text in texts]
     await vault.commit(session)
     return ids[-1]
 
 
 async def restored(vault, token_id, name=None):
-    value = (await vault.session("caller", name)).value_of("secret", token_id)
-    return value and value.text
+    value = (await vault.session("caller", name)).value_of(token_id)
+    return value and value.text(TO_SEARCH)
 
 
 async def note(vault, content, subject="note"):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from gateway.core.values import Reach, Value
+from gateway.core.values import Plaintext, Reach
 from gateway.vault.admin import Admin
 from gateway.vault.store import StoreError
 from tests.vault.acts import learn, note, noted, plaintext, restored
@@ -31,8 +31,8 @@ async def test_renewing_does_not_bring_back_what_was_erased(worker, later, erase
         await Admin(other).erase(VALUE)
     else:
         await (other if erased == "session" else one).erase(streaming)
-    streaming.value_of("secret", token)
-    streaming.hold(Value("secret", VALUE, Reach.SESSION))
+    streaming.value_of(token)
+    streaming.hold(Plaintext("secret", VALUE), Reach.SESSION)
     streaming.recall(streaming.memo_id("note"))
     await one.commit(streaming)
     assert [await restored(vault, token) for vault in (one, other)] == [None, None]
@@ -57,7 +57,7 @@ async def test_reading_renews_for_every_worker(worker, later, is_dropped):
     await note(vault, "kept")
     later(3000)
     session = await vault.session("caller", None)
-    session.value_of("secret", token)
+    session.value_of(token)
     session.recall(session.memo_id("note"))
     if is_dropped:
         vault._forget(session.id)
@@ -90,7 +90,9 @@ async def test_a_commit_or_an_erasure_holds_for_the_very_next_request(worker):
             name, text = f"s{chance.randrange(4)}", f"Zq7-{number}-{turn}-value"
             vault = chance.choice(workers)
             session = await vault.session("caller", name)
-            token = await asyncio.to_thread(session.hold, Value("secret", text, Reach.SESSION))
+            token, _ = await asyncio.to_thread(
+                session.hold, Plaintext("secret", text), Reach.SESSION
+            )
             session.remember(session.memo_id("note"), text[4:-6] * 1500)
             await vault.commit(session)
             assert (await chance.choice(workers).session("caller", name)).known.same_as(text)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from gateway.core.values import Reach, Value
+from gateway.core.values import Plaintext, Reach
 from gateway.errors import Refusal, SetupError
 from gateway.vault.store import Batch
 from tests.vault.acts import learn, note, noted, plaintext, restored, stored
@@ -158,7 +158,7 @@ async def test_two_commits_of_a_dropped_session_lose_nothing(worker):
     session = await vault.session("caller", None)
     await vault.erase(session)
     for number in range(2000):
-        session.hold(Value("secret", f"value-{number}", Reach.SESSION))
+        session.hold(Plaintext("secret", f"value-{number}"), Reach.SESSION)
     await asyncio.gather(vault.commit(session), vault.commit(session))
     assert len(await vault.session("caller", None)) == 2000
 

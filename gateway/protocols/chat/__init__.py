@@ -1,6 +1,5 @@
 """OpenAI's Chat Completions."""
 
-from gateway.core.context import Scope
 from gateway.core.protect import Layout
 from gateway.core.shapes import at, list_at, string_at
 from gateway.core.tree import edited
@@ -21,15 +20,14 @@ class Chat(Protocol):
     asking_again = staticmethod(second_try.request)
     joined = staticmethod(second_try.joined)
 
-    def before(self, scope: Scope, request: Request) -> None:
-        body = request.body
+    def forced_tool(self, body: dict[str, Json]) -> str:
         if "tool_choice" not in body and "function_call" not in body:
-            return
+            return ""
         choice, tools = body.get("tool_choice"), list_at(body, "tools")
         if choice in ("required", "any") and len(tools) == 1:
             choice = tools[0]
         named = string_at(choice, "function", "name")
-        scope.forced_tool = named or string_at(body, "function_call", "name")
+        return named or string_at(body, "function_call", "name")
 
     def offers_tools(self, body: dict[str, Json]) -> bool:
         return bool(body.get("tools") or body.get("functions"))

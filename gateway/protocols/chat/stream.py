@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gateway.core.shapes import DATA, OPAQUE, UNREAD, at, list_at
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import Protocol, Stream, added
+from gateway.protocols.base import Protocol, Request, Stream, added
 from gateway.protocols.chat import shapes
 from gateway.protocols.chat.choice import Choice
 from gateway.protocols.sse import Event, frame
@@ -19,8 +19,8 @@ _FINISH = ("finish_reason", "native_finish_reason", "stop_reason")
 
 
 class ChatStream(Stream):
-    def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
-        super().__init__(protocol, guard)
+    def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
+        super().__init__(protocol, guard, request)
         self._choices: dict[int, Choice] = {}
         self._last_chunk: dict[str, Json] = {}
         self._closing: list[dict[str, Json]] = []

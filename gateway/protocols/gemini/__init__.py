@@ -5,7 +5,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
-from gateway.core.context import Scope
+from gateway.core.context import Context
 from gateway.core.protect import Layout
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
@@ -42,20 +42,23 @@ class Gemini(Protocol):
     def model_of(self, request: Request) -> str:
         return _model_and_method(request)[0]
 
-    def before(self, scope: Scope, request: Request) -> None:
-        config = get(request.body, "toolConfig", "functionCallingConfig")
+    def forced_tool(self, body: dict[str, Json]) -> str:
+        config = get(body, "toolConfig", "functionCallingConfig")
         if str(get(config, "mode")).upper() in ("ANY", "2"):  # Vertex clients send enums by number
             names = items(config, "allowedFunctionNames") or [
                 get(function, "name")
-                for tool in items(request.body, "tools")
+                for tool in items(body, "tools")
                 for function in items(tool, "functionDeclarations")
             ]
             if len(names) == 1 and isinstance(names[0], str):
-                scope.forced_tool = names[0]
+                return names[0]
+        return ""
 
-    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+    def after(
+        self, context: Context, request: Request, protected: dict[str, Json]
+    ) -> dict[str, Json]:
         body = _without_emptied(request.body, protected)
-        if self.wants_notice(scope, request.body):
+        if self.wants_notice(context, request.body):
             return notice.with_notice(body, self.model_of(request))
         return body
 
@@ -65,7 +68,7 @@ class Gemini(Protocol):
     def stream(self, guard: ReplyGuard, request: Request, first_byte: bytes) -> Stream | None:
         if first_byte == b"{":
             return None
-        return (ArrayStream if first_byte == b"[" else GeminiStream)(self, guard)
+        return (ArrayStream if first_byte == b"[" else GeminiStream)(self, guard, request)
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         candidates = items(body, "candidates")
@@ -89,13 +92,15 @@ class Gemini(Protocol):
 class _Count(Gemini):
     layout = Layout("gemini.count", shapes.COUNT_REQUEST, history="contents")
 
-    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+    def after(
+        self, context: Context, request: Request, protected: dict[str, Json]
+    ) -> dict[str, Json]:
         key = key_in(protected, "generateContentRequest")
         if isinstance(given := protected.get(key), dict):
-            inner = super().after(scope, replace(request, body=request.body[key]), given)
+            inner = super().after(context, replace(request, body=request.body[key]), given)
             return protected if inner is given else protected | {key: inner}
         if "/publishers/" in request.path:
-            return super().after(scope, request, protected)
+            return super().after(context, request, protected)
         # The Developer API takes no system instruction beside bare `contents`.
         return _without_emptied(request.body, protected)
 
@@ -123,7 +128,9 @@ class _Embed(Gemini):
     reply_shape = shapes.EMBED_REPLY
     numbers_only = _Vectors
 
-    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+    def after(
+        self, context: Context, request: Request, protected: dict[str, Json]
+    ) -> dict[str, Json]:
         return protected
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from gateway.core.shapes import DATA, OPAQUE, UNREAD, Shape
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import Protocol, Stream, added
+from gateway.protocols.base import Protocol, Request, Stream, added
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.array import ArrayReader
 from gateway.protocols.gemini.calls import is_call
@@ -47,8 +47,8 @@ class _Candidate:
 
 
 class GeminiStream(Stream):
-    def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
-        super().__init__(protocol, guard)
+    def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
+        super().__init__(protocol, guard, request)
         self._candidates: dict[int, _Candidate] = {}
         self._envelope: dict[str, Json] = {}
         self._finishing: list[Json] = []
@@ -172,18 +172,18 @@ class GeminiStream(Stream):
 class ArrayStream(GeminiStream):
     """The same chunks, as the items of one JSON array."""
 
-    def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
-        super().__init__(protocol, guard)
-        self._reader = ArrayReader(guard.scope.policy.limits.event_bytes)
+    def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
+        super().__init__(protocol, guard, request)
+        self._reader = ArrayReader(guard.context.policy.limits.event_bytes)
         self._opened = False
 
     def resume(self) -> bytes:
         owed = super().resume()
-        self._reader = ArrayReader(self.guard.scope.policy.limits.event_bytes)
+        self._reader = ArrayReader(self.guard.context.policy.limits.event_bytes)
         return owed
 
     def failure(self, refusal: Refusal) -> bytes:
-        if self.guard.scope.policy.streaming == "buffer":
+        if self.guard.context.policy.streaming == "buffer":
             self._opened = False  # nothing that was framed has been sent
         return super().failure(refusal)
 

@@ -6,28 +6,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from gateway.core.binding import Decision
-from gateway.core.cache import PartCache
-from gateway.core.context import Scope
+from msgspec.structs import replace
+
+from gateway.core.context import Context, Facts
 from gateway.core.hits import OWN_SECRET
-from gateway.core.parts import declared_class
+from gateway.core.interfaces import Session
 from gateway.core.protect import Layout, protect
 from gateway.core.shapes import DATA, Arguments, at, list_at, string_at
 from gateway.core.stand_ins import HIDDEN, hint_text, masked
 from gateway.core.tools import rule_of
 from gateway.core.tree import Place, edited, leaves_of, text_of
-from gateway.core.values import Reach, Value, learned_reach, looks_common
+from gateway.core.values import Reach, Value, looks_common
 from gateway.errors import Refusal
+from gateway.inbound.arguments import DecidedCall
 from gateway.inbound.reply import ReplyGuard
-from gateway.index.known import KnownValues
 from gateway.policy.model import McpServer
 from gateway.protocols.mcp import id_of, is_response, method_of, with_params
 from gateway.protocols.mcp.schemas import admitting_stand_ins, without_mirrored_tokens
 from gateway.protocols.mcp.shapes import message_shape
 from gateway.text.exact_json import Json
-from gateway.vault.session import Session
 
-_NO_CACHE = PartCache(0)
 _HANDLE = "gateway-held-"
 _RECENT_ECHOES = 32
 _NAMES_A_SECRET = re.compile(r"auth|key|token|secret|passw|cookie", re.IGNORECASE)
@@ -38,7 +36,7 @@ class Call(NamedTuple):
 
     tool: str
     echoes: list[Json]
-    """Class, text and literal of each restored value that is too short to be hunted everywhere."""
+    """Class, text and literal of each restored value."""
 
 
 NO_CALL = Call("", [])
@@ -46,7 +44,7 @@ NO_CALL = Call("", [])
 
 @dataclass(slots=True)
 class Link:
-    scope: Scope
+    context: Context
     server: str
     catalog: Session
     """The caller's default session. It keeps the tools' schemas for all of the caller's others."""
@@ -63,26 +61,26 @@ class Link:
             raise no_session()
         return issued
 
-    def to_server(self, message: Json, guard: ReplyGuard) -> tuple[Json, Call]:
-        """The message as it is sent. `guard` must be settled first."""
+    def to_server(self, message: Json) -> tuple[Json, Call, ReplyGuard | None]:
+        """The message as it is sent. The guard must be settled first."""
         for key in ("requestState", "cursor"):
             if (handle := string_at(message, "params", key)).startswith(_HANDLE):
-                held = self.scope.session.recall(self._memo_id("held", handle))
+                held = self.context.session.recall(self._memo_id("held", handle))
                 message = with_params(message, **{key: held or handle})
         if method_of(message) == "tools/call":
-            return self._bind(message, guard)
+            return self._bind(message)
         if method_of(message).startswith("tasks/") and (task := _task_of(message)):
             if (call := self._recall("task", task)) is None:
                 raise Refusal("not_found", "This session started no such task.")
-            return message, call
-        return message, NO_CALL
+            return message, call, None
+        return message, NO_CALL, None
 
     def to_client(self, message: Json, call: Call | None) -> Json:
         """The message as it is delivered. The session and catalog must be committed first.
 
         `call` is None where the request that it answers did not come in this exchange.
         """
-        scope, task = self.scope, _task_of(message)
+        context, task = self.context, _task_of(message)
         if task and call and is_response(message):
             self._remember(call, "task", task)
         elif task:
@@ -94,34 +92,37 @@ class Link:
         call = call or NO_CALL
         echoes = call.echoes if is_response(message) else call.echoes + self._recent_echoes()
         values = [Value(cls, text, Reach.REGISTERED, literal) for cls, text, literal in echoes]
-        values += _keys_given_to(scope.policy.mcp_servers[self.server])
-        scope.echoes = KnownValues(values) if values else None
+        values += _keys_given_to(context.policy.mcp_servers[self.server])
         layout = Layout("mcp", {"reply": message_shape(self.server, call.tool)}, "reply")
         prepared = self._prepared(message, call)
-        return protect(scope, _NO_CACHE, layout, {"reply": [prepared]})[0]["reply"][0]
+        protected = protect(replace(context, echoes=tuple(values)), (layout, {"reply": [prepared]}))
+        if protected.refusals:
+            raise protected.refusals[0]
+        return protected.sections[0]["reply"][0]
 
     def schema_of(self, tool: str) -> Json:
         return self.catalog.recall(self.catalog.memo_id("mcp schema", tool))
 
-    def _bind(self, message: Json, guard: ReplyGuard) -> tuple[Json, Call]:
-        scope = self.scope
+    def _bind(self, message: Json) -> tuple[Json, Call, ReplyGuard]:
+        context = self.context
         tool = f"{self.server}/{string_at(message, 'params', 'name')}"
         written = at(message, "params", "arguments")
         written = {} if written is None else written
-        scope.schemas[tool] = self.schema_of(tool)
-        scope.lossy_stand_ins = _lossy_stand_ins(scope, written)
+        lossy = frozenset(_lossy_stand_ins(context, written))
+        facts = Facts(lossy_stand_ins=lossy, schemas={tool: self.schema_of(tool)})
+        guard = ReplyGuard(context.knowing(facts))
         delivered = guard.scan(written, Arguments(tool))
         if delivered is not written:
             message = with_params(message, arguments=delivered)
-        call = Call(tool, _echoes(scope, guard.decisions[-1]))
+        call = Call(tool, _echoes(context, guard.decisions[-1]))
         # The answer may come on a resumed stream, and a log line on any.
-        if call.echoes or rule_of(scope, tool)[1].result:
+        if call.echoes or rule_of(context, tool)[1].result:
             self._remember(call, "call", self.connection, id_of(message))
         if call.echoes and self.connection:
             older = [echo for echo in self._recent_echoes() if echo not in call.echoes]
             recent = Call("", (call.echoes + older)[:_RECENT_ECHOES])
             self._remember(recent, "echoes", self.connection)
-        return message, call
+        return message, call, guard
 
     def _prepared(self, message: Json, call: Call) -> Json:
         """With the changes that replacing values makes necessary."""
@@ -131,13 +132,13 @@ class Link:
             edits.append((("result", "cacheScope"), "private"))
         for key in ("requestState", "nextCursor"):
             state = string_at(result, key)
-            if state and (call.tool or self.scope.hits(self.scope.scanner.read(state))):
+            if state and (call.tool or self.context.hits(self.context.scanner.read(state))):
                 handle = _HANDLE + self._memo_id("handle", state)
-                self.scope.session.remember(self._memo_id("held", handle), state)
+                self.context.session.remember(self._memo_id("held", handle), state)
                 edits.append((("result", key), handle))
         for index, tool in enumerate(list_at(result, "tools")):
             edits += ((("result", "tools", index, k), new) for k, new in self._schemas(tool))
-        rule = rule_of(self.scope, call.tool)[1].result if call.tool else None
+        rule = rule_of(self.context, call.tool)[1].result if call.tool else None
         if rule and rule.allow is not None:
             for place in (("result",), ("result", "result"), ("params", "result")):
                 for index, block in enumerate(list_at(message, *place, "content")):
@@ -147,7 +148,7 @@ class Link:
 
     def _schemas(self, listed: Json) -> list[tuple[str, Json]]:
         tool = f"{self.server}/{string_at(listed, 'name')}"
-        rule = rule_of(self.scope, tool)[1]
+        rule = rule_of(self.context, tool)[1]
         changed = []
         if rule.bindings and (schema := at(listed, "inputSchema")):
             self.catalog.remember(self.catalog.memo_id("mcp schema", tool), schema)
@@ -161,14 +162,14 @@ class Link:
 
     def _remember(self, call: Call, *subject: str) -> None:
         if all(subject):
-            self.scope.session.remember(self._memo_id(*subject), list(call))
+            self.context.session.remember(self._memo_id(*subject), list(call))
 
     def _recall(self, *subject: str) -> Call | None:
-        memo = self.scope.session.recall(self._memo_id(*subject))
+        memo = self.context.session.recall(self._memo_id(*subject))
         return Call(*memo) if memo else None
 
     def _memo_id(self, *subject: str) -> str:
-        return self.scope.session.memo_id("mcp", self.server, *subject)
+        return self.context.session.memo_id("mcp", self.server, *subject)
 
 
 def no_session() -> Refusal:
@@ -189,9 +190,9 @@ def _keys_given_to(server: McpServer) -> list[Value]:
     return [Value(OWN_SECRET, k, Reach.REGISTERED) for k in keys if k and not looks_common(k)]
 
 
-def _lossy_stand_ins(scope: Scope, arguments: Json) -> set[str]:
+def _lossy_stand_ins(context: Context, arguments: Json) -> set[str]:
     """The model may have seen them on either route, so they are told by their form."""
-    policy = scope.policy
+    policy = context.policy
     modes = {name: rule.mode for name, rule in policy.classes.items()}
     lossy = {HIDDEN, *(hint_text(policy, name) for name in modes if modes[name] == "hint")}
     if "masked" in modes.values():
@@ -200,15 +201,19 @@ def _lossy_stand_ins(scope: Scope, arguments: Json) -> set[str]:
     return lossy
 
 
-def _echoes(scope: Scope, decision: Decision) -> list[Json]:
-    given = [(value.cls, value.text, value.literal) for value in decision.restored]
-    for path, filled in decision.filled.items():
+def _echoes(context: Context, decided: DecidedCall) -> list[Json]:
+    given = [
+        (value.cls, value.text, value.literal)
+        for c in decided.decision.changes
+        for *_, value in c.released
+    ]
+    for path, _, filled in decided.decision.filled:
         for leaf in leaves_of(filled, DATA):
             keys = (*path.split(".")[1:], *leaf.keys)
-            if not leaf.is_key and (cls := declared_class((scope.scanner.fields,), keys)):
+            if not leaf.is_key and (cls := context.scanner.class_of_field(keys)):
                 given.append((cls, text_of(leaf.value), not isinstance(leaf.value, str)))
     return [
         [cls, text, literal]
         for cls, text, literal in dict.fromkeys(given)
-        if learned_reach(text) < Reach.SESSION and text not in ("true", "false")
+        if text not in ("true", "false")
     ]

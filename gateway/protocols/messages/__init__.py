@@ -1,11 +1,12 @@
 """Anthropic's Messages, and counting their tokens."""
 
-from gateway.core.context import Scope
+from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
 from gateway.core.shapes import at, list_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, route
+from gateway.protocols.inheritance import inherited
 from gateway.protocols.messages import second_try, shapes
 from gateway.protocols.messages.digest import is_thinking
 from gateway.protocols.messages.stream import MessagesStream
@@ -34,34 +35,45 @@ class Messages(Protocol):
     asking_again = staticmethod(second_try.request)
     joined = staticmethod(second_try.joined)
 
-    def before(self, scope: Scope, request: Request) -> None:
-        if choice := request.body.get("tool_choice"):
-            tools = list_at(request.body, "tools")
-            is_only_one = at(choice, "type") == "any" and len(tools) == 1
-            scope.forced_tool = shapes.tool_name(tools[0] if is_only_one else choice)
-        Turn.begin(scope, request.body)
+    def before(self, context: Context, request: Request) -> Facts:
+        turn = request.notes.own = Turn(context, request)
+        return inherited(context, super().before(context, request), turn.thread)
 
-    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
-        wanted = self.wants_notice(scope, request.body)
-        body, notice = Turn.of(scope).to_send(scope, protected, notice=wanted)
+    def forced_tool(self, body: dict[str, Json]) -> str:
+        if not (choice := body.get("tool_choice")):
+            return ""
+        tools = list_at(body, "tools")
+        return shapes.tool_name(
+            tools[0] if at(choice, "type") == "any" and len(tools) == 1 else choice
+        )
+
+    def after(
+        self, context: Context, request: Request, protected: dict[str, Json]
+    ) -> dict[str, Json]:
+        wanted = self.wants_notice(context, request.body)
+        body, notice = Turn.of(request).to_send(context, protected, notice=wanted)
         return self.with_notice(body) if notice else body
 
     def with_notice(self, body: dict[str, Json]) -> dict[str, Json]:
         """Last, so that Claude Code's attribution stays first and cache marks keep their place."""
         return body | {"system": appended_notice(body.get("system"), {"type": "text"})}
 
-    def mended(self, scope: Scope, sent: dict[str, Json], error: bytes) -> Json:
-        is_ours = _HISTORY_CHANGED in error and (scope.holds_stand_in or scope.policy.notice)
-        return Turn.of(scope).without_thinking(sent) if is_ours else None
+    def repaired(
+        self, context: Context, request: Request, sent: dict[str, Json], error: bytes
+    ) -> Json:
+        is_ours = _HISTORY_CHANGED in error and (
+            context.facts.holds_stand_in or context.policy.notice
+        )
+        return Turn.of(request).without_thinking(sent) if is_ours else None
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
-        turn, written = Turn.of(guard.scope), list_at(body, "content")
+        turn, written = Turn.of(request), list_at(body, "content")
         cited = [turn.documents.for_client(block) for block in written]
         scanned = guard.scan(body if cited == written else body | {"content": cited}, shapes.REPLY)
         delivered = list_at(scanned, "content")
         for block in written if any(map(is_thinking, written)) else ():
-            turn.note_block(guard.scope, block, delivered=block in delivered)
-        turn.note_reply(guard.scope, body)
+            turn.note_block(guard.context, block, delivered=block in delivered)
+        turn.note_reply(guard.context, body)
         return scanned
 
     def error_body(self, refusal: Refusal) -> Json:

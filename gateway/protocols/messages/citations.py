@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gateway.core.context import Scope
+from gateway.core.context import Context
 from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.citations import with_offsets_moved
 from gateway.text.exact_json import Json
@@ -14,12 +14,12 @@ _OFFSETS = ("start_char_index", "end_char_index")
 class Documents:
     """The edits made to each document of a request, in the order in which citations count them."""
 
-    def __init__(self, scope: Scope, given: dict[str, Json]) -> None:
-        texts = _document_texts(list_at(given, "messages")) if scope.source_edits else ()
+    def __init__(self, context: Context, given: dict[str, Json]) -> None:
+        texts = _document_texts(list_at(given, "messages")) if context.facts.source_edits else ()
         self._forth: dict[int, list[Edit]] = {}
         self._back: dict[int, list[Edit]] = {}
         for index, text in enumerate(texts):
-            if edits := scope.source_edits.get(text):
+            if edits := context.facts.source_edits.get(text):
                 self._forth[index], self._back[index] = edits, undoing(edits, text)
 
     def for_client(self, block: Json) -> Json:

@@ -9,10 +9,11 @@ A provider takes a history without its oldest blocks, but not one without a midd
 goes together with all that are older, and stays out, which keeps later turns alike.
 """
 
+from gateway.core.interfaces import Session
+from gateway.core.memos import Memo
 from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.messages.digest import Digest, is_thinking
 from gateway.text.exact_json import Json
-from gateway.vault.session import Session
 
 _LEFT_OUT = "left out"
 _NO_HISTORY: list[str] = []
@@ -20,6 +21,9 @@ _MOST_HISTORIES = 16
 """Compatible servers repeat signatures, so one block may have been made under several."""
 _ENDING = 128
 """This much of a signature, and of its text, tells one block from another."""
+
+
+_THINKING = Memo[Json]("thinking")
 
 
 class History:
@@ -104,10 +108,10 @@ class History:
         return self._digest
 
     def _recall(self, block: Json) -> Json:
-        return self._session.recall(self._session.memo_id("thinking", _seal(block)))
+        return _THINKING.recall(self._session, _seal(block))
 
     def _remember(self, block: Json, memo: Json) -> None:
-        self._session.remember(self._session.memo_id("thinking", _seal(block)), memo)
+        _THINKING.remember(self._session, _seal(block), content=memo)
 
 
 def _seal(block: Json) -> str:

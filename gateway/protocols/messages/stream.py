@@ -11,7 +11,7 @@ from gateway.core.shapes import UNREAD, at, list_at, string_at
 from gateway.core.tree import REMOVE
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import Members, Protocol, Stream, added
+from gateway.protocols.base import Members, Protocol, Request, Stream, added
 from gateway.protocols.messages import shapes
 from gateway.protocols.messages.blocks import Block, as_data, delta_event, framed
 from gateway.protocols.messages.turn import Turn
@@ -24,9 +24,9 @@ _AROUND_BLOCK = shapes.EVENT | {"content_block": UNREAD}
 
 
 class MessagesStream(Stream):
-    def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
-        super().__init__(protocol, guard)
-        self._turn = Turn.of(guard.scope)
+    def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
+        super().__init__(protocol, guard, request)
+        self._turn = Turn.of(request)
         self._open: dict[int, Block] = {}
         """By the provider's index."""
         self._waiting: deque[Block] = deque()
@@ -59,7 +59,7 @@ class MessagesStream(Stream):
                 return self._stop_block(body)
             case "message_delta":
                 self._closing.append(body)
-                self._turn.note_reply(self.guard.scope, body.get("delta"))
+                self._turn.note_reply(self.guard.context, body.get("delta"))
                 self._count(body.get("usage"))
                 return b""
             case "message_stop":
@@ -94,7 +94,7 @@ class MessagesStream(Stream):
         message = an_object(event.get("message"))
         self._count(message.get("usage"))
         self._id = string_at(message, "id")
-        self._turn.note_reply(self.guard.scope, message)
+        self._turn.note_reply(self.guard.context, message)
         for content in list_at(message, "content"):
             block = Block({"type": "content_block_start", "index": 0, "content_block": content})
             if content.get("input"):
@@ -199,7 +199,7 @@ class MessagesStream(Stream):
                 written | {"input": as_data(written.get("input"))} if block.is_call else written
             )
             self._sent.append(parsed)
-            self._turn.note_block(self.guard.scope, parsed, delivered=delivered)
+            self._turn.note_block(self.guard.context, parsed, delivered=delivered)
         elif delivered:  # the client discards it, and the next block takes its index
             self._next_index -= 1
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gateway.core.context import Scope
+from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
 from gateway.core.shapes import at, list_at, string_at
 from gateway.core.tree import REMOVE
@@ -27,18 +27,24 @@ class Responses(Protocol):
     asking_again = staticmethod(second_try.request)
     joined = staticmethod(second_try.joined)
 
-    def before(self, scope: Scope, request: Request) -> None:
-        if choice := request.body.get("tool_choice"):
-            scope.forced_tool = _forced_tool(choice, list_at(request.body, "tools"))
-        chain.inherit(scope, request)
+    def before(self, context: Context, request: Request) -> Facts:
+        return chain.inherit(context, request, super().before(context, request))
 
-    def after(self, scope: Scope, request: Request, protected: dict[str, Json]) -> dict[str, Json]:
+    def forced_tool(self, body: dict[str, Json]) -> str:
+        choice = body.get("tool_choice")
+        return _forced_tool(choice, list_at(body, "tools")) if choice else ""
+
+    def after(
+        self, context: Context, request: Request, protected: dict[str, Json]
+    ) -> dict[str, Json]:
         history = self.layout.history
         given, kept = list_at(request.body, history), list_at(protected, history)
-        if (items := reasoning.acceptable(scope.session, given, kept)) is not kept and given:
+        if (items := reasoning.acceptable(context.session, given, kept)) is not kept and given:
             protected = protected | {history: items}
-        scope.sent = super().after(scope, request, second_try.past_first_tries(scope, protected))
-        return scope.sent
+        request.notes.sent = super().after(
+            context, request, second_try.past_first_tries(context, protected)
+        )
+        return request.notes.sent
 
     def offers_tools(self, body: dict[str, Json]) -> bool:
         return bool(body.get("tools")) or any(at(item, "tools") for item in list_at(body, "input"))
@@ -56,8 +62,8 @@ class Responses(Protocol):
         return bool(request.body.get("stream")) or ("stream", "true") in request.query
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
-        scanned = scanned_response(guard, body)
-        chain.bequeath(guard.scope, body)
+        scanned = scanned_response(guard, request.notes.sent, body)
+        chain.note_stored(guard.context, request, body)
         return scanned
 
 

@@ -8,16 +8,18 @@ import re
 from urllib.parse import unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gateway.core.context import Scope
+from gateway.core.context import Context, Facts
+from gateway.core.memos import Memo
 from gateway.core.shapes import at, list_at, string_at
 from gateway.errors import Refusal
 from gateway.protocols.base import Request
-from gateway.protocols.inheritance import CHOSEN_IDS, memo_of, take_over
+from gateway.protocols.inheritance import inherited, memo_of
 from gateway.protocols.responses.items import references_in
 from gateway.text.exact_json import Json
 
-NOTE = "chain"
+_CHAIN = Memo[dict[str, Json]]("chain")
 CURSOR = "starting_after"
 ID = r"[\w%:=+~-][\w%:=+~.-]*"
 _ID_IN_PATH = re.compile(rf"/(?:responses|conversations)/({ID})(?:/[a-z_]+(?:/{ID})?)?/?\Z")
@@ -26,7 +28,7 @@ _ADD_NOTHING = ("/cancel", *_NOT_IDS)
 
 
 class Chain(Struct):
-    """Where a request stands in what is stored. It is in `Scope.notes`, for the reply."""
+    """Where a request stands in what is stored. It is in the request's notes."""
 
     in_path: str
     conversation: str
@@ -36,10 +38,15 @@ class Chain(Struct):
     """The number of the last event that the client has had."""
 
 
-def inherit(scope: Scope, request: Request) -> None:
+def of(request: Request) -> Chain:
+    chain: Chain = request.notes.own
+    return chain
+
+
+def inherit(context: Context, request: Request, facts: Facts) -> Facts:
     body, found = request.body, _ID_IN_PATH.search(request.path)
     given = body.get("conversation")
-    chain = scope.notes[NOTE] = Chain(
+    chain = request.notes.own = Chain(
         in_path=unquote(found[1]) if found and found[1] not in _NOT_IDS else "",
         conversation=given if type(given) is str else string_at(given, "id"),
         is_stored=body.get("store") is not False or bool(body.get("background")),
@@ -49,32 +56,40 @@ def inherit(scope: Scope, request: Request) -> None:
     chains = {chain.in_path, string_at(body, "previous_response_id"), chain.conversation}
     references = references_in(body.get("input"), body.get("items"))
     for stored_id in (chains | references) - {""}:
-        if stored_id in chains or scope.policy.clients:
-            scope.stored_ids_used.add(stored_id)
+        if stored_id in chains or context.policy.clients:
+            request.notes.ids_used.add(stored_id)
         # Its earlier turns may hold a token. To be sure would cost every reply a vault write.
-        scope.holds_stand_in |= len(scope.session) > 0
-        if memo := scope.session.recall(scope.session.memo_id("chain", stored_id)):
-            take_over(scope, memo, is_fetch=stored_id == chain.in_path)
+        facts = replace(facts, holds_stand_in=len(context.session) > 0)
+        memo = _CHAIN.recall(context.session, stored_id)
+        facts = inherited(context, facts, memo, is_fetch=stored_id == chain.in_path)
+    return facts
 
 
-def bequeath(scope: Scope, reply: Json) -> None:
-    """File the scope under what the reply shows to be stored. Doing it again changes nothing."""
-    chain: Chain = scope.notes[NOTE]
-    item_ids = _stored_items(reply, chain) if scope.policy.clients or scope.conversation else ()
-    if scope.policy.clients:
-        scope.stored_ids_made.update(item_ids)
+def note_stored(context: Context, request: Request, reply: Json) -> None:
+    """File the request's facts under what the reply shows to be stored. It may be repeated."""
+    chain, notes = of(request), request.notes
+    item_ids = (
+        _stored_items(reply, chain) if context.policy.clients or context.facts.conversation else ()
+    )
+    if context.policy.clients:
+        notes.ids_made.update(item_ids)
         if at(reply, "data") or at(reply, "object") == "response.compaction":
-            scope.notes[CHOSEN_IDS] = item_ids
+            notes.ids_chosen.update(item_ids)
     if not chain.adds_to_it:
         return
     made = string_at(reply, "id") if chain.is_stored and not chain.in_path else ""
-    if made and made not in scope.stored_ids_used:
-        scope.stored_ids_used.add(made)
-        scope.stored_ids_made.add(made)
-    heirs = {made, chain.in_path, chain.conversation, *(item_ids if scope.conversation else ())}
-    if any(heirs) and (memo := memo_of(scope)):
+    if made and made not in notes.ids_used:
+        notes.ids_used.add(made)
+        notes.ids_made.add(made)
+    heirs = {
+        made,
+        chain.in_path,
+        chain.conversation,
+        *(item_ids if context.facts.conversation else ()),
+    }
+    if any(heirs) and (memo := memo_of(context)):
         for stored_id in filter(None, heirs):
-            scope.session.remember(scope.session.memo_id("chain", stored_id), memo)
+            _CHAIN.remember(context.session, stored_id, content=memo)
 
 
 def _stored_items(reply: Json, chain: Chain) -> set[str]:

@@ -5,11 +5,13 @@ It rejects an item that has an id but has lost the reasoning before it, so that 
 
 from collections.abc import Callable
 
+from gateway.core.interfaces import Session
+from gateway.core.memos import Memo
 from gateway.core.shapes import at, string_at
 from gateway.protocols.responses.items import SEALS, is_reasoning, is_reference
 from gateway.text.exact_json import Json
-from gateway.vault.session import Session
 
+_AFTER_WITHHELD = Memo[Json]("after withheld")
 _ANY = ""
 """In place of an item's id: some reasoning was withheld in this session."""
 
@@ -25,15 +27,15 @@ def note_withheld(
         elif at(item, "role") == "user":
             lost = ""
         elif lost:
-            session.remember(_memo_id(session, _ANY), True)
-            session.remember(_memo_id(session, string_at(item, "id") or _ANY), lost)
+            _AFTER_WITHHELD.remember(session, _ANY, content=True)
+            _AFTER_WITHHELD.remember(session, string_at(item, "id") or _ANY, content=lost)
 
 
 def acceptable(session: Session, given: list[Json], kept: list[Json]) -> list[Json]:
     """`kept` is `given`, protected. It is returned itself if nothing has lost its reasoning."""
     if len(kept) < len(given):
         kept = _past_left_out(given, kept)
-    return _past_withheld(session, kept) if session.recall(_memo_id(session, _ANY)) else kept
+    return _past_withheld(session, kept) if _AFTER_WITHHELD.recall(session, _ANY) else kept
 
 
 def _past_left_out(given: list[Json], kept: list[Json]) -> list[Json]:
@@ -56,7 +58,7 @@ def _past_withheld(session: Session, kept: list[Json]) -> list[Json]:
     for item in kept:
         item_id = string_at(item, "id")
         present.add(item_id)
-        lost = item_id and session.recall(_memo_id(session, item_id))
+        lost = item_id and _AFTER_WITHHELD.recall(session, item_id)
         if not lost or lost in present:
             items.append(item)
         elif is_reference(item):  # the provider stores this item, and so its reasoning too
@@ -78,7 +80,3 @@ def _untied(item: Json) -> list[Json]:
 
 def _seal_of(item: Json) -> list[Json]:
     return [at(item, key) for key in ("type", "id", *SEALS)]
-
-
-def _memo_id(session: Session, item_id: str) -> str:
-    return session.memo_id("after withheld", item_id)

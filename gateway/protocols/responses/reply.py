@@ -15,10 +15,11 @@ from gateway.text.exact_json import Json
 _UNFINISHED = ("queued", "in_progress", "failed", "cancelled")
 
 
-def scanned_response(guard: ReplyGuard, response: Json, *, finished: bool = True) -> Json:
+def scanned_response(
+    guard: ReplyGuard, sent: dict[str, Json], response: Json, *, finished: bool = True
+) -> Json:
     if not isinstance(response, dict):
         return guard.scan(response, shapes.RESPONSE)
-    sent = guard.scope.sent
     shape = _past_echoes(response, sent, shapes.RESPONSE)
     if response.get("tools") and shape["tools"] is not UNREAD:
         shape["tools"] = _echoed_tools(sent)
@@ -54,7 +55,9 @@ def prepared_part(guard: ReplyGuard, part: Json) -> Json:
 def _note_missing(guard: ReplyGuard, written: list[Json], delivered: list[Json]) -> None:
     if len(delivered) < len(written):
         kept = {string_at(item, "id") for item in delivered}
-        note_withheld(guard.scope.session, written, lambda item: string_at(item, "id") not in kept)
+        note_withheld(
+            guard.context.session, written, lambda item: string_at(item, "id") not in kept
+        )
 
 
 def _is_settled(item: Json) -> bool:

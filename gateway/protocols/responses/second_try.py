@@ -1,6 +1,7 @@
 """Telling the model that its calls were withheld, and making one reply of its two tries."""
 
-from gateway.core.context import Scope
+from gateway.core.context import Context
+from gateway.core.memos import Memo
 from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.base import ErrorFor, added
 from gateway.protocols.responses.items import (
@@ -11,6 +12,8 @@ from gateway.protocols.responses.items import (
     tool_of,
 )
 from gateway.text.exact_json import Json
+
+_CONTINUED, _WITHDRAWN = Memo[str]("continued"), Memo[bool]("withdrawn")
 
 
 def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
@@ -44,31 +47,31 @@ def joined(first: Json, second: Json) -> Json:
     }
 
 
-def note(scope: Scope, first: Json, joined: Json) -> None:
+def note(context: Context, first: Json, joined: Json) -> None:
     """The client of a stream has had the first try's id, and the reasoning behind its calls."""
-    session = scope.session
-    session.remember(session.memo_id("continued", string_at(first, "id")), string_at(joined, "id"))
+    session = context.session
+    _CONTINUED.remember(session, string_at(first, "id"), content=string_at(joined, "id"))
     kept = {"", *(string_at(item, "id") for item in list_at(joined, "output"))}
     for item in list_at(first, "output"):
         if is_reasoning(item) and string_at(item, "id") not in kept:
-            session.remember(session.memo_id("withdrawn", item["id"]), True)
+            _WITHDRAWN.remember(session, item["id"], content=True)
 
 
-def past_first_tries(scope: Scope, body: dict[str, Json]) -> dict[str, Json]:
+def past_first_tries(context: Context, body: dict[str, Json]) -> dict[str, Json]:
     """The request without what `note` was told of, which the provider would reject."""
-    session = scope.session
+    session = context.session
     items = list_at(body, "input")
     kept = [
         item
         for item in items
         if type(item) is not dict
         or item.get("type") not in ("reasoning", "item_reference")
-        or not session.recall(session.memo_id("withdrawn", string_at(item, "id")))
+        or not _WITHDRAWN.recall(session, string_at(item, "id"))
     ]
     if len(kept) < len(items):
         body = body | {"input": kept}
     previous = string_at(body, "previous_response_id")
-    real_id = previous and session.recall(session.memo_id("continued", previous))
+    real_id = previous and _CONTINUED.recall(session, previous)
     return body | {"previous_response_id": real_id} if real_id else body
 
 

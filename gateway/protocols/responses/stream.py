@@ -4,7 +4,7 @@ from gateway.core.shapes import PLAIN, at, list_at, opaque, string_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols import sse
-from gateway.protocols.base import ERROR, Protocol, Stream
+from gateway.protocols.base import ERROR, Protocol, Request, Stream
 from gateway.protocols.responses import chain, second_try, shapes
 from gateway.protocols.responses.calls import HeldCalls
 from gateway.protocols.responses.items import Event
@@ -22,8 +22,8 @@ _ERROR_EVENT = shapes.EVENT | opaque("code") | {"error": ERROR, "message": PLAIN
 
 
 class ResponsesStream(Stream):
-    def __init__(self, protocol: Protocol, guard: ReplyGuard) -> None:
-        super().__init__(protocol, guard)
+    def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
+        super().__init__(protocol, guard, request)
         self._calls = HeldCalls()
         self._texts = Texts(guard)
         self._thoughts = Thoughts(guard)
@@ -34,7 +34,7 @@ class ResponsesStream(Stream):
         self._broken = False
         self._is_named = True
         self._next_number: int | None = None
-        self._had_up_to: int = guard.scope.notes[chain.NOTE].cursor
+        self._had_up_to: int = chain.of(request).cursor
         # For when the model is asked again.
         self._first_try: Json = None
         self._owed: list[Event] = []
@@ -57,7 +57,7 @@ class ResponsesStream(Stream):
             return b""
         index = self._positions.of(parsed)
         if kind == "response.output_item.done":
-            chain.bequeath(self.guard.scope, {"output": [parsed.get("item")]})
+            chain.note_stored(self.guard.context, self.request, {"output": [parsed.get("item")]})
         piece = None if parsed.get("logprobs") else parsed.get("delta")
         placed = self._thoughts.take(parsed, index)
         events = self._flowing(placed)
@@ -125,7 +125,7 @@ class ResponsesStream(Stream):
             if not self._id:
                 self._id = string_at(response, "id")
                 self._texts.keeps_count = response.get("background") is True
-                chain.bequeath(self.guard.scope, response)
+                chain.note_stored(self.guard.context, self.request, response)
             return [self._with_response(event, response, finished=False)]
         if kind in _FAILURES or response.get("status") in ("failed", "cancelled"):
             self.done = True
@@ -144,10 +144,10 @@ class ResponsesStream(Stream):
             copy = [*self._calls.rewritten(self.guard, held, index)] if is_call else []
             events += copy or self._texts.take(held, index)
         events += self._texts.close()
-        chain.bequeath(self.guard.scope, response)
+        chain.note_stored(self.guard.context, self.request, response)
         if self._first_try:
             response = second_try.joined(self._first_try, self.written())
-            second_try.note(self.guard.scope, self._first_try, response)
+            second_try.note(self.guard.context, self._first_try, response)
         items = self._thoughts.delivered(list_at(response, "output") or self.written()["output"])
         if list_at(response, "output"):
             response = response | {"output": items}
@@ -158,7 +158,11 @@ class ResponsesStream(Stream):
         if self._first_try:  # the SDK's helper insists on one id
             response = response | {"id": self._id}
         rest: Event = self.guard.scan(event | {"response": None}, _ERROR_EVENT)
-        return rest | {"response": scanned_response(self.guard, response, finished=finished)}
+        return rest | {
+            "response": scanned_response(
+                self.guard, self.request.notes.sent, response, finished=finished
+            )
+        }
 
     def _write(self, events: list[Event]) -> bytes:
         """A resumed stream is read from its start and numbered alike, less what the client has."""

@@ -63,7 +63,7 @@ class Thoughts:
     def delivered(self, output: list[Json]) -> list[Json]:
         """The last event's items, as the stream has shown them."""
         if self._left_out:
-            note_withheld(self._guard.scope.session, output, self._is_left_out)
+            note_withheld(self._guard.context.session, output, self._is_left_out)
         return [
             self._as_text(item) if string_at(item, "id") in self._sent_as_text else item
             for item in output

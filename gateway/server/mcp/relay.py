@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from gateway.core.protect import too_deep
 from gateway.core.shapes import at
@@ -41,12 +42,11 @@ class Relay:
     async def link(self) -> Link:
         """Made again for each answer, to know what the session has learned meanwhile."""
         exchange, identity = self._exchange, self._identity
-        scope = await exchange.open_scope(identity)
-        scope.mcp_server = self._server
-        catalog = scope.session
+        context = await exchange.open_context(identity, self._server)
+        catalog = context.session
         if catalog.named:
             catalog = await exchange.vault.session(identity.caller, None)
-        return Link(scope, self._server, catalog, self._connection)
+        return Link(context, self._server, catalog, self._connection)
 
     async def outbound(self, link: Link) -> Outbound:
         http = self._exchange.http
@@ -57,7 +57,7 @@ class Relay:
         link.connection = self._connection = headers.get(SESSION_HEADER, "")
         if http.method != "POST":
             return Outbound(http.method, headers, [], b"")
-        raw = await read_body(http, link.scope.policy.limits)
+        raw = await read_body(http, link.context.policy.limits)
         document = await self._exchange.work_on(raw, parse_body, raw)
         self._is_batch = isinstance(document.value, list)
         written = bodies.checked(mcp.messages_in(document.value))
@@ -91,10 +91,10 @@ class Relay:
 
     async def _bound(self, link: Link, message: Json, raw: bytes) -> Json:
         """The message to send, or None if it is refused."""
-        exchange, guard = self._exchange, ReplyGuard(link.scope)
+        exchange = self._exchange
         try:
-            sent, call = await exchange.work_on(raw, link.to_server, message, guard)
-            await exchange.settle(guard)
+            sent, call, guard = await exchange.work_on(raw, link.to_server, message)
+            await exchange.settle(guard or ReplyGuard(link.context))
         except (TooDeep, RecursionError):
             raise too_deep() from None
         except Refusal as refusal:
@@ -164,8 +164,8 @@ class Relay:
         waiting = self._waiting.copy()
         try:
             body = await exchange.work_on(raw, self._protect_all, link, raw, status, own)
-            await exchange.commit(link.scope)
-            await exchange.vault.commit(link.catalog)
+            await exchange.commit(link.context)
+            await exchange.commit(replace(link.context, session=link.catalog))
         except Exception:
             self._waiting = waiting
             raise

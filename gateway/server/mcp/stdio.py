@@ -28,7 +28,7 @@ class Children:
         self, exchange: Exchange, link: Link, outbound: Outbound
     ) -> AsyncIterator[Answer]:
         """A connection's `initialize` is kept in the vault, so a new child can take it over."""
-        session, server = link.scope.session, link.scope.policy.mcp_servers[link.server]
+        session, server = link.context.session, link.context.policy.mcp_servers[link.server]
         opening = next((m for m in outbound.messages if mcp.method_of(m) == "initialize"), None)
         connection = secrets.token_hex(16) if opening else link.connection
         memo_id = session.memo_id("mcp stdio", link.server, connection)
@@ -39,7 +39,7 @@ class Children:
             raise no_session()
         if opening or outbound.method == "DELETE":
             session.remember(memo_id, opening or False)
-            await exchange.commit(link.scope)
+            await exchange.commit(link.context)
         if outbound.method == "DELETE":
             self._end(owner)
             yield Answer(200)
@@ -48,7 +48,7 @@ class Children:
         if child is None or child.has_ended:
             self._make_room()
             handshake = None if opening else session.recall(memo_id)
-            child = Child(server, link.scope.policy.limits, handshake, is_shared=not connection)
+            child = Child(server, link.context.policy.limits, handshake, is_shared=not connection)
         self._by_owner.pop(owner, None)
         self._by_owner[owner] = child
         with child.exchange(outbound.messages) as inbox:

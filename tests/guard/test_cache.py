@@ -1,4 +1,4 @@
-"""A conversation's earlier turns are kept as one, and that changes no result."""
+"""A conversation's earlier turns are kept, and that changes no result."""
 
 import json
 import time
@@ -6,8 +6,7 @@ import time
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.core import entries
-from gateway.core.history import History
+from gateway.core.parts import PartReader
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.chat import Chat
 from tests.support import chat
@@ -58,14 +57,20 @@ TURNS = st.one_of(
 def all_that_is_seen(guarded, turns):
     """The reply echoes a token, so that memos are left for turns that were sent before."""
     sent = guarded.protect(*turns)
-    scope = guarded.scope
+    context = guarded.context
     tokens = [m["content"][10:-2] for m in sent if str(m["content"]).startswith('{"name": "[[')]
     for token in tokens[:1]:
         reply = chat.completion(
             chat.assistant(f"It is {token}", ("echo", json.dumps({"a": token})))
         )
-        ReplyGuard(scope).scan(reply, Chat.reply_shape)
-    return sent, scope.tally, scope.conversation, scope.lossy_stand_ins, scope.holds_stand_in
+        ReplyGuard(context).scan(reply, Chat.reply_shape)
+    return (
+        sent,
+        context.tally,
+        context.facts.conversation,
+        context.facts.lossy_stand_ins,
+        context.facts.holds_stand_in,
+    )
 
 
 @settings(max_examples=150)
@@ -84,9 +89,9 @@ def test_growing_edited_and_interleaved_conversations(opening, named, data):
         assert all_that_is_seen(cached, turns) == all_that_is_seen(plain, turns)
 
 
-def test_a_turn_visits_only_the_latest_messages(monkeypatch):
-    visited, add = [], entries.Entries._add
-    monkeypatch.setattr(entries.Entries, "_add", lambda *args: visited.append(add(*args)))
+def test_a_turn_reads_only_the_latest_messages(monkeypatch):
+    visited, start = [], PartReader.__init__
+    monkeypatch.setattr(PartReader, "__init__", lambda *args: visited.append(start(*args)))
     guarded, turns = Guarded(POLICY), []
     for number in range(50):
         turns += [
@@ -96,9 +101,9 @@ def test_a_turn_visits_only_the_latest_messages(monkeypatch):
         visited.clear()
         # As clients do, the cache mark moves on to the last message.
         sent = guarded.protect(*turns[:-1], turns[-1] | {"cache_control": {"type": "ephemeral"}})
-    assert len(visited) <= 6
+    assert len(visited) <= 3
     assert "@" not in json.dumps(sent)
-    assert sum(guarded.scope.tally.stopped.values()) == 50
+    assert sum(guarded.context.tally.stopped.values()) == 50
 
 
 def test_another_session_gets_its_own_tokens():
@@ -106,7 +111,6 @@ def test_another_session_gets_its_own_tokens():
     second.cache, second.session._key = first.cache, b"another key"
     turns = [{"role": "user", "content": f"{number} {EMAIL}"} for number in range(6)]
     shown = [guarded.protect(*turns) for guarded in (first, first, first, second)]
-    assert any(isinstance(part, History) for part in first.cache._parts.values())
     assert shown[0] == shown[1] == shown[2] != shown[3]
 
 

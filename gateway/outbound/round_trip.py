@@ -6,18 +6,40 @@ so it still applies when a client writes the JSON again or joins and trims the t
 
 from collections.abc import Iterator
 
-from gateway.core.tree import text_of
+from gateway.core.interfaces import Session
+from gateway.core.memos import Memo
+from gateway.core.tree import Place, text_of
 from gateway.policy.model import Path
 from gateway.text.exact_json import BadJson, Json, dump, parse
 from gateway.text.spans import Edit, splice
-from gateway.vault.session import Session
+
+Undo = dict[str, Json]
+"""`was`: all that the model wrote; or `undo`: the edits that lead back to it."""
+
+_ARGUMENT, _TEXT, _LINE, _JSON = map(Memo[Undo], ("argument", "text", "line", "json"))
 
 
 def argument_id(session: Session, tool: str, path: Path, delivered: Json) -> str:
-    return session.memo_id("argument", tool, *path, _canonical(delivered))
+    return _ARGUMENT.id(session, tool, *path, _canonical(delivered))
 
 
-def edits_memo(undo: list[Edit]) -> Json:
+def filling_id(session: Session, tool: str, place: Place, filled: Json) -> str:
+    return argument_id(session, f"{tool}\0state", tuple(map(str, place)), filled)
+
+
+def recall_argument(
+    session: Session, tool: str, path: Path, delivered: Json, missed: list[str]
+) -> Undo | None:
+    return _ARGUMENT.recall(session, tool, *path, _canonical(delivered), missed=missed)
+
+
+def recall_filling(
+    session: Session, tool: str, place: Place, filled: Json, missed: list[str]
+) -> Undo | None:
+    return recall_argument(session, f"{tool}\0state", tuple(map(str, place)), filled, missed)
+
+
+def edits_memo(undo: list[Edit]) -> Undo:
     return {"undo": [list(edit) for edit in undo]}
 
 
@@ -28,9 +50,9 @@ def original_of(delivered: Json, memo: Json) -> Json:
 def remember_lines(session: Session, delivered: str, undo: list[Edit]) -> None:
     revealed = (delivered[start:end] for start, end, _ in undo)
     if any("\n" in value or value != value.strip() for value in revealed):  # it is on no one line
-        session.remember(session.memo_id("text", delivered), edits_memo(undo))
-    if undo and (as_json := _json_id(session, delivered)):
-        session.remember(as_json, {"was": splice(delivered, undo)})
+        _TEXT.remember(session, delivered, content=edits_memo(undo))
+    if undo and (as_json := _as_json(delivered)):
+        _JSON.remember(session, as_json, content={"was": splice(delivered, undo)})
     remaining = undo[::-1]
     for start, line in _lines(delivered):
         inside = []
@@ -39,33 +61,29 @@ def remember_lines(session: Session, delivered: str, undo: list[Edit]) -> None:
             if start <= first and end <= start + len(line):
                 inside.append((first - start, end - start, token))
         if inside:
-            session.remember(session.memo_id("line", line), edits_memo(inside))
+            _LINE.remember(session, line, content=edits_memo(inside))
 
 
 def unrevealed(session: Session, text: str, missed: list[str]) -> str:
     """The text with its tokens back. The ids that had no memo are added to `missed`."""
-    if memo := session.recall(memo_id := session.memo_id("text", text)):
+    if memo := _TEXT.recall(session, text, missed=missed):
         return str(original_of(text, memo))
-    missed.append(memo_id)
-    edits = []
-    for start, line in _lines(text):
-        memo_id = session.memo_id("line", line)
-        if memo := session.recall(memo_id):
-            edits.append((start, start + len(line), original_of(line, memo)))
-        else:
-            missed.append(memo_id)
-    if not edits and (as_json := _json_id(session, text)):
-        if memo := session.recall(as_json):
-            return str(memo["was"])
-        missed.append(as_json)
+    edits = [
+        (start, start + len(line), original_of(line, memo))
+        for start, line in _lines(text)
+        if (memo := _LINE.recall(session, line, missed=missed))
+    ]
+    as_json = None if edits else _as_json(text)
+    if as_json and (memo := _JSON.recall(session, as_json, missed=missed)):
+        return str(memo["was"])
     return splice(text, edits) if edits else text
 
 
-def _json_id(session: Session, text: str) -> str | None:
+def _as_json(text: str) -> str | None:
     """For a structured answer, which a client may parse and write again."""
     try:
         is_json = text.lstrip().startswith(("{", "["))
-        return session.memo_id("json", _canonical(parse(text))) if is_json else None
+        return _canonical(parse(text)) if is_json else None
     except (BadJson, RecursionError):
         return None
 

@@ -1,0 +1,168 @@
+"""The last check: a second, separate search of all that is about to be sent.
+
+It knows no shapes and keeps nothing between requests. A hit means a bug in what came before.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote_plus
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+from gateway.core.context import Context
+from gateway.core.protect import Protected
+from gateway.core.stand_ins import TOKEN
+from gateway.core.values import TO_SEARCH, UNSPACED, Value, looks_common
+from gateway.errors import Refusal
+from gateway.text.exact_json import BadJson, Json, Number, parse, utf8
+
+# The exemptions. Beyond these, only the values that `reach.py` spared on purpose are left out.
+EXEMPT_NAMES = frozenset(
+    "id type role name namespace model models status call_id tool_call_id tool_use_id file_id"
+    " item_id previous_response_id previous_message_id approval_request_id container container_id"
+    " conversation vector_store_ids tool_choice server_label server_name tool_name format signature"
+    " thought_signature thoughtSignature encrypted_content encrypted_index cachedContent"
+    " cached_content seed random_seed max_tokens max_completion_tokens max_output_tokens"
+    " maxOutputTokens expires_at mime_type mimeType media_type".split()
+)
+"""Under these keys, a single word or number: ids, signatures and parameters."""
+EXEMPT_MEMBERS = frozenset(
+    "authorization authorization_token authentication headers logit_bias".split()
+)
+"""Under these keys, anything: credentials that are meant for the provider."""
+EXEMPT_HEADERS = frozenset(
+    "openai-organization openai-project chatgpt-account-id x-codex-turn-state content-type"
+    " anthropic-version ocp-apim-subscription-key x-goog-user-project"
+    " x-stainless-runtime-version x-stainless-package-version".split()
+)
+EXEMPT_PARAMETERS = frozenset({"key", "api-version", "alt", "beta", "client_version"})
+
+_ONE_WORD = re.compile(r"[\w./:+=-]+|[\w./-]+@\d+").fullmatch
+_INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
+_NEEDS_ESCAPES = re.compile(r'[^ -~]|["\\]').search
+_WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256))
+_FEW = 64
+_SEAL = object()
+
+
+class Cleared:
+    """All of a request that may be sent. The client of the provider takes nothing else."""
+
+    __slots__ = ("body", "headers", "path", "query")
+
+    def __init__(
+        self, seal: object, path: str, query: str, headers: list[tuple[str, str]], body: bytes
+    ) -> None:
+        if seal is not _SEAL:
+            raise TypeError("only the last check clears a request")
+        self.path, self.query, self.headers, self.body = path, query, headers, body
+
+
+class LastCheck:
+    def __init__(self, registered: Iterable[Value]) -> None:
+        """Of a long list, only those are searched for that share a word with the request."""
+        self._by_word: dict[bytes, list[str]] = {}
+        self._always: list[str] = []
+        for value in registered:
+            if not looks_common(text := value.text(TO_SEARCH).strip()):
+                if len(self._always) < _FEW or not (words := _words_in(utf8(text))):
+                    self._always.append(text)
+                else:
+                    word = min(words, key=lambda w: (len(self._by_word.get(w, ())), -len(w)))
+                    self._by_word.setdefault(word, []).append(text)
+
+    def cleared(
+        self,
+        context: Context,
+        protected: Protected,
+        body: bytes,
+        path: str = "",
+        query: str = "",
+        headers: Iterable[tuple[str, str]] = (),
+    ) -> Cleared | Refusal:
+        if protected.refusals:
+            return protected.refusals[0]
+        headers = list(headers)
+        parameters = (pair.partition("=") for pair in query.split("&"))
+        around = "\n".join(
+            [unquote_plus(path)]
+            + [unquote_plus("".join(p)) for p in parameters if p[0] not in EXEMPT_PARAMETERS]
+            + [f"{name}: {value}" for name, value in headers if name.lower() not in EXEMPT_HEADERS]
+        )
+        everything = b"%b\n%b" % (utf8(around), body)
+        if present := _present(self._wanted(context, protected, everything), everything):
+            for text in (around, *_texts_of(body)):
+                if _stands_in(present, TOKEN.sub("\n", text)):
+                    return Refusal("last_check_failed", _FAILED)
+        return Cleared(_SEAL, path, query, headers, body)
+
+    def _wanted(self, context: Context, protected: Protected, everything: bytes) -> set[str]:
+        replaced = (v for v in protected.facts.replaced if v.reach and not context.is_local(v))
+        wanted = {value.text(TO_SEARCH).strip() for value in replaced}
+        wanted = {text for text in wanted if not looks_common(text)}
+        wanted -= {value.text(TO_SEARCH).strip() for value in protected.spared}
+        for word in self._by_word.keys() & _words_in(everything) if self._by_word else ():
+            wanted.update(self._by_word[word])
+        return wanted.union(self._always)
+
+
+_FAILED = (
+    "The gateway's last check found a protected value in what was about to be sent, so nothing"
+    " was sent. This is a fault of the gateway. Please report it, with the request's layout."
+)
+
+
+def _present(wanted: set[str], everything: bytes) -> set[str]:
+    """Those that are somewhere in the bytes, as they are or as JSON escapes them."""
+    forms = {text: text for text in wanted}
+    for text in filter(_NEEDS_ESCAPES, wanted):
+        for in_ascii in (True, False):
+            once = json.dumps(text, ensure_ascii=in_ascii)[1:-1]
+            forms[once] = text
+            forms[json.dumps(once, ensure_ascii=in_ascii)[1:-1]] = once
+    if not forms:
+        return set()
+    search = BytesAhoCorasick(map(utf8, forms), implementation=Implementation.NoncontiguousNFA)
+    meanings = list(forms.values())
+    return {meanings[index] for index, _, _ in search.find_matches_as_indexes(everything, True)}
+
+
+def _stands_in(present: set[str], text: str) -> bool:
+    """As a whole word."""
+    for value in present:
+        start = text.find(value)
+        while start >= 0:
+            is_joined = start and _INSIDE_WORD(text, start - 1) and text[start - 2] != "\\"
+            if not (is_joined or _INSIDE_WORD(text, start + len(value) - 1)):
+                return True
+            start = text.find(value, start + 1)
+    return False
+
+
+def _texts_of(body: bytes) -> list[str]:
+    try:
+        return ["\0".join(_unexempt(parse(body), ""))]
+    except BadJson:
+        return [body.decode(errors="replace")]
+
+
+def _unexempt(value: Json, key: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, member in value.items():
+            if not name.replace("_", "").isalpha():  # a protocol's own keys are words
+                yield name
+            if name not in EXEMPT_MEMBERS:
+                yield from _unexempt(member, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _unexempt(item, key)
+    else:
+        text = value.spelling if isinstance(value, Number) else str(value)
+        if not (key in EXEMPT_NAMES and _ONE_WORD(text)):
+            yield text
+
+
+def _words_in(data: bytes) -> set[bytes]:
+    """With those that follow an escape such as `\\n`."""
+    return set(re.sub(rb"\\+(?:[nrt]|u....)", b" ", data).translate(_WORDS).split())

@@ -1,0 +1,32 @@
+"""Moving hits from a view to its text, and cutting stand-ins out of them."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from gateway.core.hits import Hit
+from gateway.text.views import View
+
+
+def unviewed(view: View, hits: list[Hit]) -> list[Hit]:
+    """From hits in a view to hits in its text."""
+    spans = (view.raw_span(hit.start, hit.end) for hit in hits)
+    return [h._replace(start=start, end=end) for h, (start, end) in zip(hits, spans, strict=True)]
+
+
+def around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) -> Iterator[Hit]:
+    """What is left of a hit outside the `kept` spans, which are in order and end at `ends`."""
+    index = bisect_right(ends, hit.start)
+    if index == len(kept) or kept[index][0] >= hit.end:
+        yield hit
+        return
+    if hit.known and hit.start <= kept[index][0] and kept[index][1] <= hit.end:
+        yield hit  # a value that happens to hold something like a stand-in
+        return
+    start = hit.start
+    while start < hit.end:
+        end, resume = kept[index] if index < len(kept) else (hit.end, hit.end)
+        piece = text[start : min(end, hit.end)]
+        if any(map(str.isalnum, piece)):
+            first = start + len(piece) - len(piece.lstrip())
+            yield hit._replace(start=first, end=start + len(piece.rstrip()), field=None)
+        start, index = resume, index + 1

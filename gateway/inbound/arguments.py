@@ -1,0 +1,185 @@
+"""Around the binding decision: opening a call's JSON, writing values into it, and its memos."""
+
+import re
+from typing import NamedTuple
+
+from gateway.core import release
+from gateway.core.binding import Binder, Change, Decision, Objection, Released
+from gateway.core.context import Context
+from gateway.core.interfaces import Reading
+from gateway.core.memos import CALL, GIVEN
+from gateway.core.shapes import Arguments
+from gateway.core.tally import CallRecord
+from gateway.core.tools import all_rules, rule_of, unbound_of
+from gateway.core.tree import Leaf, Place, text_of, value_in
+from gateway.core.values import NOWHERE, SESSION, Plaintext
+from gateway.inbound import patches, quoting
+from gateway.inbound.channel import Channel
+from gateway.inbound.damage import has_damaged_token, has_lossy_stand_in, is_miscopied_id
+from gateway.outbound import round_trip, schemas
+from gateway.outbound.calls import json_in_string
+from gateway.policy.model import Binding, Path
+from gateway.text.exact_json import BadJson, Json
+from gateway.text.spans import Edit, undoing
+
+_LETTERS_AFTER = re.compile(r"[^\W_]{0,200}").match
+_DAMAGED = "it holds a damaged token. A token must be copied exactly"
+_LOSSY = (
+    "it holds a hidden, hinted or masked stand-in, which has no way back. Give the class"
+    " `mode: token` and bind it, fill it from state, or set `unbound: keep`"
+)
+_NOT_A_PATCH = (
+    "a script may hold a token only if it does nothing but apply a patch, as in"
+    ' `text(await tools.apply_patch("..."))`. Run commands in a call of their own, and let them'
+    " read values from files or the environment"
+)
+
+
+class DecidedCall(NamedTuple):
+    call: Arguments
+    written: Json
+    """The arguments as the model wrote them."""
+    delivered: Json
+    decision: Decision
+    record: CallRecord
+
+
+class CallWriter:
+    """The `Writer` of one call."""
+
+    def __init__(self, context: Context, call: Arguments) -> None:
+        self.masked = False
+        self._context = context
+        self._call = call
+        self._rule = rule_of(context, call.tool)[1]
+        self._keeps = unbound_of(context, call.tool, self._rule) in ("keep", "reveal")
+        self._fillings: dict[Place, Json] = {}
+
+    def decide(self, arguments: Json) -> tuple[Decision, Json]:
+        """Also the arguments to deliver, in the form in which they came."""
+        binder = Binder(self._context, self._call, self)
+        if not isinstance(arguments, str) or self._call.raw:
+            decision = binder.decide(arguments)
+            return decision, decision.delivered
+        bindings = self._rule.bindings.values()
+        try:
+            is_blank = arguments.strip() in ("", "null") and any(b.state for b in bindings)
+            wrapped = json_in_string("{}" if is_blank else arguments)
+            decision = binder.decide(wrapped.inner)
+        except BadJson as problem:
+            reading, why = self._context.read(arguments), ""
+            if any(binding.state or binding.token_only for binding in bindings):
+                why = "the policy fills or checks an argument, and they are"
+            elif (
+                reading.tokens
+                or has_damaged_token(self._context, reading)
+                or binder.raw_values(reading)
+            ):
+                why = "they hold a token or a protected value, and are"
+            objection = Objection((), "", "invalid_arguments", f"{why} not valid JSON ({problem})")
+            return Decision(arguments, [objection] if why else []), arguments
+        is_same = decision.delivered is wrapped.inner
+        return decision, arguments if is_same else wrapped.wrap(decision.delivered)
+
+    def remember(self, decision: Decision) -> list[str]:
+        """Leave the memos of an accepted call. Gives the ids of the values that it delivers."""
+        context, call, given = self._context, self._call, []
+        session = context.session
+        memos: dict[str, Json] = dict.fromkeys(decision.made_up, True)
+        for change in decision.changes:
+            ids = self._ids_given(change)
+            if memo := _undoing(context, change):
+                memo_id = round_trip.argument_id(
+                    session, call.tool, change.leaf.keys, change.delivered
+                )
+                memos[memo_id] = memo | {"given": ids}
+            given += ids
+        for _, place, value in decision.filled:
+            memos[round_trip.filling_id(session, call.tool, place, value)] = self._fillings[place]
+        if context.mcp_server:  # no client ever holds these arguments
+            memos = dict.fromkeys(decision.made_up, True)
+        for memo_id, memo in memos.items():
+            if session.recall(memo_id) is None:  # changing one would change an earlier turn
+                session.remember(memo_id, memo)
+        if call.call_id and given:
+            GIVEN.remember(session, call.call_id, content=given)
+        if call.call_id and any(rule.result for rule in all_rules(context)):
+            tools = {call.tool, *(CALL.recall(session, call.call_id) or call.tool).split("\n")}
+            CALL.remember(session, call.call_id, content="\n".join(sorted(tools)))
+        return given
+
+    def objection_to(self, reading: Reading, binding: Binding | None) -> tuple[str, str] | None:
+        context = self._context
+        if has_damaged_token(context, reading) or (binding and is_miscopied_id(context, reading)):
+            return "damaged_token", _DAMAGED
+        if not self._keeps and has_lossy_stand_in(context, reading):
+            return "lossy_stand_in", _LOSSY
+        if binding and binding.within == "patch_script" and not patches.literals_of(reading.text):
+            is_sensitive = reading.tokens or Binder(context, self._call, self).raw_values(reading)
+            return ("not_a_patch", _NOT_A_PATCH) if is_sensitive else None
+        return None
+
+    def edits_for(self, leaf: Leaf, values: Released, within: str | None) -> list[Edit]:
+        return quoting.edits_for(text_of(leaf.value), values, within, leaf.keys)
+
+    def within_for(self, leaf: Leaf, start: int, end: int) -> str | None:
+        return quoting.within_for(text_of(leaf.value), start, end, leaf.keys)
+
+    def fitted(self, path: Path, value: Json) -> tuple[Json, bool]:
+        return schemas.fitted(value, self._context.facts.schemas.get(self._call.tool), path)
+
+    def as_reply_text(self, leaf: Leaf, reading: Reading) -> Change:
+        context, text = self._context, reading.text
+        classes = context.scanner.revealed_classes
+        opened = ((token, release.to_reader(context, token, classes)) for token in reading.tokens)
+        released = [(token.start, token.end, value) for token, value in opened if value]
+        if released and released[0][:2] == (0, len(text)):
+            value = released[0][2]
+            context.tally.revealed[value.cls] += 1
+            return Change(leaf, release.as_json(value), [(0, len(text), value.text)], released)
+        channel = Channel(context, reveals=classes, replayed=None)
+        delivered = channel.close(text)
+        self.masked |= channel.masked
+        return Change(leaf, delivered, channel.edits, released)
+
+    def filled(self, arguments: Json, place: Place, value: Json) -> tuple[Place, Json]:
+        """The edit that puts the value there, with any objects that are missing on the way."""
+        depth = 1
+        while depth < len(place) and isinstance(value_in(arguments, place[:depth]), dict | list):
+            depth += 1
+        outer, key = place[: depth - 1], place[depth - 1]
+        parent = value_in(arguments, outer)
+        for step in reversed(place[depth:]):
+            value = {step: value}
+        self._fillings[place] = {"depth": depth} | ({"was": parent[key]} if key in parent else {})
+        return outer, parent | {key: value}
+
+    def _ids_given(self, change: Change) -> list[str]:
+        """A value that the model joined to other letters is held with them too, for any echo."""
+        session, text = self._context.session, text_of(change.leaf.value)
+        ids = [session.hold(value, NOWHERE)[0] for *_, value in change.released]
+        classes = {start: value.cls for start, _, value in change.released}
+        delivered = text_of(change.delivered)
+        for (first, *_), (start, end, _) in zip(
+            change.edits, undoing(change.edits, text), strict=True
+        ):
+            before = _LETTERS_AFTER(delivered[max(start - 200, 0) : start][::-1])
+            after = _LETTERS_AFTER(delivered, end)
+            if first in classes and before and after and _is_joined(before[0], after[0]):
+                word = delivered[start - len(before[0]) : after.end()]
+                ids.append(session.hold(Plaintext(classes[first], word), SESSION)[0])
+        return list(dict.fromkeys(ids))
+
+
+def _is_joined(before: str, after: str) -> bool:
+    """Chinese needs no word breaks, and the `n` of an escaped line break joins nothing."""
+    return (before not in ("", "n", "r", "t") and before[0] < "\u0e00") or "" < after[:1] < "\u0e00"
+
+
+def _undoing(context: Context, change: Change) -> dict[str, Json]:
+    """Only tokens are put back. Anything else that was replaced must not be stored or sent."""
+    text = text_of(change.leaf.value)
+    if change.released and change.released[0][:2] == (0, len(text)):
+        return {"was": change.leaf.value}
+    undo = [edit for edit in undoing(change.edits, text) if context.read(edit[2]).tokens]
+    return round_trip.edits_memo(undo) if undo else {}

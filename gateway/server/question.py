@@ -1,0 +1,45 @@
+"""Asking the provider, and asking once more after a refused call."""
+
+import aiohttp
+from msgspec import Struct
+
+from gateway.core.last_check import Cleared
+from gateway.engine.trip import Trip
+from gateway.errors import Refusal
+from gateway.inbound.verdict import CallRefused
+from gateway.server import upstream
+from gateway.server.exchange import Exchange
+from gateway.text.exact_json import Json
+
+
+class Question(Struct, frozen=True):
+    """A trip of the engine, over HTTP."""
+
+    exchange: Exchange
+    trip: Trip
+    stored_model: str
+    """Made the stored response that the request fetches or continues."""
+
+    async def ask(self, cleared: Cleared) -> aiohttp.ClientResponse:
+        exchange, trip = self.exchange, self.trip
+        await exchange.commit(trip.context)
+        exchange.record.sent = cleared.body
+        policy, about = exchange.guard.policy, (trip.protocol, exchange.http, trip.request)
+        return await upstream.send(exchange.client, policy, *about, cleared, self.stored_model)
+
+    async def ask_again(self, refused: CallRefused, reply: Json) -> aiohttp.ClientResponse:
+        """The provider's good answer to being told of the refusal. Otherwise the refusal stands."""
+        answer = await self.ask(
+            await self.exchange.work_on(None, self.trip.asking_again, refused, reply)
+        )
+        if 200 <= answer.status < 300:
+            return answer
+        answer.close()
+        if answer.status == 429 or answer.status >= 500:
+            message = f"Asked again after a refused call, the upstream answered {answer.status}."
+            raise Refusal("upstream_failed", f"{message} Try again.")
+        raise refused
+
+    async def settle(self) -> None:
+        """What must be done before anything that the reply guard let through is delivered."""
+        await self.exchange.settle(self.trip.reply, self.trip.request.notes)
