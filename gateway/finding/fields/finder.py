@@ -113,6 +113,7 @@ class _Search:
         self._parents = parents
         self._layers = layers
         self._found: list[FieldValue] = []
+        self._in_strings: dict[tuple[str, Path], list[FieldValue]] = {}
         self._in_order = True
         self._done = self._tables_done = self._grids_done = self._line_start = self._line_known = 0
         # A simple value may lie within a string, so it says nothing about where strings open.
@@ -179,8 +180,10 @@ class _Search:
     def _read_inside(self, string: Enclosure, position: int) -> None:
         if self._layers:
             layer = Layer(self._text, *string)
-            inside = _find(self._keys, layer.text, self._ancestors(position), self._layers - 1)
-            self._found += map(layer.lift, inside)
+            inner = layer.text, self._ancestors(position)
+            if inner not in self._in_strings:
+                self._in_strings[inner] = _find(self._keys, *inner, self._layers - 1)
+            self._found += map(layer.lift, self._in_strings[inner])
             self._in_order = False
         self._done = string.end + self._text.startswith(("'", '"'), string.end)
 
