@@ -15,10 +15,11 @@ from gateway.observe.record import Record
 from gateway.protocols.base import Protocol
 from gateway.protocols.routes import dialect_for, protocol_for
 from gateway.server import upstream
+from gateway.server.clouds import CloudCredentials
 from gateway.server.exchange import Exchange, Service
 from gateway.server.exposure import refuse_web_pages
 from gateway.server.failures import as_refusal, refusal_response
-from gateway.server.identity import without_session_prefix
+from gateway.server.identity import TokenCheck, without_session_prefix
 from gateway.server.limits import Claim, Load
 from gateway.server.proxy import proxy
 from gateway.server.services import own_services
@@ -43,6 +44,8 @@ class Gateway:
         self.audit = audit
         self.metrics = Metrics(run_dir)
         self.client = upstream.new_client()
+        self.clouds = CloudCredentials()
+        self._token_check = TokenCheck(self.client)
         self.services: list[Service] = [*own_services()]
         self.load = Load()
         self.is_draining = False
@@ -65,7 +68,15 @@ class Gateway:
             return await self._probe(http, path)
         record = Record()
         exchange = Exchange(
-            http, path, session, self.guard, self.vault, self.client, self._local, record
+            http,
+            path,
+            session,
+            self.guard,
+            self.vault,
+            self.client,
+            self._local,
+            record,
+            self.clouds,
         )
         service = self._service_for(path)
         protocol = service.dialect if service else protocol_for(http.method, path, http.headers)
@@ -103,6 +114,8 @@ class Gateway:
     async def close(self) -> None:
         for service in self.services:
             await service.close()
+        self.clouds.close()
+        self._token_check.close()
         await self.client.close()
         self.audit.close()
 
@@ -119,6 +132,7 @@ class Gateway:
                 claim.add(http.content.total_bytes)
             elif (announced := http.content_length or 0) <= limits.body_bytes:
                 claim.expect(announced)
+            await self._token_check.run(http, exchange.guard.policy)
             if service:
                 return await service.handle(exchange)
             if protocol is None or "/." in path or "%2e" in path.lower():

@@ -15,6 +15,7 @@ from gateway.inbound.reply import ReplyGuard
 from gateway.observe.record import Record
 from gateway.protocols import base
 from gateway.server import approval, owners
+from gateway.server.clouds import CloudCredentials
 from gateway.server.identity import Identity, identify
 from gateway.vault.session import Session
 from gateway.vault.vault import Vault
@@ -36,6 +37,9 @@ class Exchange(Struct):
     client: aiohttp.ClientSession
     local: bool
     record: Record
+    clouds: CloudCredentials
+    is_durable: bool = False
+    """Whether commits wait for the disk, because no client will send these values again."""
 
     def identify(self, node: str | None = None) -> Identity:
         policy = self.guard.policy
@@ -67,9 +71,9 @@ class Exchange(Struct):
             self.record.overhead += time.perf_counter() - started
 
     async def commit(self, context: Context) -> None:
-        if (session := stored(context)).unsaved or session.due:
+        if (session := stored(context)).unsaved or session.due or self.is_durable:
             started = time.perf_counter()
-            await self.vault.commit(session)
+            await self.vault.commit(session, durable=self.is_durable)
             self.record.overhead += time.perf_counter() - started
 
     def has_unsaved(self, context: Context) -> bool:
@@ -82,11 +86,12 @@ class Exchange(Struct):
             if call.decision.approvals:
                 about = context, self.identify(), call
                 questions.append((call, await self.work_on(None, approval.question, *about)))
-        await self.commit(context)
         if notes and notes.ids_made:
+            self.is_durable = True  # the provider keeps the history, and has only its tokens
             await owners.claim(
                 self.vault, notes, context.policy, stored(context).expiry(), self.record.caller
             )
+        await self.commit(context)
         if questions:
             await approval.require(self.client, context.policy, questions, reply.decisions)
 

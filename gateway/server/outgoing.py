@@ -1,6 +1,7 @@
 """From an HTTP request to the engine's, without the headers that are never forwarded."""
 
 from aiohttp import web
+from multidict import CIMultiDictProxy
 
 from gateway.core.context import Context
 from gateway.engine.rules import Guard
@@ -19,7 +20,16 @@ _NOT_FORWARDED = HOP_BY_HOP.union(
     "host expect accept-encoding cookie origin referer forwarded via x-real-ip x-forwarded-for"
     " x-forwarded-host x-forwarded-proto x-forwarded-port content-md5 content-digest"
     " x-gateway-session x-gateway-node".split(),
+    # These would have the provider serve another method or path than the one that was inspected.
+    "x-http-method-override x-http-method x-method-override x-original-url x-rewrite-url".split(),
 )
+
+
+def passed_on(headers: CIMultiDictProxy[str], but: frozenset[str]) -> list[tuple[str, str]]:
+    """Those that `Connection` names are for one hop too."""
+    named = ",".join(headers.getall("connection", ())).lower().split(",")
+    own = {name.strip() for name in named}
+    return [pair for pair in headers.items() if (n := pair[0].lower()) not in but and n not in own]
 
 
 def start_trip(
@@ -31,5 +41,5 @@ def start_trip(
     query = http.rel_url.raw_query_string
     parameters = list(http.query.items()) if query else []
     request = Request(http.method, path, parameters, document.value if document else {})
-    headers = [header for header in http.headers.items() if header[0].lower() not in _NOT_FORWARDED]
+    headers = passed_on(http.headers, _NOT_FORWARDED)
     return Trip(guard, context, protocol, request, document, query, headers)

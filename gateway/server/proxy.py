@@ -12,7 +12,7 @@ from gateway.protocols.base import Protocol
 from gateway.server import owners, upstream
 from gateway.server.body import read_body, read_up_to
 from gateway.server.exchange import Exchange
-from gateway.server.outgoing import HOP_BY_HOP, start_trip
+from gateway.server.outgoing import HOP_BY_HOP, passed_on, start_trip
 from gateway.server.question import Question
 from gateway.server.streaming import StreamRelay
 from gateway.text.exact_json import parse
@@ -54,9 +54,7 @@ async def _deliver(
         raise Refusal(
             "upstream_failed", "The upstream redirects. Give its final URL as `upstream`."
         )
-    headers = CIMultiDict(
-        [pair for pair in answer.headers.items() if pair[0].lower() not in _NOT_RELAYED]
-    )
+    headers = CIMultiDict(passed_on(answer.headers, _NOT_RELAYED))
     is_sse = "text/event-stream" in headers.get("content-type", "").lower()
     start = b""
     if answer.ok and (is_sse or trip.protocol.asks_for_stream(trip.request)):
@@ -67,6 +65,8 @@ async def _deliver(
             response = web.StreamResponse(status=answer.status, headers=headers)
             return await StreamRelay(question, stream, response).run(answer.content, start)
     raw = start + await _read_whole(exchange, answer)
+    if not answer.ok:
+        raw = exchange.clouds.hidden_in(raw)
     if answer.status == 400 and (repaired := await exchange.work_on(None, trip.repaired, raw)):
         async with await question.ask(repaired) as second:
             return await _deliver(question, second, deadline)

@@ -25,7 +25,9 @@ class Question(Struct, frozen=True):
         await exchange.commit(trip.context)
         exchange.record.sent = cleared.body
         policy, about = exchange.guard.policy, (trip.protocol, exchange.http, trip.request)
-        return await upstream.send(exchange.client, policy, *about, cleared, self.stored_model)
+        return await upstream.send(
+            exchange.client, exchange.clouds, policy, *about, cleared, self.stored_model
+        )
 
     async def ask_again(self, refused: CallRefused, reply: Json) -> aiohttp.ClientResponse:
         """The provider's good answer to being told of the refusal. Otherwise the refusal stands."""

@@ -56,6 +56,7 @@ class SessionApi:
         body = await exchange.work_on(
             raw if http.method != "GET" else None, lambda: dump(answer(call))
         )
+        exchange.is_durable = answer is not _reveal
         await exchange.commit(context)
         record.status = 200
         headers = {"cache-control": "no-store"}

@@ -3,7 +3,7 @@
 import re
 import ssl
 from functools import lru_cache
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import web
@@ -15,17 +15,14 @@ from gateway.policy.checks import url_problems
 from gateway.policy.model import Policy
 from gateway.protocols.base import Protocol, Request
 from gateway.server import network
+from gateway.server.accounts import without_account
+from gateway.server.clouds import CloudCredentials
 from gateway.server.identity import KEY_PARAMETER, key_headers
 from gateway.server.network import new_client
 from gateway.server.providers import Choice, choose, key_is_for
 
 __all__ = ["check", "failed", "new_client", "send", "trust"]
 
-# These belong with the client's key, and go only where that would.
-_ACCOUNT_HEADERS = frozenset(
-    "openai-organization openai-project chatgpt-account-id ocp-apim-subscription-key"
-    " x-goog-user-project".split()
-)
 _AZURE = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 _AZURE_PATH = re.compile("/openai/(?!v1/)")  # Groq has `/openai/v1/` too, and wants a bearer token
 _VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?(?=/|\Z)")
@@ -50,6 +47,7 @@ def trust(policy: Policy) -> ssl.SSLContext:
 
 async def send(
     client: aiohttp.ClientSession,
+    clouds: CloudCredentials,
     policy: Policy,
     protocol: Protocol,
     http: web.BaseRequest,
@@ -65,14 +63,13 @@ async def send(
         keys += [value for name, value in request.query if name == KEY_PARAMETER]
     is_theirs = key_is_for(choice, keys)
     query, headers = cleared.query, cleared.headers
-    if not is_theirs:
-        headers = [pair for pair in headers if pair[0].lower() not in _ACCOUNT_HEADERS]
-    if choice.upstream.key or policy.clients or not is_theirs:
-        pairs = query.split("&")
-        query = "&".join(p for p in pairs if unquote(p.partition("=")[0]) != KEY_PARAMETER)
+    if choice.upstream.holds_credential or policy.clients or not is_theirs:
+        headers, query = without_account(choice.upstream, headers, query)
         given = _held_key(choice, protocol, cleared.path)
     # A query may hold a key, so only a URL without one is kept.
     url = (_url if query else _kept_url)(choice.upstream.url, cleared.path, query)
+    if auth := choice.upstream.auth:
+        given = await clouds.headers_for(auth, request.method, url, headers, cleared.body)
     answer = await client.request(
         request.method,
         url,
@@ -96,7 +93,7 @@ def failed(error: Exception) -> Refusal:
     if isinstance(error, TimeoutError):
         return Refusal("upstream_timeout", "The upstream did not answer in time. Try again.")
     if isinstance(error, aiohttp.ClientSSLError):
-        what = "has a certificate that is not trusted. For a private CA, set `ca_file`"
+        what = network.tls_problem(error)
     elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
         what = "cannot be reached through the proxy. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
     elif isinstance(error, aiohttp.ClientConnectorError):

@@ -54,6 +54,31 @@ async def is_there(start, disk):
     return (await survivor.request("GET", "/gateway/sessions/run/state")).status == 200
 
 
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("PUT", "/gateway/sessions/run/state", {"to": EMAIL}),
+        ("POST", "/gateway/sessions/run/values", {"class": "email", "value": EMAIL}),
+        ("POST", "/s/run/mcp/crm", {"jsonrpc": "2.0", "id": 1, "method": "resources/read"}),
+        ("POST", "/s/run/v1/responses", {"input": EMAIL}),
+    ],
+)
+async def test_a_write_outlasts_it(gateway, provider, disk, start, method, path, body):
+    provider.answer = {"id": "resp_1", "object": "response", "output": []}
+    if "mcp" in path:
+        provider.answer = {"jsonrpc": "2.0", "id": 1, "result": {"contents": [{"text": EMAIL}]}}
+    assert (await gateway.request(method, path, body)).status == 200
+    assert await is_there(start, disk)
+
+
+async def test_a_value_that_a_model_request_taught_first(gateway, disk, start):
+    await gateway.post({"messages": [chat.user(EMAIL)]}, "/s/run/v1/chat/completions")
+    await gateway.request(
+        "POST", "/gateway/sessions/run/values", {"class": "email", "value": EMAIL}
+    )
+    assert await is_there(start, disk)
+
+
 async def test_an_erasure_outlasts_it(gateway, disk, start):
     await gateway.request("PUT", "/gateway/sessions/run/state", {"to": EMAIL})
     disk.keep(gateway.data_dir)

@@ -10,6 +10,7 @@ from gateway.errors import Refusal
 from gateway.protocols import base, mcp
 from gateway.server import upstream
 from gateway.server.exchange import Exchange
+from gateway.server.exposure import check_origin
 from gateway.server.mcp.relay import Relay
 from gateway.server.mcp.stdio import Children
 from gateway.server.mcp.transport import Answer, Outbound, over_http
@@ -25,12 +26,14 @@ class McpService:
 
     async def handle(self, exchange: Exchange) -> web.StreamResponse:
         """Identify, bind, send, protect."""
+        check_origin(exchange.http, exchange.guard.policy)
         identity, policy = exchange.identify(), exchange.guard.policy
         name = unquote(exchange.path.removeprefix(self.prefix).removesuffix("/"))
         if (server := policy.mcp_servers.get(name)) is None:
             raise Refusal("not_found", "The policy's `mcp_servers` has no server of this name.")
         if exchange.http.method not in ("POST", "GET", "DELETE"):
             raise Refusal("unsupported_endpoint", "MCP uses POST, GET and DELETE.", 405)
+        exchange.is_durable = True
         relay = Relay(exchange, identity, name)
         link = await relay.link()
         outbound = await relay.outbound(link)
