@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from gateway.authoring.vocabulary import words_of
-from gateway.inbound.languages import language_named
+from gateway.text.languages import language_named
 from gateway.policy.classes import all_tools
 from gateway.policy.model import BUILT_IN, STATE_CLASS, Binding, DataClass, Policy
 from gateway.text.hosts import is_loopback

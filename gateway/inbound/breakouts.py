@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from functools import lru_cache
 
-from gateway.inbound.languages import is_statement
+from gateway.text.languages import is_statement
 
 _SHELL_STRINGS = re.compile(r"""\\.|(?<!\S)#[^\n]*+|('[^']*+'|"(?:[^"\\]|\\.)*+")""", re.DOTALL)
 # An apostrophe after a word opens nothing, unless the word is a prefix such as Python's `f`.

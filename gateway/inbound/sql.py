@@ -9,7 +9,7 @@ from bisect import bisect_right
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from gateway.inbound.languages import is_statement
+from gateway.text.languages import is_statement
 from gateway.text.spans import Edit, splice, undoing
 from gateway.work.deadline import checkpoint
 

@@ -1,0 +1,216 @@
+"""Finding the protected cells of a result. What cannot be placed in a safe column is in doubt."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gateway.finding.fields import FieldValue, literals
+from gateway.finding.fields.escapes import IN_QUOTES, Layer
+from gateway.finding.fields.model import line_end
+from gateway.finding.sql import printed
+from gateway.finding.sql.columns import Fields, Results
+from gateway.finding.sql.printed import Cell
+from gateway.policy.model import loose_key
+from gateway.work.deadline import checkpoint
+
+Suspect = tuple[FieldValue, Fields]
+
+_MOST_LAYERS, _DEEPEST = 4, 32
+_OPENS_DATA = re.compile(
+    r"(?m)^(?:[ \t\ufeff]*+|[\w ]{1,40}: *|INSERT INTO \S{1,100} (?=VALUES))"
+    r"(?=[\[{(]|[A-Z]\w{0,40}\()"
+)
+_ENDS_DATA = re.compile(r"[,; \t\r]*+(?:\n|\Z)")
+_ERROR = re.compile(
+    r"(?m)^\W{0,3}(?:(?:Parse |Runtime |SQL |Database |Query )?(?i:error)\b[^\n|,:]{0,60}:"
+    r"|[\w. ]{1,60}(?:Error|Exception)[:)]|Traceback \(|ORA-\d+|Msg \d+, Level)"
+)
+_QUOTED_IN_ERROR = re.compile(r"""(?:: |value |entry |string )(["'])(?P<value>[^\n]{1,500}?)\1""")
+_HEADING = re.compile(r"[^\W\d][\w .()*-]{0,80}")
+_HEADERS = frozenset("columns columnnames cols fields header headers meta".split())
+_ENVELOPES = frozenset("result results rows data output content text stdout value".split())
+_ABOUT = _HEADERS | frozenset(
+    "schema metadata columnmetadata types description query sql statement command status success ok"
+    " type count rowcount rowsaffected affectedrows truncated iserror exitcode index".split()
+)
+
+
+class _Group(NamedTuple):
+    """A list, a tuple, or an object."""
+
+    keys: list[str | None]
+    items: list["_Group | Cell"]
+
+
+def suspects_in(text: str, results: Results, layers: int = _MOST_LAYERS) -> Iterator[Suspect]:
+    reader = _Reader(text, results, layers)
+    lines: list[printed.Line] = []
+    has_rows, done, read = False, 0, 0
+    error = _ERROR.search(text)
+    end = error.start() if error else len(text)
+    while opening := _OPENS_DATA.search(text, read, end):
+        group, read = _group_at(text, opening.end())
+        is_remark = read - opening.start() < 80 and printed.is_remark(text[opening.start() : read])
+        if group and not is_remark and _ENDS_DATA.match(text, read):
+            lines += printed.lines_of(text, done, opening.start())
+            yield from reader.group(group)
+            has_rows |= any(isinstance(item, _Group) for item in group.items)
+            done = line_end(text, read)
+        read = line_end(text, read)
+    if not has_rows:  # otherwise the rest is prose around them
+        yield from reader.lines(lines + printed.lines_of(text, done, end))
+    for quoted in _QUOTED_IN_ERROR.finditer(text, max(end, done)):
+        if not results.is_heading(quoted["value"]):
+            yield FieldValue(*quoted.span("value"), "", quoted["value"], False, ""), results.anywhere
+
+
+def _group_at(text: str, start: int) -> tuple[_Group | None, int]:
+    """The bracketed data that opens there, and where it ends. It may be cut short."""
+    top = _Group([], [])
+    opened, key, quote, end = [top], None, '"', start
+    for kind, token, _, depth in literals.walk(text, start):
+        if kind == "prose":
+            break
+        end = token.end()
+        if kind == "key":
+            key = token["name"].strip("\"'")
+        if token[0].lstrip().startswith("'") or token["open"] == "(":
+            quote = "'"
+        item: _Group | Cell = None
+        if kind == "close":
+            checkpoint()
+            del opened[depth + 1 :]
+        elif kind not in ("key", "comma", "newline", "margin", "other"):
+            if kind == "open" and depth < _DEEPEST:
+                item = _Group([], [])
+            elif leaves := literals.token_leaf(kind, token, (), quote):
+                item = leaves[0][1]
+            opened[-1].keys.append(key)
+            opened[-1].items.append(item)
+            opened += [item] if isinstance(item, _Group) else []
+            key = None
+        if not depth:
+            break
+    return (top.items[0] if top.items and isinstance(top.items[0], _Group) else None), end
+
+
+def _cells_in(item: _Group | Cell) -> Iterator[FieldValue]:
+    if isinstance(item, _Group):
+        for inner in item.items:
+            yield from _cells_in(inner)
+    elif item:
+        yield item
+
+
+def _name_in(item: _Group | Cell) -> str:
+    """Of a column, which a driver may describe by an object or a tuple."""
+    if isinstance(item, _Group) and "name" in item.keys:
+        item = item.items[item.keys.index("name")]
+    return next((cell.value for cell in _cells_in(item)), "")
+
+
+class _Reader:
+    def __init__(self, text: str, results: Results, layers: int) -> None:
+        self._text = text
+        self._results = results
+        self._layers = layers
+        self._header: tuple[str, ...] = ()
+
+    def lines(self, lines: list[printed.Line]) -> Iterator[Suspect]:
+        results = self._results
+        if (pairs := printed.pairs_in(self._text, lines, results)) is not None:
+            for name, cell in pairs:
+                named = results.named(name)
+                yield from self._all(cell, results.anywhere if named is None else named)
+        else:
+            for number, row in enumerate(printed.rows_in(self._text, lines, results)):
+                yield from self._row(row, is_first=not number)
+
+    def group(self, group: _Group, *, number: int | None = None) -> Iterator[Suspect]:
+        """`number` is its place in the list that holds it."""
+        results, items = self._results, group.items
+        if any(group.keys):
+            yield from self._object(group, is_listed=number is not None)
+        elif number is None and any(isinstance(item, _Group) for item in items):
+            if not all(isinstance(item, _Group) for item in items) and len(items) in results.widths:
+                yield from self._row(items, is_first=False)
+            else:
+                yield from self._list(items)
+        elif number is None and results.widths == {1} and not results.is_open:
+            yield from self._list(items)
+        elif items and all(isinstance(item, _Group) and not any(item.keys) for item in items):
+            # The rows of one statement among several, or a row of arrays.
+            yield from self._all(group, results.anywhere)
+        else:
+            yield from self._row(items, is_first=not number)
+
+    def _list(self, items: Sequence[_Group | Cell]) -> Iterator[Suspect]:
+        for number, item in enumerate(items):
+            if isinstance(item, _Group):
+                yield from self.group(item, number=number)
+            else:
+                yield from self._row([item], is_first=False)
+
+    def _row(self, row: Sequence[_Group | Cell], *, is_first: bool) -> Iterator[Suspect]:
+        results = self._results
+        if is_first and results.is_open and not self._header and self._is_header(row):
+            self._header = tuple(map(_name_in, row))
+            return
+        for item, fields in zip(row, results.in_order(len(row), self._header), strict=True):
+            if fields and not (isinstance(item, FieldValue) and results.is_heading(item.value)):
+                yield from self._all(item, fields)
+
+    def _is_header(self, row: Sequence[_Group | Cell]) -> bool:
+        """Nothing in the query says what `*` stands for, so the row's own form has to."""
+        names = [item.value for item in row if isinstance(item, FieldValue)]
+        if len(names) < len(row) or not all(map(_HEADING.fullmatch, names)):
+            return False
+        results = self._results
+        is_column = [
+            results.is_heading(name) or name.endswith(("_id", "Id", "ID")) or results.is_field(name)
+            for name in names
+        ]
+        joined = "".join(names)
+        needed = 1 if joined.islower() or joined.isupper() else 2
+        return sum(is_column) + ("id" in names) >= min(needed, len(names))
+
+    def _object(self, group: _Group, *, is_listed: bool) -> Iterator[Suspect]:
+        results = self._results
+        members = [(key or "", item) for key, item in zip(group.keys, group.items, strict=True)]
+        is_envelope = not is_listed or {"type", "text"} <= set(group.keys)
+        holds_rows = False
+        for key, item in members:
+            if isinstance(item, _Group) and not results.is_heading(key):
+                holds_rows |= loose_key(key) not in _ABOUT
+                if loose_key(key) in _HEADERS:
+                    self._header = tuple(map(_name_in, item.items))
+        for at, (key, item) in enumerate(members):
+            named, loose, is_nested = results.named(key), loose_key(key), isinstance(item, _Group)
+            is_own = results.is_heading(key)
+            if is_own and named:
+                yield from self._all(item, named)
+            elif loose in _ABOUT and not is_own and (is_envelope or holds_rows):
+                continue
+            elif is_envelope and loose in _ENVELOPES:
+                yield from self._inside(item)
+            elif results.is_field(key) or (named is not None and (is_own or not is_nested)):
+                yield from self._all(item, results.anywhere if named is None else named)
+            elif is_nested and not is_own:
+                yield from self._inside(item)
+            elif is_listed or is_own:
+                yield from self._all(item, results.in_order(len(members))[at])
+            elif not holds_rows:
+                yield from self._inside(item)
+
+    def _inside(self, item: _Group | Cell) -> Iterator[Suspect]:
+        if isinstance(item, _Group):
+            yield from self.group(item)
+        elif item and self._layers and (mark := self._text[item.start - 1]) in IN_QUOTES:
+            layer = Layer(self._text, item.start, item.end, IN_QUOTES[mark])
+            for cell, fields in suspects_in(layer.text, self._results, self._layers - 1):
+                yield layer.lift(cell), fields
+        else:
+            yield from self._row([item], is_first=False)
+
+    def _all(self, item: _Group | Cell, fields: Fields) -> Iterator[Suspect]:
+        return ((cell, fields) for cell in (_cells_in(item) if fields else ()))
