@@ -19,7 +19,7 @@ _BY_LAST_WORD: dict[str, Language] = {
 }
 _HOLDS_A_FILE = re.compile(
     r"(?:file_?)?contents?|file_?text|insert_?text|(?:old|new)_?(?:str|string|text|source)"
-    r"|patch|diff",
+    r"|patch|diff|pattern|regex",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -38,7 +38,9 @@ _NOT_PROSE = re.compile(
     r"""\b(?:where|set|on|having|and)\s[\s(]*(?:not\s+)?[\w."`\[\]()]{1,80}\s*
     (?:[=<>]|!=|\s(?:not\s+)?(?:i?like\s+['"\[]|in\s*\())
     |\bvalues\s*\(|\bselect\s+(?:distinct\s+)?(?:[*']|[\w.]+\(|[\w.]+\s*,\s*[\w.]+\s*(?:,|from\b))
-    |\w\(\s*'|=\s*'""",
+    |\w\(\s*'|=\s*'
+    |\Aselect\s+[\w.]+(?:\s*,\s*[\w.]+|\s+as\s+\w+)*+\s+from\s+[\w.]*\w\s*(?:;|\Z|limit\b|order\b)
+    |\Aselect\s+[\w.]+(?:\s*,\s*[\w.]+)*+\s+as\s+\w+\s*(?:,|from\b)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _CAPITALS = re.compile(r"[A-Z]{4,}\s(?![A-Za-z ]*[.:!?]\s)")
@@ -61,10 +63,15 @@ def language_named(key: str) -> Language | None:
     return _BY_LAST_WORD.get(words[-1]) if words else None
 
 
+def holds_a_file(key: str) -> bool:
+    """Whether an argument of this name is written to a file, or searched for in one."""
+    return _HOLDS_A_FILE.fullmatch(key) is not None
+
+
 @lru_cache(maxsize=1)
 def language_of(text: str, key: str) -> Language | None:
     """None for prose, data and files."""
-    if _HOLDS_A_FILE.fullmatch(key):
+    if holds_a_file(key):
         return None
     named = language_named(key)
     if named == "sql" or is_statement(text) or (named == "code" and _CONDITION.match(text)):
@@ -76,7 +83,15 @@ def language_of(text: str, key: str) -> Language | None:
 
 def is_statement(text: str) -> bool:
     """Whether a text opens as SQL does, and not as `Select a day from the list` does."""
+    head = _head_of(text)
+    return bool(_STATEMENT.match(head) and (_CAPITALS.match(head) or _NOT_PROSE.search(head)))
+
+
+def opens_as_statement(text: str) -> bool:
+    return _STATEMENT.match(_head_of(text)) is not None
+
+
+def _head_of(text: str) -> str:
     lead_in = _LEAD_IN.match(text)
     start = lead_in.end() if lead_in else 0
-    head = text[start : start + _HEAD]
-    return bool(_STATEMENT.match(head) and (_CAPITALS.match(head) or _NOT_PROSE.search(head)))
+    return text[start : start + _HEAD]

@@ -37,6 +37,8 @@ class Column(NamedTuple):
 
 
 WORD = re.compile(r"[^\W\d]\w*")
+_NUMBER = re.compile(r"\b\d")
+_EXPRESSION = re.compile(r"[A-Za-z_]\(|[A-Za-z_]{3} ?[*/+<>|]")
 _MADE_UP_HEADING = re.compile(r"\?column\?|\(No column name\)|f\d+_|_col\d+|_c\d+|count_star\(\)")
 
 
@@ -87,7 +89,8 @@ class Results:
         """Whether a cell only repeats a name or an expression of the query."""
         words = WORD.findall(cell)
         known = self._words if "(" in cell else self._code
-        is_repeated = bool(words) and known.issuperset(words) and not re.search(r"\d{3}", cell)
+        has_number = _NUMBER.search(cell) and not _EXPRESSION.search(cell)
+        is_repeated = bool(words) and known.issuperset(words) and not has_number
         return is_repeated or bool(_MADE_UP_HEADING.fullmatch(cell))
 
     def is_field(self, name: str) -> bool:

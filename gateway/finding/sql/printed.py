@@ -35,8 +35,13 @@ _FILLING = (
     " shown sql the to total truncated warnings? was were with x"
 )
 _SAID = "|".join((_TELLING + " " + _FILLING).split())
+_AMOUNT = (
+    r"\d[\d.,]*+ ?(?=(?:of \d+ |more |total )?(?:rows?|results?|records?|col|warn|m?s\b|sec))"
+    r"|(?:rows|affected|returned|records|results)\b:? ?\d{1,3}\b"
+)
 _REMARK = re.compile(
-    rf"(?i)(?=.*\b(?:{_TELLING.replace(' ', '|')})\b)(?:[\W\d]|(?:{_SAID})\b)++|```\w*|</?[\w-]+>"
+    rf"(?i)(?=.*\b(?:{_TELLING.replace(' ', '|')})\b)(?:{_AMOUNT}|\W|(?:{_SAID})\b)++"
+    r"|```\w*|</?[\w-]+>"
 )
 
 
@@ -57,11 +62,12 @@ def pairs_in(text: str, lines: list[Line], results: Results) -> list[tuple[str, 
     if not (matches and (first := matches[0])):
         return None
     is_named = results.is_heading(first["name"]) or (results.is_open and all(matches))
+    is_named |= len(lines) == 1 and is_remark(first["name"])  # `Result: 5`
     if not (is_marked or (is_named and first["sign"] != " |")):
         return None
     pairs, name = [], ""
     for (start, end), pair in zip(lines, matches, strict=True):
-        if pair and (results.is_open or results.is_heading(pair["name"])):
+        if pair and (results.is_open or pair is first or results.is_heading(pair["name"])):
             name, start = pair["name"], pair.end()
         pairs.append((name, _cell(text, start, end)))
     return pairs
@@ -72,11 +78,12 @@ def rows_in(text: str, lines: list[Line], results: Results) -> list[list[Cell]]:
         return rows
     rulers = [line for line in lines if _is_ruler(text, line)]
     lines = [line for line in lines if not _is_frame(text, line)]
-    if rulers and not re.search(f"[+{_BARS}─-╿]", text[slice(*rulers[0])]):
+    is_drawn = bool(rulers and re.search(r"[^-=─ ]", text[slice(*rulers[0])]))
+    if rulers and not is_drawn:
         cuts = [run.start() - rulers[0][0] for run in _DASHES.finditer(text, *rulers[0])]
         if len(cuts) > 1:
             return [_aligned(text, line, cuts) for line in lines]
-    if rulers and (barred := [ln for ln in lines if re.search(f"[{_BARS}]", text[slice(*ln)])]):
+    if is_drawn and (barred := [ln for ln in lines if re.search(f"[{_BARS}]", text[slice(*ln)])]):
         lines = barred  # the rest is prose around a drawn table
     lines = [_unframed(text, line) for line in lines]
     rows = _split(text, lines, _delimiter(text, lines[:50], results))

@@ -17,15 +17,16 @@ Suspect = tuple[FieldValue, Fields]
 
 _MOST_LAYERS, _DEEPEST = 4, 32
 _OPENS_DATA = re.compile(
-    r"(?m)^(?:[ \t\ufeff]*+|[\w ]{1,40}: *|INSERT INTO \S{1,100} (?=VALUES))"
+    r"(?m)^(?:[ \t\ufeff]*+|[\w ]{1,40}: *|INSERT INTO [^\n]{1,500}? (?=VALUES\())"
     r"(?=[\[{(]|[A-Z]\w{0,40}\()"
 )
 _ENDS_DATA = re.compile(r"[,; \t\r]*+(?:\n|\Z)")
 _ERROR = re.compile(
-    r"(?m)^\W{0,3}(?:(?:Parse |Runtime |SQL |Database |Query )?(?i:error)\b[^\n|,:]{0,60}:"
-    r"|[\w. ]{1,60}(?:Error|Exception)[:)]|Traceback \(|ORA-\d+|Msg \d+, Level)"
+    r"(?i)(?!\s*[\[{]|\(['\"\d])(?=.{0,60}?(?:error|exception|failed|traceback|ORA-|Msg \d+, ))(?![^\n]*[|\t])"
+    r"(?s:.{0,2000}?)(?:no such|syntax|not exist|n't exist|unknown column|invalid|ambiguous|sql"
+    r"|psycopg|constraint|conver|incorrect|not found|denied|group by|timeout)"
 )
-_QUOTED_IN_ERROR = re.compile(r"""(?:: |value |entry |string )(["'])(?P<value>[^\n]{1,500}?)\1""")
+_QUOTED_IN_ERROR = re.compile(r"""(?:: |value |entry |string )(\\*["'])(?P<value>[^\n]{1,500}?)\1""")
 _HEADING = re.compile(r"[^\W\d][\w .()*-]{0,80}")
 _HEADERS = frozenset("columns columnnames cols fields header headers meta".split())
 _ENVELOPES = frozenset("result results rows data output content text stdout value".split())
@@ -46,9 +47,10 @@ def suspects_in(text: str, results: Results, layers: int = _MOST_LAYERS) -> Iter
     reader = _Reader(text, results, layers)
     lines: list[printed.Line] = []
     has_rows, done, read = False, 0, 0
-    error = _ERROR.search(text)
-    end = error.start() if error else len(text)
-    while opening := _OPENS_DATA.search(text, read, end):
+    if _ERROR.match(text) and not _is_row(text, results):
+        yield from _quoted_in_error(text, results, 0, len(text))
+        return
+    while opening := _OPENS_DATA.search(text, read):
         group, read = _group_at(text, opening.end())
         is_remark = read - opening.start() < 80 and printed.is_remark(text[opening.start() : read])
         if group and not is_remark and _ENDS_DATA.match(text, read):
@@ -58,8 +60,18 @@ def suspects_in(text: str, results: Results, layers: int = _MOST_LAYERS) -> Iter
             done = line_end(text, read)
         read = line_end(text, read)
     if not has_rows:  # otherwise the rest is prose around them
-        yield from reader.lines(lines + printed.lines_of(text, done, end))
-    for quoted in _QUOTED_IN_ERROR.finditer(text, max(end, done)):
+        yield from reader.lines(lines + printed.lines_of(text, done, len(text)))
+
+
+def _is_row(text: str, results: Results) -> bool:
+    """Whether what opens as an error is a table of them, with as many commas in each line."""
+    widths = [line.count(",") + 1 for line in text[:2000].splitlines()[:2]]
+    return len(widths) > 1 and widths[0] == widths[1] > 1 and widths[0] in results.widths
+
+
+def _quoted_in_error(text: str, results: Results, start: int, end: int) -> Iterator[Suspect]:
+    """A value that could not be converted. The model needs the rest, to mend its query."""
+    for quoted in _QUOTED_IN_ERROR.finditer(text, start, end):
         if not results.is_heading(quoted["value"]):
             yield FieldValue(*quoted.span("value"), "", quoted["value"], False, ""), results.anywhere
 
@@ -120,7 +132,7 @@ class _Reader:
         results = self._results
         if (pairs := printed.pairs_in(self._text, lines, results)) is not None:
             for name, cell in pairs:
-                named = results.named(name)
+                named = None if printed.is_remark(name) else results.named(name)
                 yield from self._all(cell, results.anywhere if named is None else named)
         else:
             for number, row in enumerate(printed.rows_in(self._text, lines, results)):
@@ -187,10 +199,13 @@ class _Reader:
         for at, (key, item) in enumerate(members):
             named, loose, is_nested = results.named(key), loose_key(key), isinstance(item, _Group)
             is_own = results.is_heading(key)
+            if loose in _ABOUT and is_envelope and (holds_rows or not is_own):
+                continue
             if is_own and named:
                 yield from self._all(item, named)
-            elif loose in _ABOUT and not is_own and (is_envelope or holds_rows):
-                continue
+            elif loose == "error" and is_envelope:
+                for cell in _cells_in(item):
+                    yield from _quoted_in_error(self._text, results, cell.start, cell.end)
             elif is_envelope and loose in _ENVELOPES:
                 yield from self._inside(item)
             elif results.is_field(key) or (named is not None and (is_own or not is_nested)):
