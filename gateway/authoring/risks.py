@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from gateway.authoring.vocabulary import words_of
-from gateway.text.languages import language_named
 from gateway.policy.classes import all_tools
 from gateway.policy.model import BUILT_IN, STATE_CLASS, Binding, DataClass, Policy
 from gateway.text.hosts import is_loopback
+from gateway.text.languages import language_named
 
 _SHELL = set(
     "bash sh shell exec execute eval terminal command cmd powershell python script js javascript"

@@ -6,8 +6,8 @@ from urllib.parse import quote
 from gateway.core.values import Plaintext
 from gateway.errors import UnsafeValue
 from gateway.inbound import breakouts, patches, sql
-from gateway.text.languages import language_of
 from gateway.text.exact_json import utf8
+from gateway.text.languages import language_of
 from gateway.text.literals import spelled_at
 from gateway.text.spans import Edit
 

@@ -104,7 +104,11 @@ def test_each_way_that_a_program_prints_rows(printer):
         result = PRINTERS[printer](names, rows)
         text = shown(query, result)
         assert not leaked(text), text
-        assert all(each in text for each in (*plain, *names, "12", "Ask", "ok") if each in result.replace("91250", "")), text
+        assert all(
+            each in text
+            for each in (*plain, *names, "12", "Ask", "ok")
+            if each in result.replace("91250", "")
+        ), text
         if printer in ("lists", "records", "text in json"):
             assert type(json.loads(text)) is type(json.loads(result))
 
@@ -132,7 +136,10 @@ def test_errors_and_remarks_stay(result):
     assert shown("select salary s from employees", result) == result
 
 
-@pytest.mark.parametrize("result", ["Result: 91250", '{"result": 91250}', "1 row: 91250", "91250\n(1 row)", "Total rows 91250"])
+@pytest.mark.parametrize(
+    "result",
+    ["Result: 91250", '{"result": 91250}', "1 row: 91250", "91250\n(1 row)", "Total rows 91250"],
+)
 def test_a_number_among_remarks_is_a_value(result):
     assert not leaked(shown("select max(salary) from employees", result))
 

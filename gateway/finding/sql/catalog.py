@@ -19,7 +19,8 @@ _CLASS_BY_ENDING = {
     "card": r"(?:credit|debit)card|(?:card|cc)(?:number|num|no)",
     "iban": r"iban",
     "ip_address": r"ipaddr(?:ess)?|^(?:client|remote|last)?ip",
-    "credential": r"(?:password|passwd|secret|apikey|privatekey|(?:access|refresh|auth)token)(?:hash)?",
+    "credential": r"(?:password|passwd|secret|apikey|privatekey|(?:access|refresh|auth)token)"
+    r"(?:hash)?",
 }
 _ENDING = re.compile("|".join(rf"(?P<{c}>(?:{end})\Z)" for c, end in _CLASS_BY_ENDING.items()))
 _FLAG = re.compile(r"(?i:is|has|use|allow|send|num|n)(?:_|[A-Z][a-z])")
@@ -56,13 +57,20 @@ _FORMS: dict[str, Callable[[str], object]] = {
     "email": re.compile("@").search,
     "credential": _anything,
 }
-_OF_PEOPLE = {"person": _might_be_name, "address": _is_street, "birth_date": _DATE.search}
+_OF_PEOPLE: dict[str, Callable[[str], object]] = {
+    "person": _might_be_name,
+    "address": _is_street,
+    "birth_date": _DATE.search,
+}
 """What a table of people is taken to have, where a result does not name its columns."""
 
 
 class PolicyCatalog:
     def __init__(
-        self, declared: Sequence[tuple[str, str]], finders: Sequence[FieldFinder], on: Container[str]
+        self,
+        declared: Sequence[tuple[str, str]],
+        finders: Sequence[FieldFinder],
+        on: Container[str],
     ) -> None:
         """`declared` has each field with its class, and `on` the built-in classes in force."""
         self._declared = declared
@@ -86,7 +94,7 @@ class PolicyCatalog:
         found = found if is_people else []
         for field, cls in self._declared:
             *parents, last = map(loose_key, field.split("."))
-            if (parents[-1] in names if parents else is_people or last in names):
+            if parents[-1] in names if parents else is_people or last in names:
                 found.append(Field(cls, _anything, False))
         return frozenset(found)
 

@@ -68,7 +68,7 @@ def _parsed(query: str) -> list[exp.Expr]:
         checkpoint()
         try:
             # The limit counts the nodes of each attempt too, so it also ends backtracking.
-            parsed = sqlglot.parse(query, dialect, max_nodes=_MOST_STEPS // 4)
+            parsed = sqlglot.parse(query, dialect, max_nodes=min(100 + len(query), 5000))
         except Exception:  # on odd input it raises more than its own errors
             continue
         if not any(isinstance(statement, exp.Command) for statement in parsed):
@@ -252,6 +252,9 @@ def _is_named(expression: exp.Expr) -> bool:
 def _is_count(node: exp.Expr) -> bool:
     """`count(…)`, or a sum of ones that is written in its place."""
     if isinstance(node, exp.Sum) and isinstance(node.this, exp.Case):
-        results = [*(each.args["true"] for each in node.this.args["ifs"]), node.this.args.get("default")]
+        results = [
+            *(each.args["true"] for each in node.this.args["ifs"]),
+            node.this.args.get("default"),
+        ]
         return all(result is None or result.sql() in ("0", "1", "NULL") for result in results)
     return isinstance(node, _COUNTS)

@@ -30,9 +30,9 @@ _TYPES = re.compile(r"varchar|u?int\d+|double|float|date|boolean|timestamp.*|dec
 # What clients say around the rows is made of these words alone, so it cannot be a value.
 _TELLING = "rows? results? records? query set time ok success(?:ful(?:ly)?)? columns? denied output"
 _FILLING = (
-    "affected are back changed completed data elapsed empty execut(?:ed|ion) fetched first found here"
+    "affected are back changed completed data elapsed empty execut(?:ed|ion) fetched first"
     " in is limited matched more ms no of only permission returned s sec(?:onds)? selected showing"
-    " shown sql the to total truncated warnings? was were with x"
+    " found here shown sql the to total truncated warnings? was were with x"
 )
 _SAID = "|".join((_TELLING + " " + _FILLING).split())
 _AMOUNT = (
@@ -75,7 +75,7 @@ def pairs_in(text: str, lines: list[Line], results: Results) -> list[tuple[str, 
 
 def rows_in(text: str, lines: list[Line], results: Results) -> list[list[Cell]]:
     if lines and (rows := _html_rows(text, lines[0][0], lines[-1][1])):
-        return rows
+        return _without_index(rows, results)
     rulers = [line for line in lines if _is_ruler(text, line)]
     lines = [line for line in lines if not _is_frame(text, line)]
     is_drawn = bool(rulers and re.search(r"[^-=─ ]", text[slice(*rulers[0])]))
@@ -112,7 +112,7 @@ def _delimiter(text: str, sample: list[Line], results: Results) -> str:
     """The one that most often gives as many cells as the query has columns."""
 
     def fitting(delimiter: str) -> int:
-        widths = map(len, _split(text, sample, delimiter))
+        widths = map(len, _without_index(_split(text, sample, delimiter), results))
         if results.is_open:  # the header or the first row, and then the rows that are as wide
             first = next(widths, 0)
             return (first > 1) * (1 + sum(w == first for w in widths))

@@ -22,11 +22,14 @@ _OPENS_DATA = re.compile(
 )
 _ENDS_DATA = re.compile(r"[,; \t\r]*+(?:\n|\Z)")
 _ERROR = re.compile(
-    r"(?i)(?!\s*[\[{]|\(['\"\d])(?=.{0,60}?(?:error|exception|failed|traceback|ORA-|Msg \d+, ))(?![^\n]*[|\t])"
+    r"(?i)(?!\s*[\[{]|\(['\"\d])(?=.{0,60}?(?:error|exception|failed|traceback|ORA-|Msg \d+, ))"
+    r"(?![^\n]*[|\t])"
     r"(?s:.{0,2000}?)(?:no such|syntax|not exist|n't exist|unknown column|invalid|ambiguous|sql"
     r"|psycopg|constraint|conver|incorrect|not found|denied|group by|timeout)"
 )
-_QUOTED_IN_ERROR = re.compile(r"""(?:: |value |entry |string )(\\*["'])(?P<value>[^\n]{1,500}?)\1""")
+_QUOTED_IN_ERROR = re.compile(
+    r"""(?:: |value |entry |string )(\\*["'])(?P<value>[^\n]{1,500}?)\1"""
+)
 _HEADING = re.compile(r"[^\W\d][\w .()*-]{0,80}")
 _HEADERS = frozenset("columns columnnames cols fields header headers meta".split())
 _ENVELOPES = frozenset("result results rows data output content text stdout value".split())
@@ -73,7 +76,10 @@ def _quoted_in_error(text: str, results: Results, start: int, end: int) -> Itera
     """A value that could not be converted. The model needs the rest, to mend its query."""
     for quoted in _QUOTED_IN_ERROR.finditer(text, start, end):
         if not results.is_heading(quoted["value"]):
-            yield FieldValue(*quoted.span("value"), "", quoted["value"], False, ""), results.anywhere
+            yield (
+                FieldValue(*quoted.span("value"), "", quoted["value"], False, ""),
+                results.anywhere,
+            )
 
 
 def _group_at(text: str, start: int) -> tuple[_Group | None, int]:
@@ -191,6 +197,9 @@ class _Reader:
         members = [(key or "", item) for key, item in zip(group.keys, group.items, strict=True)]
         is_envelope = not is_listed or {"type", "text"} <= set(group.keys)
         holds_rows = False
+        # As pandas writes a table: a list for each column.
+        is_by_column = all(isinstance(item, _Group) and results.is_open for item in group.items)
+        is_by_column = is_by_column and any(results.is_field(key) for key, _ in members)
         for key, item in members:
             if isinstance(item, _Group) and not results.is_heading(key):
                 holds_rows |= loose_key(key) not in _ABOUT
@@ -208,7 +217,9 @@ class _Reader:
                     yield from _quoted_in_error(self._text, results, cell.start, cell.end)
             elif is_envelope and loose in _ENVELOPES:
                 yield from self._inside(item)
-            elif results.is_field(key) or (named is not None and (is_own or not is_nested)):
+            elif results.is_field(key) or (
+                named is not None and (is_own or is_by_column or not is_nested)
+            ):
                 yield from self._all(item, results.anywhere if named is None else named)
             elif is_nested and not is_own:
                 yield from self._inside(item)
