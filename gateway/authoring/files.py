@@ -4,7 +4,8 @@ import re
 from typing import BinaryIO
 
 from gateway.errors import SetupError
-from gateway.text.exact_json import BadJson, Document, TooDeep, utf8
+from gateway.text.document import Document
+from gateway.text.exact_json import BadJson, TooDeep, utf8
 
 
 def read_text(file: BinaryIO, most_bytes: int) -> str:

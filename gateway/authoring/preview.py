@@ -14,7 +14,8 @@ from gateway.core.tree import edited
 from gateway.engine.rules import Guard
 from gateway.errors import SetupError
 from gateway.protocols.base import Notes, Protocol, Request
-from gateway.text.exact_json import Document, Json
+from gateway.text.document import Document
+from gateway.text.exact_json import Json
 
 FOR_THE_PROVIDER = "(passed to the provider, not shown)"
 _CREDENTIAL_KEY = re.compile(r"auth|secret|password|headers|api_?key|token$|^value$", re.IGNORECASE)

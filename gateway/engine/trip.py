@@ -18,6 +18,7 @@ from gateway.inbound.verdict import CallRefused
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request, Stream
 from gateway.text.document import Document
 from gateway.text.exact_json import BadJson, Json, dump, parse, utf8
+from gateway.work import counts
 
 
 class Trip:
@@ -34,6 +35,10 @@ class Trip:
         headers: Headers | None = None,
     ) -> None:
         """Protects the request, or raises its first refusal. `document` is its body as it came."""
+        counts.count_afresh()
+        # Each other member of the body costs as much as a message.
+        counts.check("messages", len(request.body))
+        counts.spend("messages", len(list_at(request.body, protocol.layout.history)))
         self.protocol = protocol
         self.request = request
         self._last_check = guard.last_check

@@ -34,6 +34,8 @@ from gateway.text.exact_json import Json
 from gateway.text.literals import string_depth
 from gateway.text.spans import Span
 from gateway.text.views import View, decoded, single_spaced
+from gateway.work import counts
+from gateway.work.deadline import checkpoint
 
 CONTEXT = detectors.CONTEXT
 _BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) for n in range(4))
@@ -102,6 +104,7 @@ class Scanner:
             spans += self.names.find(plain)
         hits = reading.detected
         for span in spans:
+            checkpoint()
             start, end, cls = span
             if not (self._allowed and self.allows(cls, plain[start:end])):
                 if view:
@@ -133,7 +136,9 @@ class Scanner:
     def discover(
         self, source: Json, leaves: Sequence[Leaf], setting: Setting, class_of: ClassOfId
     ) -> list[tuple[Reading, list[Hit]]]:
-        return RequestReader(self, setting, class_of).read(source, leaves) if leaves else []
+        found = RequestReader(self, setting, class_of).read(source, leaves) if leaves else []
+        counts.spend("found_values", sum([max(len(r.detected), len(hits)) for r, hits in found]))
+        return found
 
     def expectation_of(self, leaves: Sequence[Leaf], *, is_call: bool) -> Hashable:
         return None
@@ -197,7 +202,9 @@ class Scanner:
                 hits += self._look_up(text, self._signs_of(text), index, applies)
         if hits and "[" in plain:
             hits = self.outside_stand_ins(reading, hits)
-        return [hit for hit in hits if hit[:3] not in but] if hits and but else hits
+        hits = [hit for hit in hits if hit[:3] not in but] if hits and but else hits
+        counts.spend("found_values", len(hits))
+        return hits
 
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
         given = [value for value in values if value.text(TO_SEARCH) not in ("true", "false")]
@@ -312,6 +319,7 @@ class Scanner:
         elif signs & _MAY_BE_REGISTERED and self.registered.version:
             matches += self.registered.find_respelled(hay)
         for start, end, values in matches:
+            checkpoint()
             for value in values:
                 is_wanted = (start, end, value.cls) not in but
                 if is_wanted and self._counts(value, text[start:end]) and applies(value):

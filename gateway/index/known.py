@@ -21,6 +21,7 @@ from gateway.index.numbers import numbers_in
 from gateway.index.shortened import OPENING, may_be_shortened, shortened_in
 from gateway.index.spellings import DOTTED, keys_of
 from gateway.index.twins import Twins
+from gateway.work import counts
 from gateway.work.deadline import checkpoint
 
 Match = tuple[int, int, tuple[Value, ...]]
@@ -215,6 +216,7 @@ class KnownValues:
         last_ends: dict[str, int] = {}
         while some := list(islice(places, _ANCHORS_AT_A_TIME)):
             checkpoint()
+            counts.check("found_values", len(found))
             starts = {position - offset for position, anchor in some for offset in table[anchor]}
             phrase_starts = set()
             for start, key in self._keys_at(folded, sorted(starts), last_ends):
@@ -278,6 +280,7 @@ class KnownValues:
     def _find_numbers(self, hay: Haystack, found: Found) -> None:
         text = hay.text
         for start, end, digits in numbers_in(hay, self._numbers.keys(), self._number_lengths):
+            counts.check("found_values", len(found))
             written = text[start:end]
             if not hay.stands_alone(start, end) or ("." in written and DOTTED.fullmatch(written)):
                 continue

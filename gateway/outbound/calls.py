@@ -21,6 +21,7 @@ from gateway.core.tree import (
 from gateway.outbound import round_trip
 from gateway.text.document import Document
 from gateway.text.exact_json import BadJson, Json, utf8
+from gateway.text.json_size import spend_on_json
 
 _BY_THE_MODEL = Setting("model")
 
@@ -79,7 +80,8 @@ def read_signed(reader: PartReader, leaf: Leaf) -> None:
 
 
 def json_in_string(text: str) -> Wrapped:
-    document = Document(utf8(text))
+    spend_on_json(raw := utf8(text))
+    document = Document(raw)
     return Wrapped(document.value, lambda new: document.write(new).decode("utf-8", "surrogatepass"))
 
 

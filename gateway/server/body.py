@@ -14,8 +14,10 @@ from aiohttp.http import HttpProcessingError
 from gateway.core.protect import too_deep
 from gateway.errors import Refusal
 from gateway.policy.model import Limits
-from gateway.server.limits import buffering
-from gateway.text.exact_json import BadJson, Document, TooDeep
+from gateway.server.limits import buffering, work
+from gateway.text.document import Document
+from gateway.text.exact_json import BadJson, TooDeep
+from gateway.text.json_size import spend_on_json
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -47,7 +49,7 @@ async def read_body(request: web.BaseRequest, limits: Limits) -> bytes:
     except (HttpProcessingError, web.RequestPayloadError):
         raise Refusal("unscannable_content", "The body is not well-formed HTTP.") from None
     if raw and encoding in _DECODERS:
-        raw = await asyncio.to_thread(_decompress, raw, encoding, limits.body_bytes + 1)
+        raw = await work(partial(_decompress, raw, encoding, limits.body_bytes + 1))
     if raw is None or len(raw) > limits.body_bytes:
         raise _too_large(limits)
     if encoding in _DECODERS:
@@ -68,6 +70,7 @@ async def read_up_to(content: StreamReader, most: int) -> bytes | None:
 
 
 def parse_body(raw: bytes) -> Document:
+    spend_on_json(raw)
     try:
         return Document(raw)
     except TooDeep:

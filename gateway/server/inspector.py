@@ -22,6 +22,7 @@ from gateway.protocols.base import Protocol
 from gateway.protocols.routes import protocol_for
 from gateway.server.body import read_body
 from gateway.server.exchange import Exchange
+from gateway.server.limits import work
 from gateway.text.exact_json import Json, dump, utf8
 from gateway.vault.vault import Vault
 
@@ -109,7 +110,7 @@ class Inspector:
                 if len(raw) > _LARGEST_TRIAL:
                     message = "The box takes 1 MiB. Use `gateway preview` for more."
                     raise Refusal("request_too_large", message)
-                return await asyncio.to_thread(_tried, exchange.guard, raw)
+                return await work(lambda: _tried(exchange.guard, raw))
         raise Refusal("unsupported_endpoint", "The inspector has no such page.")
 
     async def _answer_as_worker(self, question: Json) -> Json:
@@ -128,7 +129,7 @@ class Inspector:
             return {"note": "Its session may have expired."}
         try:
             context = guard.context(await self._vault.session(body.caller, body.session), Tally())
-            return await asyncio.to_thread(lambda: View(context, body.layout, body.sent).shown())
+            return await work(lambda: View(context, body.layout, body.sent).shown())
         except Refusal as refusal:
             return {"note": refusal.message}
 

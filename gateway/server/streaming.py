@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 import aiohttp
@@ -14,12 +15,12 @@ from gateway.inbound.verdict import CallRefused
 from gateway.protocols.base import Stream
 from gateway.server import upstream
 from gateway.server.failures import as_refusal
-from gateway.server.limits import buffering
+from gateway.server.limits import buffering, work
 from gateway.server.question import Question
 from gateway.text.exact_json import BadJson
 
 _LINGER_SECONDS = 0.5
-_HELD_ON_LOOP = 128 << 10
+_LITTLE = 8 << 10
 _COUNTED_IN_STEPS_OF = 1024
 
 
@@ -79,8 +80,8 @@ class StreamRelay:
         while True:
             chunk = chunk or await self._read(content)
             pieces = stream.feed(chunk) if chunk else stream.end()
-            if stream.held + len(chunk) > _HELD_ON_LOOP:  # any event may be the one that frees it
-                pieces = await asyncio.to_thread(_made_ahead, pieces)
+            if stream.held + len(chunk) > _LITTLE:  # any event may be the one that frees it
+                pieces = await work(partial(_made_ahead, pieces), len(chunk) + stream.held // 4)
             await self._take(pieces)
             if stream.done or not chunk:
                 return

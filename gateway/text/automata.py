@@ -1,7 +1,7 @@
 """RE2 on bytes, which takes linear time whatever the pattern and the text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -31,12 +31,10 @@ class Search:
         match = self._program.search(data, position)
         return match.span() if match else (-1, -1)
 
-    def all(self, data: bytes) -> list[Extent]:
-        found = []
+    def all(self, data: bytes) -> Iterator[Extent]:
         for match in self._program.finditer(data):
             checkpoint()
-            found.append(match.span())
-        return found
+            yield match.span()
 
 
 def any_of(patterns: list[bytes]) -> AnyOf:

@@ -23,6 +23,7 @@ BYTES_ON_LOOP = 64 << 10
 _SLICE_ON_LOOP = 0.003
 _SLICE_IN_THREAD = 0.015
 _USUAL_BYTES_A_SECOND = 20e6
+_MOST_IDLE_THREADS = 4
 
 
 class Scheduler:
@@ -30,6 +31,7 @@ class Scheduler:
         self._turns = Turns()
         self._arrivals = count()
         self._spare = Stack()
+        self._idle_threads: list[ThreadPoolExecutor] = []
         self._unfinished: dict[PausableJob[Any], asyncio.Task[None]] = {}
 
     def __len__(self) -> int:
@@ -63,7 +65,8 @@ class Scheduler:
         return any(job.caller == caller and job.used for job in self._unfinished)
 
     async def _finish(self, job: PausableJob[Any], size: int) -> None:
-        loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, "work")
+        loop, idle = asyncio.get_running_loop(), self._idle_threads
+        thread = idle.pop() if idle else ThreadPoolExecutor(1, "work")  # it starts when first used
         arrival, is_large = next(self._arrivals), size > BYTES_ON_LOOP
         try:
             while not job.is_done:
@@ -79,7 +82,10 @@ class Scheduler:
                 raise
         finally:
             del self._unfinished[job]
-            thread.shutdown(wait=False)
+            if job.is_done and len(idle) < _MOST_IDLE_THREADS:
+                idle.append(thread)
+            else:
+                thread.shutdown(wait=False)
 
 
 def _weight(job: PausableJob[Any], size: int) -> int:

@@ -4,7 +4,8 @@ import json
 
 from gateway.finding.fields import FieldFinder
 from gateway.protocols.sse import EventReader, frame
-from gateway.text.exact_json import BadJson, Document, Number, TooDeep, dump, parse
+from gateway.text.document import Document
+from gateway.text.exact_json import BadJson, Number, TooDeep, dump, parse
 
 FINDER = FieldFinder({"email": "a", "user.id": "b", "姓名": "c", "keys.*": "d"})
 

@@ -8,10 +8,12 @@ there does Python's `re` read the groups and apply the look-arounds that RE2 lac
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from gateway.text.automata import Search
 from gateway.text.spans import Span
+from gateway.work import counts
 
 CONTEXT = 64
 """No decision depends on more than this many characters to the left of a value."""
@@ -144,6 +146,7 @@ class Rule:
                 for first, last in self.split(data, *extent) if self.split else (extent,):
                     is_certain = self.is_certain and self.is_certain(data[first:last])
                     spans.append((Certain if is_certain else Span)(first, last, cls))
+                counts.check("found_values", len(spans))
                 if not self.overlapping and position < extent[1]:
                     position = extent[1]
 

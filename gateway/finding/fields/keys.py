@@ -11,6 +11,7 @@ from gateway.finding.fields.model import REMARK, Path
 from gateway.policy.model import loose_key
 from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
+from gateway.work import counts
 
 _MEMO_ENTRIES = 4096
 _MEMO_KEY_LENGTH = 200
@@ -106,7 +107,10 @@ class Keys:
             return []
         in_step = self._ascii or text.isascii()
         data = ascii_shadow(text) if in_step else text.encode("utf-8", "replace")
-        spans = self._any_name.all(data)
+        spans = []
+        for span in self._any_name.all(data):
+            spans.append(span)
+            counts.check("found_values", len(spans) // 2)  # a name may well have no value
         spans = spans if in_step else _in_characters(data, spans)
         is_followed = self._is_followed
         return [span for span in spans if is_followed(text, span[1])] if is_followed else spans

@@ -5,7 +5,9 @@ from contextlib import suppress
 from gateway.core.shapes import string_at
 from gateway.errors import Refusal
 from gateway.protocols import mcp
-from gateway.text.exact_json import BadJson, Document, Json, dump
+from gateway.text.document import Document
+from gateway.text.exact_json import BadJson, Json, dump
+from gateway.text.json_size import spend_on_json
 
 _MOST_IN_BATCH = 100
 
@@ -29,6 +31,7 @@ def checked(messages: list[Json]) -> list[Json]:
 
 def answer_in(raw: bytes, status: int) -> Document:
     """An error that is not JSON-RPC, such as a proxy's page, becomes the message of one that is."""
+    spend_on_json(raw)
     with suppress(BadJson):
         document = Document(raw)
         if document.value and all(map(_is_message, mcp.messages_in(document.value))):
