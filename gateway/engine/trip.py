@@ -35,7 +35,6 @@ class Trip:
         headers: Headers | None = None,
     ) -> None:
         """Protects the request, or raises its first refusal. `document` is its body as it came."""
-        counts.count_afresh()
         # Each other member of the body costs as much as a message.
         counts.check("messages", len(request.body))
         counts.spend("messages", len(list_at(request.body, protocol.layout.history)))

@@ -188,6 +188,7 @@ class Scanner:
         but: Container[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         """Where registered values and the session's stand, in any spelling, `but` those spans."""
+        checkpoint()
         text, view, signs = reading.text, reading.view, reading.signs
         if not (view or signs & (_BASE64 | _MAY_BE_REGISTERED) or index.may_be_in(text, signs)):
             return []

@@ -1,8 +1,8 @@
 """What every handler is given: one request, and the gateway as it stood when the request came."""
 
-import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import ParamSpec, Protocol, TypeVar
 
 import aiohttp
@@ -17,14 +17,12 @@ from gateway.protocols import base
 from gateway.server import approval, owners
 from gateway.server.clouds import CloudCredentials
 from gateway.server.identity import Identity, identify
+from gateway.server.limits import work, working_for
 from gateway.vault.session import Session
 from gateway.vault.vault import Vault
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_BYTES_ON_LOOP = 128 << 10
-_PDF_IN_BASE64 = b"JVBER"
 
 
 class Exchange(Struct):
@@ -43,7 +41,9 @@ class Exchange(Struct):
 
     def identify(self, node: str | None = None) -> Identity:
         policy = self.guard.policy
-        return identify(self.http, policy, self.session_in_path, node, local=self.local)
+        identity = identify(self.http, policy, self.session_in_path, node, local=self.local)
+        working_for(identity.caller)
+        return identity
 
     async def open_context(self, identity: Identity, mcp_server: str | None = None) -> Context:
         session = await self.vault.session(identity.caller, identity.session)
@@ -57,16 +57,13 @@ class Exchange(Struct):
     async def work_on(
         self, raw: bytes | None, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Run a step of the guard, off the event loop if it would keep other streams waiting.
+        """Run a step of the guard, within the request's limits and without holding up others.
 
         `raw` is what it works on, or None if there is no telling how much that is.
         """
         started = time.perf_counter()
         try:
-            is_heavy = raw is None or len(raw) > _BYTES_ON_LOOP or _PDF_IN_BASE64 in raw
-            if is_heavy or self.guard.scanner.names:
-                return await asyncio.to_thread(step, *args, **kwargs)
-            return step(*args, **kwargs)
+            return await work(partial(step, *args, **kwargs), None if raw is None else len(raw))
         finally:
             self.record.overhead += time.perf_counter() - started
 
