@@ -164,3 +164,95 @@ async def test_a_relaxed_schema_has_nothing_beside_its_options(sent):
     account = got["parameters"]["properties"]["account"]
     assert list(account) == ["anyOf"]
     assert account["anyOf"][0] == SCHEMA["properties"]["account"]
+
+
+DOCSTRING = """Looks a customer up.
+
+Args:
+    name: The customer's name
+    type (str): kind of record to use
+    category: Optional[str]
+    summary: Short Summary
+    description: ID of the CRM entry, 24 characters
+    crmToken: <your token>
+
+:param name: who to greet
+name: 客户的姓名
+"""
+
+
+@pytest.mark.parametrize("declared", [f"crmToken: {VALUE}", f'{{"crmToken": "{VALUE}"}}'])
+async def test_a_description_loses_its_values_and_keeps_its_explanations(sent, provider, declared):
+    body = offering({"properties": {"a": {"description": DOCSTRING + declared}}}, DOCSTRING)
+    got = await sent(CHAT, body)
+    assert json.dumps(got) == json.dumps(body).replace(VALUE, provider.last.token("crm"))
+    got = await sent(CHAT, offering({}, "For example:\nname: Maria Gonzalez"))
+    assert "Gonzalez" not in json.dumps(got)
+
+
+SIGNATURE = "9f3c1d7be2a84f06b5c7d90e1a2b3c4d5e6f708192a3b4c5d6e7f8091a2b3c4d"
+MCP_KEY = "ghp_" + "Zk4Tq8Wm2Xv6Lp9Rb3Nc7Hd1Fg5Js0Ay8UeQ"
+SIGNED_LINKS = [
+    "https://b.s3.amazonaws.com/a.png?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential=ASIA"
+    "Q7R2LM4XV6TB3NWZ%2F20270101%2Fus-east-1%2Fs3%2Faws4_request&X-Amz-Expires=3600"
+    f"&X-Amz-Security-Token=IQoJb3JpZ2luX2VjEJr%2FwEaCXVzLWVhc3Qt&X-Amz-Signature={SIGNATURE}",
+    "https://a.blob.core.windows.net/c/a.png?sv=2022-11-02&se=2027-01-01T00%3A00%3A00Z&sr=b&sp=r"
+    "&sig=Zk4Tq8Wm2Xv6Lp9Rb3Nc7Hd1Fg5Js0Ay8UeQx%2BT4m2Pw%3D",
+    "https://firebasestorage.googleapis.com/v0/b/p.appspot.com/o/a.png?alt=media"
+    "&token=3f2b8c1e-7d4a-4e96-b5a0-9c8d7e6f5a41",
+    "https://storage.googleapis.com/b/a.png?X-Goog-Credential=signer%40p-17.iam.gserviceaccount.com"
+    f"%2F20270101%2Fauto%2Fstorage%2Fgoog4_request&X-Goog-Signature={SIGNATURE}",
+    "https://reader:Vx7kq2Lm9zTb@files.northwind-traders.com/a.png",
+]
+
+
+def fetching_files(url):
+    def content(*parts):
+        return [{"role": "user", "content": list(parts)}]
+
+    yield CHAT, {"messages": content({"type": "image_url", "image_url": {"url": url}})}
+    yield RESPONSES, {"input": content({"type": "input_image", "image_url": url})}
+    yield RESPONSES, {"input": content({"type": "input_file", "file_url": url})}
+    yield MESSAGES, {"messages": content({"type": "image", "source": {"type": "url", "url": url}})}
+    yield GEMINI, {"contents": [{"parts": [{"fileData": {"fileUri": url}}]}]}
+
+
+def calling_servers(url):
+    yield RESPONSES, {"tools": [{"type": "mcp", "server_url": url}]}
+    yield MESSAGES, {"mcp_servers": [{"type": "url", "url": url}]}
+    yield GEMINI, {"tools": [{"mcpServers": [{"streamableHttpTransport": {"url": url}}]}]}
+
+
+@pytest.mark.parametrize(
+    ("requests", "url"),
+    [
+        *((fetching_files, url) for url in SIGNED_LINKS),
+        (calling_servers, f"https://mcp.northwind-traders.com/{MCP_KEY}/sse"),
+        (calling_servers, "https://mcp.northwind-traders.com/mcp?apiKey=Vx7kq2Lm9zTbRw4H"),
+    ],
+)
+async def test_a_link_keeps_the_credential_that_fetches_it(sent, requests, url):
+    for path, body in requests(url):
+        assert await sent(path, body) == body
+    # Anywhere else it is still replaced, and the link goes on working.
+    for path, body in requests(url):
+        got = await sent(path, body | {"note": url})
+        assert got.pop("note") != url and got == body
+
+
+@pytest.mark.parametrize(
+    ("url", "value"),
+    [
+        (f"https://files.test/{EMAIL}/a.png", EMAIL),
+        (f"https://files.test/a.png?key={EMAIL}", EMAIL),
+        (f"{SIGNED_LINKS[0]}&crmToken={VALUE}", VALUE),
+    ],
+)
+async def test_a_link_with_any_other_value_is_refused(start, provider, url, value):
+    gateway = await start(POLICY)
+    note = f"https://files.test/a.png?note={MCP_KEY}"
+    for path, body in (*fetching_files(url), *calling_servers(url), *fetching_files(note)):
+        reply = await gateway.post(body, path)
+        assert reply.status == 400 and b"a link holds a value of class" in reply.body
+        assert value.encode() not in reply.body
+    assert provider.seen == []

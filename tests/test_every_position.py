@@ -131,3 +131,12 @@ async def test_no_field_takes_a_keyword_for_its_value(start, provider):
     received, refusals = await send_all(gateway, provider, keywords)
     assert not refusals
     assert {" / ".join(place) for place in places_of(received, ":planted:")} == set()
+
+
+async def test_a_value_that_the_request_declares_never_trips_the_last_check(start, provider):
+    """A learned value does not change structure either, and the last check knows that."""
+    gateway = await start(policy("fields: [crmToken]"))
+    sent = bodies(("text", "keyword", "key", "member"), VALUE)
+    left = await survivors(gateway, provider, sent, {"crmToken": VALUE}) - documented()
+    structure = r"\.(?:\(a key\)|required|ref|property_ordering)$"
+    assert {place for place in left if not re.search(structure, place)} == set()

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from gateway.core import shapes
-from gateway.core.shapes import DATA, JSON_SCHEMA, Shape, Text, at, list_at, string_at
+from gateway.core.shapes import DATA, Shape, Text, at, list_at, string_at
 from gateway.core.tree import Leaf, Place, leaves_of
 from gateway.errors import SetupError
+from gateway.outbound.json_shapes import JSON_SCHEMA
 from gateway.protocols.base import Protocol, Request
 from gateway.protocols.routes import protocol_for
 from gateway.text.exact_json import Json

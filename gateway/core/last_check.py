@@ -19,18 +19,23 @@ from gateway.text.exact_json import BadJson, Json, Number, parse, utf8
 
 # The exemptions. Beyond these, only the values that `reach.py` spared on purpose are left out.
 EXEMPT_NAMES = frozenset(
-    "id type role name namespace model models status call_id tool_call_id tool_use_id file_id"
-    " item_id previous_response_id previous_message_id approval_request_id container container_id"
-    " conversation vector_store_ids tool_choice server_label server_name tool_name format signature"
-    " thought_signature thoughtSignature encrypted_content encrypted_index cachedContent"
-    " cached_content seed random_seed max_tokens max_completion_tokens max_output_tokens"
-    " maxOutputTokens expires_at mime_type mimeType media_type".split()
+    """model models name namespace tool_name toolset_name allowedFunctionNames server_label
+    server_name mcp_server_name connector_id allowed_function_names id call_id tool_call_id
+    tool_use_id tool_id caller_id tab_id download_id approval_request_id previous_response_id
+    previous_message_id conversation container container_id file_id file_ids vector_store_ids
+    fileSearchStoreNames file_search_store_names cachedContent cached_content signature
+    thoughtSignature thought_signature fingerprint encrypted_content encrypted_index
+    encrypted_stdout continuationToken continuation_token apiKey api_key type role status
+    tool_choice format mimeType mime_type media_type seed random_seed expires_at max_tokens
+    max_completion_tokens max_output_tokens""".split()
 )
 """Under these keys, a single word or number: ids, signatures and parameters."""
 EXEMPT_MEMBERS = frozenset(
-    "authorization authorization_token authentication headers logit_bias".split()
+    """authorization authorization_token authentication headers domain_secrets authConfig apiAuth
+    auth_config api_auth resumption fallback_credit_token logit_bias""".split()
 )
 """Under these keys, anything: credentials that are meant for the provider."""
+_ENCRYPTED = (("data", "redacted_thinking"), ("data", "reasoning.encrypted"))
 EXEMPT_HEADERS = frozenset(
     "openai-organization openai-project chatgpt-account-id x-codex-turn-state content-type"
     " anthropic-version ocp-apim-subscription-key x-goog-user-project"
@@ -152,7 +157,7 @@ def _unexempt(value: Json, key: str) -> Iterator[str]:
         for name, member in value.items():
             if not name.replace("_", "").isalpha():  # a protocol's own keys are words
                 yield name
-            if name not in EXEMPT_MEMBERS:
+            if name not in EXEMPT_MEMBERS and (name, value.get("type")) not in _ENCRYPTED:
                 yield from _unexempt(member, name)
     elif isinstance(value, list):
         for item in value:

@@ -18,7 +18,7 @@ from gateway.text.exact_json import Json
 from gateway.text.spans import Edit
 from gateway.work.deadline import checkpoint
 
-Use = Literal["replace", "learn", "collect", "drop", "drop if known", "refuse"]
+Use = Literal["replace", "learn", "collect", "drop", "drop if known", "refuse", "link"]
 """What a hit leads to. `learn` is for text that isn't sent, `collect` for that of a document."""
 Rebuild = Callable[[list[list[Edit]]], Json]
 """From the edits to each text of a document, to what is sent in the document's place."""
@@ -35,6 +35,8 @@ class Slot(Struct, eq=False, gc=False):
     voice: Voice
     use: Use
     echoes: Sequence[Value]
+    spares: Callable[[Hit], bool] | None = None
+    """In a link that the provider fetches: whether a hit is the credential for that."""
 
 
 class Call(NamedTuple):

@@ -28,6 +28,11 @@ from gateway.text.spans import Edit, splice
 from gateway.work.deadline import checkpoint
 
 _LEARNS = ("replace", "learn", "collect")
+_CANNOT_REPLACE = {
+    "refuse": "a value of class {} stands where it cannot be replaced. Remove it",
+    "link": "a link holds a value of class {}, and the provider could not fetch it with a token."
+    " Use a link without the value, or send the content itself",
+}
 _LONGEST_LINE = 2000
 TOOL_RESULT = "tool_result"
 """The class under which the leaves that `result.allow` hides are counted."""
@@ -58,7 +63,7 @@ class Outcome(Struct):
     source_edits: dict[str, list[Edit]] = field(default_factory=dict)
     replaced: set[Value] = field(default_factory=set)
     spared: set[Value] = field(default_factory=set)
-    """Known values that stand here, and that `reach.py` says to leave."""
+    """Known values that stand here, and that `reach.py` says to leave or a link needs."""
     answers: dict[Question, bool] = field(default_factory=dict)
     unchanged_lines: set[str] = field(default_factory=set)
     """Of instructions."""
@@ -128,9 +133,9 @@ def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outc
             collected[slot] = _edits(conversation.context, slot, hits, stand_ins, outcome)
             if slot.use == "replace":
                 edits.append((slot.leaf.place, splice(slot.reading.text, collected[slot])))
-        elif slot.use == "refuse":
+        elif slot.use in ("refuse", "link"):
             outcome.stopped[Stopped("request", cls := label_of(hits[0].cls), "refused")] += 1
-            reason = f"a value of class {cls} stands where it cannot be replaced. Remove it"
+            reason = _CANNOT_REPLACE[slot.use].format(cls)
             outcome.refusals.append(unscannable(part.place, reason))
         else:
             outcome.stopped[Stopped("request", label_of(hits[0].cls), "dropped")] += 1
@@ -203,7 +208,11 @@ def _hits(
     detected = reading.detected
     if slot.use == "drop if known":
         detected = list(filter(is_secret, detected))
-    return context.scanner.merge(hits + detected + slot.declared)
+    hits += detected + slot.declared
+    if slot.spares:
+        outcome.spared.update(hit.known for hit in hits if hit.known and slot.spares(hit))
+        hits = [hit for hit in hits if not slot.spares(hit)]
+    return context.scanner.merge(hits)
 
 
 def _edits(

@@ -41,7 +41,7 @@ PLAIN = Text(fields=False)
 """Text in which no field is looked for: an error, signed reasoning, a token put back."""
 INSTRUCTIONS = Text("instructions")
 """What the application wrote: system and developer text."""
-DESCRIPTION = Text("instructions", fields=False, explains=True)
+DESCRIPTION = Text("instructions", explains=True)
 """Of a tool or an argument. It is often a docstring."""
 IN_SCHEMA = Text("schema", fields=False, numbers=True)
 """What limits an argument: `enum`, `const`, `pattern`, `format`, `minimum`."""
@@ -133,21 +133,6 @@ Role: TypeAlias = (
 Shape: TypeAlias = "Role | Under | Viewed | dict[Any, Shape] | Callable[[Json], Shape]"
 
 
-_WORD = Text("schema", fields=False)
-_SETTING = Text("schema", data=True)
-EXAMPLE = Text("instructions", data=True)
-
-
-def _setting(text: Json) -> Shape:
-    """`auto` or `LOW` is no declared value, even where a field has the name of its key."""
-    return _WORD if isinstance(text, str) and is_keyword(text) else _SETTING
-
-
-SETTINGS: dict[Any, Shape] = {str: _setting, "type": KEYWORD, "name": _WORD, "id": _WORD}
-"""The application's choices, where they have no map of their own."""
-SETTINGS[...] = SETTINGS
-
-
 def each(keys: str, shape: Shape) -> dict[Any, Shape]:
     return dict.fromkeys(keys.split(), shape)
 
@@ -158,22 +143,6 @@ def opaque(keys: str) -> dict[Any, Shape]:
 
 def keywords(keys: str) -> dict[Any, Shape]:
     return each(keys, KEYWORD)
-
-
-def with_arguments(call: Json, key: str, empty: Json, shape: Shape) -> Shape:
-    """A call whose arguments are absent or null is still decided: state may have to fill them."""
-    is_bare = isinstance(call, dict) and call.get(key) is None
-    return Viewed(call | {key: empty}, lambda whole: whole, shape) if is_bare else shape
-
-
-def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
-    """The shape of a tagged union."""
-
-    def choose(value: Json) -> Shape:
-        tag = value.get(key) if type(value) is dict else None
-        return shapes.get(tag if type(tag) is str else "", other)
-
-    return choose
 
 
 is_keyword = re.compile(
@@ -197,38 +166,3 @@ def string_at(value: Json, *keys: str) -> str:
 def list_at(value: Json, *keys: str) -> list[Json]:
     found = at(value, *keys)
     return found if isinstance(found, list) else []
-
-
-def _limit(limit: Json) -> Shape:
-    """No stand-in is a number, so a limit that gives a value away is left out."""
-    return Viewed(limit, lambda _: REMOVE, IN_SCHEMA)
-
-
-def _extension(member: Json) -> Shape:
-    return JSON_SCHEMA if at(member, "type") is not None else SETTINGS
-
-
-JSON_SCHEMA: dict[Any, Shape] = {
-    **keywords("type nullable"),
-    **each(
-        "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems"
-        " maxItems minProperties maxProperties min_length max_length min_items max_items",
-        _limit,
-    ),
-    **each("$schema $ref ref required propertyOrdering property_ordering", NAME),
-    **each("discriminator dependentRequired", NAME),
-    **each("enum const pattern format", IN_SCHEMA),
-    **each("default examples example", EXAMPLE),
-    **each("description title $comment", DESCRIPTION),
-    str: IN_SCHEMA,
-    ...: _extension,
-}
-JSON_SCHEMA |= each(
-    "properties patternProperties dependentSchemas dependencies $defs defs definitions",
-    {...: JSON_SCHEMA, str: NAME},
-)
-JSON_SCHEMA |= each(
-    "items prefixItems additionalItems contains anyOf any_of oneOf allOf not if then else"
-    " additionalProperties additional_properties unevaluatedProperties propertyNames",
-    JSON_SCHEMA,
-)

@@ -11,7 +11,7 @@ from gateway.core.parts import PartReader, unscannable
 from gateway.core.tally import Tally
 from gateway.core.tree import Leaf
 from gateway.finding.scanner import Scanner
-from gateway.outbound import attachments, calls, results, tool_schemas
+from gateway.outbound import attachments, calls, links, results, tool_schemas
 from gateway.policy.model import Policy
 from gateway.workflow.state import State
 
@@ -28,6 +28,7 @@ _READERS: dict[type, Callable[[PartReader, Leaf], None]] = {
     shapes.Result: results.read_result,
     shapes.Schema: tool_schemas.read_schema,
     shapes.Attachment: attachments.read_attachment,
+    links.Link: links.read_link,
     shapes.Unscannable: _read_unscannable,
 }
 

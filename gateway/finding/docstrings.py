@@ -2,9 +2,11 @@
 
 import re
 
+from gateway.finding.ordinary import is_ordinary
+
 _TYPES = (
     "str|string|text|int|integer|float|number|bool|boolean|bytes|list|array|tuple|set|dict|object"
-    "|map|any|none|null|uuid|date|datetime|optional|required|union|literal|annotated|name|id|email"
+    "|map|any|none|null|uuid|date|datetime|optional|required|union|literal|annotated|url|uri|json|enum"
 )
 _TYPE_OR_BLANK = re.compile(rf"(?i:{_TYPES})(?![\w@-]|\.\w| [A-Z][a-z])|[<{{(\[]|\.\.\.")
 _CODE = re.compile(r"(?![0-9]+-?[a-z]+[.,;]?\Z)(?=.*[0-9@]).{5,}")
@@ -18,6 +20,7 @@ def is_explanation(text: str) -> bool:
     words = text.split()
     if not words or _TYPE_OR_BLANK.match(text) or _SENTENCE_WITHOUT_SPACES.search(text):
         return True
-    if _CODE.match(words[0]) or len(words) == 1:
+    if _CODE.match(words[0]):
         return False
-    return not _IN_NAMES.issuperset(_LOWER_CASE_WORD.findall(text))
+    is_phrase = len(words) > 1 and not _IN_NAMES.issuperset(_LOWER_CASE_WORD.findall(text))
+    return is_phrase or is_ordinary(text)

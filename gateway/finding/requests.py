@@ -10,6 +10,7 @@ from gateway.core.shapes import Text
 from gateway.core.stand_ins import ClassOfId, masked
 from gateway.core.tree import Leaf, text_of
 from gateway.finding import fields
+from gateway.finding.docstrings import is_explanation
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.text.exact_json import Json
 from gateway.work.deadline import checkpoint
@@ -57,6 +58,8 @@ class RequestReader:
             leaf.is_key and text.isidentifier()
         ):
             found += (value for finder in finders for value in finder.find(text, leaf.keys))
+        if role.explains:
+            found = [value for value in found if not is_explanation(value.value)]
         declared = [
             Hit(value.start, value.end, value.cls, FIELD, None, value)
             for value in found

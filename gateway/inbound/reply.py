@@ -8,7 +8,6 @@ from gateway.core.memos import SIGNED
 from gateway.core.shapes import (
     DATA,
     ECHO,
-    JSON_SCHEMA,
     SAID,
     Arguments,
     Attachment,
@@ -25,6 +24,7 @@ from gateway.inbound.arguments import CallWriter, DecidedCall
 from gateway.inbound.channel import Channel, Replayed
 from gateway.inbound.verdict import CallRefused, Verdict
 from gateway.outbound.calls import signed_text
+from gateway.outbound.json_shapes import JSON_SCHEMA
 from gateway.text.exact_json import Json, dump
 from gateway.text.spans import Edit
 

@@ -37,8 +37,8 @@ class _Relaxer:
             return schema
         treatment = self._plan(path, schema)
         # A provider may hand back the tools that it was sent.
-        admits_token = any(at(o, "pattern") == _HOLDS_TOKEN for o in list_at(schema, "anyOf"))
-        if treatment == "leave" or admits_token:
+        patterns = (at(option, "pattern") for option in list_at(schema, "anyOf"))
+        if treatment == "leave" or any(each in (_IS_TOKEN, _HOLDS_TOKEN) for each in patterns):
             return schema
         if reference := _reference(schema):
             if reference in references:

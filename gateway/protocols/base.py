@@ -9,7 +9,7 @@ import msgspec
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import PLAIN, TEXT, Shape, each, keywords, opaque, string_at
+from gateway.core.shapes import PLAIN, TEXT, Shape, Viewed, each, keywords, opaque, string_at
 from gateway.core.tree import text_of
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
@@ -225,6 +225,22 @@ class Route(NamedTuple):
 def route(method: str, ending: str, protocol: Protocol) -> Route:
     """The end of the path picks the protocol."""
     return Route(method, re.compile(ending + r"/?\Z"), protocol)
+
+
+def with_arguments(call: Json, key: str, empty: Json, shape: Shape) -> Shape:
+    """A call whose arguments are absent or null is still decided: state may have to fill them."""
+    is_bare = isinstance(call, dict) and call.get(key) is None
+    return Viewed(call | {key: empty}, lambda whole: whole, shape) if is_bare else shape
+
+
+def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
+    """The shape of a tagged union."""
+
+    def choose(value: Json) -> Shape:
+        tag = value.get(key) if type(value) is dict else None
+        return shapes.get(tag if type(tag) is str else "", other)
+
+    return choose
 
 
 def added(first: Json, second: Json) -> Json:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
 
-from gateway.core.shapes import DATA, IN_SCHEMA, KEYWORD, SETTINGS, TEXT, Shape, Viewed
+from gateway.core.shapes import DATA, IN_SCHEMA, KEYWORD, TEXT, Shape, Viewed
+from gateway.outbound.json_shapes import SETTINGS
 from gateway.text.exact_json import Json, utf8
 
 Fit = Callable[[str], str]

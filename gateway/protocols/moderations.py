@@ -3,24 +3,16 @@
 import msgspec
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import (
-    KEYWORD,
-    OPAQUE,
-    SETTINGS,
-    TEXT,
-    UNREAD,
-    Attachment,
-    Shape,
-    each,
-    opaque,
-)
+from gateway.core.shapes import KEYWORD, OPAQUE, TEXT, UNREAD, Shape, each, opaque
+from gateway.outbound.json_shapes import SETTINGS
+from gateway.outbound.links import file_or_link
 from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.protocols.embeddings import text_not_token_ids
 
 _PART: Shape = {
     "type": KEYWORD,
     "text": TEXT,
-    "image_url": {str: Attachment(), "url": Attachment()},
+    "image_url": {str: file_or_link, "url": file_or_link},
 }
 _REQUEST = {"model": OPAQUE, "input": text_not_token_ids(_PART, "Send strings")}
 _RESULT = each("flagged categories category_scores category_applied_input_types", UNREAD)

@@ -6,8 +6,8 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import SETTINGS
 from gateway.errors import Refusal
+from gateway.outbound.json_shapes import SETTINGS
 from gateway.protocols import (
     chat,
     completions,

@@ -36,7 +36,6 @@ def last_text(provider):
             for role in ("system", "user", "assistant", "tool", "new")
         ),
         body(user([{"type": "future_result", "payload": {"rows": [SECRET]}}])),
-        body(user([{"type": "image_url", "image_url": {"url": f"https://x.test/{SECRET}.png"}}])),
         body(user([{"type": "file", "file": {"file_id": "f", "filename": f"{SECRET}.pdf"}}])),
         body(assistant(None, ("any", {"id": SECRET, "signature": [SECRET], SECRET: 1}))),
         body(assistant(None, ("any", f'{{"cut": "{SECRET}'))),

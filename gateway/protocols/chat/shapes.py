@@ -10,7 +10,6 @@ from gateway.core.shapes import (
     OPAQUE,
     PROMPT,
     SAID,
-    SETTINGS,
     TEXT,
     UNREAD,
     Arguments,
@@ -21,14 +20,14 @@ from gateway.core.shapes import (
     Signed,
     Text,
     at,
-    by_type,
     each,
     keywords,
     opaque,
     string_at,
-    with_arguments,
 )
-from gateway.protocols.base import CACHING, ERROR, Members
+from gateway.outbound.json_shapes import SETTINGS
+from gateway.outbound.links import file_or_link, server_link
+from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA, SPEAKER
 from gateway.text.exact_json import Json
 
@@ -37,7 +36,7 @@ _SIGNATURES: Members = {
     "extra_content": each("google vertex", opaque("thought_signature")),
     "provider_specific_fields": opaque("thought_signature thought_signatures"),
 }
-_LINK: Shape = {str: Attachment(), "url": Attachment(), **keywords("detail format")}
+_LINK: Shape = {str: file_or_link, "url": file_or_link, **keywords("detail format")}
 _THOUGHT: Shape = {
     **keywords("type index format closed"),
     **opaque("id signature data"),
@@ -119,12 +118,10 @@ _OTHER = _message(TEXT)
 
 
 def _tool_message(message: Json) -> Shape:
-    is_legacy = at(message, "role") == "function"
-    tool = string_at(message, "name") if is_legacy else ""
     content = _OTHER["content"] if isinstance(at(message, "content"), list) else DATA
     return _OTHER | {
         "name": OPAQUE,
-        "content": Result(content, string_at(message, "tool_call_id"), tool),
+        "content": Result(content, string_at(message, "tool_call_id"), string_at(message, "name")),
     }
 
 
@@ -181,6 +178,8 @@ REQUEST: Members = {
         "type": KEYWORD,
         "function": _function,
         "custom": _CUSTOM_TOOL,
+        "server_url": server_link,
+        "headers": UNREAD,  # of a hosted MCP server
         **CACHING,
         ...: SETTINGS,
     },

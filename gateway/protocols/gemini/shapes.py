@@ -1,18 +1,18 @@
 """Where text, opaque data and calls sit in Gemini, on the Developer API and on Vertex."""
 
+from functools import partial
+
 from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
     ECHO,
     INSTRUCTIONS,
-    JSON_SCHEMA,
     KEYWORD,
     NAME,
     OPAQUE,
     PLAIN,
     PROMPT,
     SAID,
-    SETTINGS,
     TEXT,
     UNREAD,
     Arguments,
@@ -27,6 +27,8 @@ from gateway.core.shapes import (
     keywords,
     opaque,
 )
+from gateway.outbound.json_shapes import JSON_SCHEMA, SETTINGS
+from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import ERROR, Members
 from gateway.protocols.gemini.spelling import both, get, string
 from gateway.protocols.limits import LABELS, without_changed
@@ -38,7 +40,9 @@ def _blob(blob: Json) -> Shape:
     return _FILE | {"data": content}
 
 
-_FILE = both({"mimeType": KEYWORD, **each("fileUri displayName", TEXT)})
+_FILE = both(
+    {"mimeType": KEYWORD, "fileUri": partial(file_or_link, other=TEXT), "displayName": TEXT}
+)
 _MEDIA = both(
     {
         "inlineData": _blob,
@@ -139,10 +143,10 @@ def _settings(**known: Shape) -> Members:
 
 
 # The provider reaches these services itself, with these credentials.
-_SERVICE = _settings(apiKey=OPAQUE, authConfig=UNREAD, apiAuth=UNREAD)
+_SERVICE = _settings(endpoint=server_link, apiKey=OPAQUE, authConfig=UNREAD, apiAuth=UNREAD)
 _TOOL = _settings(
     functionDeclarations=_declaration,
-    mcpServers=_settings(streamableHttpTransport=_settings(headers=UNREAD)),
+    mcpServers=_settings(streamableHttpTransport=_settings(url=server_link, headers=UNREAD)),
     retrieval=_settings(externalApi=_SERVICE),
     fileSearch=_settings(fileSearchStoreNames=OPAQUE, metadataFilter=TEXT),
     **each("googleMaps parallelAiSearch exaAiSearch", _SERVICE),

@@ -6,22 +6,21 @@ from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
     INSTRUCTIONS,
-    JSON_SCHEMA,
     NAME,
     OPAQUE,
     PLAIN,
-    SETTINGS,
     TEXT,
     Attachment,
     Result,
     Schema,
     Shape,
     at,
-    by_type,
     each,
     opaque,
     string_at,
 )
+from gateway.outbound.json_shapes import JSON_SCHEMA, SETTINGS
+from gateway.protocols.base import by_type
 from gateway.text.exact_json import Json
 
 RESERVED = "io.modelcontextprotocol/"

@@ -3,9 +3,7 @@
 from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
-    EXAMPLE,
     INSTRUCTIONS,
-    JSON_SCHEMA,
     KEYWORD,
     NAME,
     OPAQUE,
@@ -13,7 +11,6 @@ from gateway.core.shapes import (
     PROMPT,
     REMOVE,
     SAID,
-    SETTINGS,
     SOURCE,
     TEXT,
     UNREAD,
@@ -25,15 +22,15 @@ from gateway.core.shapes import (
     Signed,
     Text,
     Viewed,
-    by_type,
     each,
     keywords,
     list_at,
     opaque,
     string_at,
-    with_arguments,
 )
-from gateway.protocols.base import ERROR, Members
+from gateway.outbound.json_shapes import EXAMPLE, JSON_SCHEMA, SETTINGS
+from gateway.outbound.links import file_or_link, server_link
+from gateway.protocols.base import ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import LOCATION, METADATA
 from gateway.text.exact_json import Json
 
@@ -93,7 +90,7 @@ _SOURCES: dict[str, Shape] = {
     "base64": _base64,
     "text": {**keywords("type media_type"), "data": SOURCE},
     "content": {"type": KEYWORD, "content": _inner_block},
-    "url": {"type": KEYWORD, "url": Attachment()},
+    "url": {"type": KEYWORD, "url": file_or_link},
     "file": keywords("type") | opaque("file_id"),
 }
 _FILE: Members = {
@@ -236,12 +233,12 @@ REQUEST: Members = {
     "mcp_servers": {
         **keywords("type"),
         **opaque("name authorization_token"),
-        "url": TEXT,
+        "url": server_link,
         ...: SETTINGS,
     },
     "output_config": _OUTPUT,
     "output_format": _FORMAT,
-    "fallbacks": {str: NAME, "model": OPAQUE, "output_config": _OUTPUT, ...: SETTINGS},
+    "fallbacks": {str: KEYWORD, "model": OPAQUE, "output_config": _OUTPUT, ...: SETTINGS},
     "stop_sequences": INSTRUCTIONS,
     "metadata": METADATA,
     "container": _CONTAINER,

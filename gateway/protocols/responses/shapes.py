@@ -13,7 +13,6 @@ from gateway.core.shapes import (
     OPAQUE,
     PROMPT,
     SAID,
-    SETTINGS,
     TEXT,
     UNREAD,
     Arguments,
@@ -25,15 +24,15 @@ from gateway.core.shapes import (
     Text,
     Under,
     at,
-    by_type,
     each,
     keywords,
     list_at,
     opaque,
     string_at,
-    with_arguments,
 )
-from gateway.protocols.base import CACHING, ERROR, Members
+from gateway.outbound.json_shapes import SETTINGS
+from gateway.outbound.links import file_or_link, server_link
+from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import (
     GRAMMAR,
     IDENTIFIER,
@@ -55,10 +54,7 @@ def _link(url: Json) -> Shape:
     return Attachment() if isinstance(url, str) and url[:5].lower() == "data:" else TEXT
 
 
-def _image(url: Json) -> Shape:
-    return {**keywords("detail"), "url": Attachment()} if isinstance(url, dict) else Attachment()
-
-
+_LINK: Shape = {str: file_or_link, "url": file_or_link, "detail": KEYWORD}
 ANNOTATION: Members = {
     **keywords("type start_index end_index index"),
     **opaque("file_id container_id"),
@@ -79,8 +75,8 @@ def _content(text: Text) -> Callable[[Json], Shape]:
         **keywords("type detail"),
         **opaque("file_id encrypted_content"),
         **each("text refusal", text),
-        **each("image_url video_url audio_url", _image),
-        **each("filename file_url", TEXT),
+        **each("image_url video_url audio_url file_url", _LINK),
+        "filename": TEXT,
         **keywords("execution"),
         "format": SETTINGS,
         "input_audio": {"data": Attachment("audio/*"), "format": KEYWORD},
@@ -138,6 +134,7 @@ _TOOL: Members = {
     "environment": _CONTAINER | {str: KEYWORD},
     "user_location": LOCATION,
     "filters": _filter,
+    "server_url": server_link,
     "format": GRAMMAR,
     "input_image_mask": _OTHER,
     **CACHING,
