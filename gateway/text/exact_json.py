@@ -7,13 +7,10 @@ Trees are never changed in place. An edit builds a new tree that shares the rest
 import json
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import orjson
-
-if TYPE_CHECKING:
-    from gateway.text.document import Document as Document
 
 Json = Any
 
@@ -120,12 +117,3 @@ def _dump_slowly(value: Json) -> str:
         return value.spelling
     text = json.dumps(value, ensure_ascii=False)
     return _SURROGATE.sub(lambda lone: f"\\u{ord(lone[0]):04x}", text)
-
-
-def __getattr__(name: str) -> Any:
-    """Until the importers of `Document` have moved to `gateway.text.document`."""
-    if name != "Document":
-        raise AttributeError(name)
-    from gateway.text.document import Document
-
-    return Document
