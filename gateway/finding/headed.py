@@ -1,32 +1,42 @@
-"""Values whose cue is not beside them: it is a column's heading, or the key of parsed JSON."""
+"""Values whose cue is not beside them: it is a column's heading, the key of parsed JSON, or
+far off in the same line or record."""
 
 import re
 from functools import lru_cache
 
-from gateway.finding.detectors import CONTEXT, Detectors
+from propcache.api import cached_property
+
+from gateway.finding import named
+from gateway.finding.detectors import CONTEXT, DISTANT_SIGN, Detectors
 from gateway.finding.fields import FieldFinder
 from gateway.text.spans import Span
+from gateway.text.views import decoded
 
 _HEADINGS = {
     "phone": "phone|phones|phone number|phone numbers|phone no|telephone|tel|mobile|mobile number"
-    "|mobile phone|cell phone|home phone|work phone|contact number|fax|电话|联系电话|手机|手机号",
+    "|mobile phone|cell phone|home phone|work phone|contact number|fax|电话|联系电话|手机|手机号"
+    "|telefon|telefonnummer|rufnummer|handy|mobil|telefoon|telefoonnummer|mobiel|téléphone|portable"
+    "|teléfono|telefono|móvil|celular|telefone|cellulare|телефон|Телефон|電話|電話番号|携帯|전화번호",
     "ssn": "ssn|social security number",
-    "password": "password|passwd|密码",
+    "password": "password|passwd|pwd|passwort|kennwort|wachtwoord|mot de passe|contraseña|senha"
+    "|пароль|Пароль|密码|パスワード|비밀번호",
     "secret": "secret|api key|token|access token|client secret|secret key|secret access key",
 }
 _CUE_BY_HEADING = {name: cue for cue, names in _HEADINGS.items() for name in names.split("|")}
 _ANY_HEADING = "|".join(_CUE_BY_HEADING).replace(" ", "[ _-]?")
 # A heading has a cell to itself. In a sentence, a word and a space come before it.
 _CELL_START = r"(?:^|[^0-9A-Za-z ] ?|[\d ] )"
-SIGN = (
+_COLUMN_SIGN = (
     rf"""{_CELL_START}(?i:{_ANY_HEADING})["'*]* ?(?:[,;|\t]|，|；|\]|\xe2\x94|</t)"""
     rf"""|(?:^|[^0-9A-Za-z])(?i:{_ANY_HEADING})(?:["'*]* ?[\r\n]|  )"""
     r"""|(?i:phones?|numbers)["']?: ?[\[\r\n]"""
 ).encode()
+SIGN = b"|".join((_COLUMN_SIGN, DISTANT_SIGN))  # which takes in `named.SIGN`
 """An RE2 pattern that matches every text in which `in_columns` is worth a try."""
 
 _ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;，；|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
 _AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
+_HAS_COLUMNS, _HAS_NAMES = 1, 2
 _MAX_VALUE = 4096
 _KEYS_REMEMBERED = 4096
 
@@ -52,6 +62,21 @@ class Headed:
         return not self._judged(f'{key}: "', text[: span.end], '"', 0, span.end)
 
     def in_columns(self, text: str) -> list[Span]:
+        """The values that the detectors cannot find from what is beside them."""
+        view = decoded(text)
+        plain = view.text if view else text
+        spans, signs = self._distant.survey(plain)
+        for name, start, end in named.named_values(plain) if signs & _HAS_NAMES else ():
+            spans += (Span(start, end, s.cls) for s in self.under_key(name, plain[start:end]))
+        if view:
+            spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
+        return spans + self._under_headings(text) if signs & _HAS_COLUMNS else spans
+
+    @cached_property
+    def _distant(self) -> Detectors:
+        return self._detectors.distant((_COLUMN_SIGN, named.SIGN))
+
+    def _under_headings(self, text: str) -> list[Span]:
         """The values in columns and lists. One that follows its label is the detectors' own."""
         return [
             span

@@ -58,4 +58,4 @@ def test_a_key_can_show_that_an_address_is_a_version(key, ruled_out):
 
 
 def test_a_heading_in_a_sentence_is_no_sign():
-    assert not Search(SIGN).all(b"At the hotel, I lost my phone, and the token; sorry")
+    assert not Search(SIGN).all(b"At the hotel, I lost my phone, and the fax; sorry")

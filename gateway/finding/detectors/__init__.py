@@ -2,23 +2,29 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from dataclasses import replace
 from itertools import pairwise
+
+from propcache.api import cached_property
 
 from gateway.finding.detectors import (
     accounts,
     addresses,
+    commands,
+    distant,
     identities,
     keys,
     labelled,
     logins,
+    nearby,
     phones,
 )
-from gateway.finding.detectors.rule import CONTEXT, RUN, Certain
+from gateway.finding.detectors.rule import CONTEXT, RUN, Certain, Rule
+from gateway.finding.detectors.signs import Signs
 from gateway.text.automata import AnyOf, Search, any_of
 from gateway.text.spans import Span
 
-__all__ = ["CONTEXT", "IN_WORDS", "NAMES", "NEVER_OPEN", "Certain", "Detectors"]
+__all__ = ["CONTEXT", "DISTANT_SIGN", "IN_WORDS", "NAMES", "NEVER_OPEN", "Certain", "Detectors"]
 
 _RULES = (
     *keys.RULES,
@@ -29,6 +35,9 @@ _RULES = (
     *phones.RULES,
     *identities.RULES,
 )
+_DISTANT_RULES = (*nearby.RULES, *distant.RULES, *commands.RULES, *phones.DISTANT_RULES)
+DISTANT_SIGN = b"|".join(dict.fromkeys(r.gate.encode() or r.sign for r in _DISTANT_RULES))
+"""An RE2 pattern that matches every text in which `Detectors.distant` can find something."""
 NAMES: tuple[str, ...] = tuple(dict.fromkeys(rule.cls for rule in _RULES))
 """Every class that has a detector."""
 
@@ -51,12 +60,14 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 class Detectors:
     """Finds the values of the enabled classes. Safe to share between threads."""
 
-    def __init__(self, enabled: Iterable[str], also: Iterable[bytes] = ()) -> None:
+    def __init__(
+        self, enabled: Iterable[str], also: Iterable[bytes] = (), rules: Iterable[Rule] = _RULES
+    ) -> None:
         """`also` has RE2 patterns of the caller's, which `survey` tries in the same pass."""
         classes = set(enabled)
-        self._rules = [rule for rule in _RULES if rule.cls in classes]
+        self._rules = [rule for rule in rules if rule.cls in classes]
         self._finds_keys = "credential" in classes
-        self._fired_by = any_of([*(rule.sign for rule in self._rules), *also])
+        self._fired_by = Signs(self._rules, list(also)).fired_by
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
         self._open = Search(f"(?:{'|'.join(sorted(endings))})$".encode())
@@ -79,8 +90,13 @@ class Detectors:
             else:
                 matched |= 1 << (index - len(rules))
         if len(spans) > 1:
-            spans = _without_repeats(spans)
+            spans = _without_repeats(spans, data)
         return _in_characters(spans, data) if spans and len(data) != len(text) else spans, matched
+
+    def distant(self, also: Iterable[bytes]) -> "Detectors":
+        """The same classes, by the rules that need more of a text than a stream keeps."""
+        rules = (replace(rule, gate="") for rule in _DISTANT_RULES)  # `DISTANT_SIGN` is the gate.
+        return Detectors({rule.cls for rule in self._rules}, also, rules)
 
     def is_cue(self, before: str) -> bool:
         """Whether a quoted value could be found right after `before` that is not found alone."""
@@ -103,7 +119,7 @@ class Detectors:
         return offset if len(data) == len(text) else len(text) - _characters(data[offset:])
 
 
-def _without_repeats(spans: list[Span]) -> list[Span]:
+def _without_repeats(spans: list[Span], data: bytes) -> list[Span]:
     """Drop a span inside another of its class, and a phone number inside any other value."""
     spans.sort()
     for first, second in pairwise(spans):
@@ -111,6 +127,9 @@ def _without_repeats(spans: list[Span]) -> list[Span]:
             break
     else:
         return spans
+    # In `user:password@host.org`, the last two make no address.
+    passwords = {span.end for span in spans if span.cls == "credential"}
+    spans = [s for s in spans if s.cls != "email" or data.find(b"@", s.start) not in passwords]
     kept: list[Span] = []
     place: dict[str, int] = {}
     reach: dict[str, int] = {}

@@ -23,14 +23,38 @@ _EMAIL = (
 )
 _FILE_ENDINGS = frozenset(
     b"avif bmp css gif htm html ico jpeg jpg js json jsx mjs patch png scss service socket svg "
-    b"tgz timer ts tsx txt webp whl yaml yml".split()
+    b"tgz timer ts tsx txt webp whl yaml yml conf log mount pdf slice target toml xml".split()
 )
-_NOT_A_DOMAIN = re.compile(rb"v?\d+\.(?:\d+|x)\b|self\.")
+_NOT_A_DOMAIN = re.compile(rb"v?\d+\.(?:\d+|x)\b|(?:self|this|np|jnp|torch)\.(?!com|org|net)")
+_SSH_EXTENSION = re.compile(
+    rb"(?:.*(?:\d|-)|zlib|none|eow|ping|keepalive|hostkeys|fsync|hardlink|f?statvfs|limits).*"
+    rb"@(?:openssh\.(?:com|org)|libssh\.org|ssh\.com|lysator\.liu\.se|tartarus\.org)"
+)
+_KOTLIN_LABELS = (b"this", b"super", b"return", b"break", b"continue")
+_ATTRIBUTE = re.compile(
+    rb"weights?|bias|shape|values|mean|sum|std|transpose|reshape|matrix|grad|real|imag|conj|float"
+    rb"|kernel|double|inv|inverse|[a-z]+[A-Z][a-z]\w*"
+)
+_MORE_CODE = re.compile(rb"\(\)?|\[[\d:.-]|_[a-z(]")
+_USUAL_TOP = re.compile(rb"(?i)[a-z]{2}|com|org|net|edu|gov|info|biz|test|example|local|internal")
 # Text taken from a web page may have lost the space in "with @app.route".
 _DECORATOR = re.compile(
     rb"(?:the|an?|with|via|using|use|by|and|or|of|in)@[a-z_]+\.(?!com|org|net|edu|test)[a-z]{4,}"
 )
 _in_url_authority = preceded_by(r"://[^\s/?#,;|\"'<>\x80-\xff]*")
+
+
+def _is_code(match: Match) -> bool:
+    """As `weights@x.mean()`, a product of matrices, or Kotlin's `this@Outer.name`."""
+    local, domain, top = match.groups()
+    if top == b"com":
+        return False
+    if local in _KOTLIN_LABELS and not (domain.islower() and _USUAL_TOP.fullmatch(top)):
+        return True
+    goes_on = _MORE_CODE.match(match.string, match.end())
+    if _USUAL_TOP.fullmatch(top):
+        return bool(goes_on and goes_on[0] == b"()")
+    return bool(goes_on or _ATTRIBUTE.fullmatch(top))
 
 
 def _email(match: Match) -> Extent | None:
@@ -39,6 +63,8 @@ def _email(match: Match) -> Extent | None:
     if top.lower() in _FILE_ENDINGS and not re.search(rb"\.(?:com|org|net)\.", domain):
         return None
     if local in (b"git", b"hg") or _NOT_A_DOMAIN.match(domain):
+        return None
+    if _is_code(match) or (top in (b"com", b"org", b"se") and _SSH_EXTENSION.fullmatch(match[0])):
         return None
     is_login = data.startswith((b":~", b":/"), end)  # A shell's prompt, or a target of scp.
     if is_login or _DECORATOR.fullmatch(data, start, end):
@@ -58,11 +84,50 @@ _after_version_cue = preceded_by(
 )
 
 
+# These may also stand before an address, so they count only for a number that is like a version.
+_after_package = preceded_by(
+    r"[A-Za-z]\w*[-_][A-Za-z]\w*[-_]|[\w.-]/[\w.-]*[A-Za-z][\w.-]*[:@]"
+    r"|(?:image: |FROM |pull )[\w.-]+:"
+    r"|(?:~>|~=|[<>]=) ?|\^|(?:^|\n)#+ \[|(?i:(?:up|down)grad|\bbump)\w* (?:\S+ ){0,3}"
+)
+_after_weak_version_cue = preceded_by(
+    r"[A-Za-z]\w*[-_]|\w\.[\w-]+:[a-z][\w-]*:|~|\((?:<<|>>) |(?:^|\n)[ \t]*(?:#+|=+|//) "
+    r"|(?:^|\n) *[\w+-]+ \((?:= |\d:)?|(?:^|\n)(?:types|opencv|nvidia|python)-[\w-]+ +"
+    r"|(?i:install|collecting|setting up|unpacking|\brequire|\bpatch|changelog|\brelease|\bpackage"
+    r"|\bplugin|\bdriver|\bsdk|\brfc|version|\bsection|\biso\b"
+    r"|(?:fixes|changes|broken) (?:in|since)|prior to|[_\s(]oid)[^\n]{0,28}"
+)
+_after_name = preceded_by(r"""[A-Z]\w+ |[a-z]/|-[a-z]+": ?["']""")
+_after_network_cue = preceded_by(
+    r"(?:(?i:(?:\b|_)(?:ip|host|node|server|peer|client|addr|dns|gateway|route|connect|proxy|ssh"
+    r"|ping|nat|src|dst|remote|tcp|udp|allow|deny|block|vpn|forwarded|on\b|at\b)|://)"
+    r"|[a-z](?:I[Pp]|Addr|Host))[^\n]{0,24}|\d\.\d+\.\d+-"
+)
+_VERSION_SUFFIX = re.compile(
+    rb"[-+~.](?:alpha|beta|rc\d|dev\d|post\d|cp\d|py\d|alpine|slim|SNAPSHOT|RELEASE|Final|dfsg"
+    rb"|\d+(?:ubuntu|[+~.](?:deb|el|fc))|jar\b|tar\.|tgz|whl|gem\b|nupkg|dist-info|x86|amd64)"
+)
+
+
+def _is_version(data: bytes, start: int, end: int) -> bool:
+    if _after_version_cue(data, start) or _VERSION_SUFFIX.match(data, end):
+        return True
+    major, minor, *rest = map(int, data[start:end].split(b"."))
+    has_port_or_mask = re.match(rb"[:/]\d", data[end : end + 2])
+    if major > 40 or minor > 40 or has_port_or_mask or _after_network_cue(data, start):
+        return False
+    if _after_package(data, start):
+        return True
+    if major == 10:  # Most likely a private network's.
+        return False
+    return _after_weak_version_cue(data, start) or (0 in rest and _after_name(data, start))
+
+
 def _ipv4(match: Match) -> Extent | None:
     # Loopback, "this network", netmasks and broadcast point at nobody.
     if match["value"].startswith((b"127.", b"0.", b"255.")):
         return None
-    return None if _after_version_cue(match.string, match.start("value")) else match.span("value")
+    return None if _is_version(match.string, *match.span("value")) else match.span("value")
 
 
 _HEX = "[0-9A-Fa-f]"
@@ -83,7 +148,7 @@ def _ipv6(match: Match) -> Extent | None:
         address = IPv6Address(match["value"].decode())
     except ValueError:
         return None
-    if address.is_loopback or address.is_unspecified:
+    if address.is_loopback or address.is_unspecified or match["value"].lower().startswith(b"ffff:"):
         return None
     return match.span("value")
 

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from gateway.finding.detectors.mentions import is_mention
 from gateway.finding.detectors.quotes import CLOSING_QUOTE, LITERAL, ends_a_string
 from gateway.finding.detectors.rule import RUN, Extent, Match, preceded_by
 
@@ -10,7 +11,11 @@ QUOTES = "\"'`"
 JOINS_A_QUOTE = r"[\w<@#$%^*!=(-]"
 """Escapes arrive decoded, so a quote that one of these follows is still part of the value."""
 
-_QUOTED = re.compile(rf"[bru]?([{QUOTES}])(?P<value>[^\n]{{0,256}}?)\1(?!{JOINS_A_QUOTE})".encode())
+# SQL, YAML and CSV write a quote inside a value twice.
+_QUOTED = re.compile(
+    rf"[bru]?([{QUOTES}])(?P<value>[^\n]{{0,256}}?)\1(?!{JOINS_A_QUOTE})"
+    rf"(?!(?<!\1\1)\1{JOINS_A_QUOTE})".encode()
+)
 QUOTE = rf"(?:[bru]?[{QUOTES}]|“|‘|「)"
 _OPENING = re.compile(QUOTE.encode())
 _NEXT_SETTING = r"(?:&[a-z]|[&;,][A-Za-z_][A-Za-z_.-]{2,32}\d?)=|,[a-z_]{3,32}:"
@@ -23,9 +28,11 @@ _ELEMENT_TEXT = re.compile(rb"[!-;=?-~]++(?=</)")
 _starts_env_line = preceded_by(r"(?:^|[\n\t:+]|- )(?:export )?[0-9A-Z_]+=")
 _starts_setting = preceded_by(r"(?:^|\n)[ \t-]*[a-z][\w.-]*(?:=|: | = )")
 _in_brackets = preceded_by(r"[(\[{][^)\]}\n]*")
+_in_expansion = preceded_by(r"\$\{[\w.-]+:")
 _UNQUOTED_RUN = re.compile(rb"[!#-&(-_a-~]{1,256}+(?![!-~])")
 _KINDS = re.compile(rb"[a-z]+|[A-Z]+|\d+|[^0-9A-Za-z]+")
 _MARKED_UP = re.compile(rb"\[\[p:|\*\*\*|</\w+>|\$\{\w+\}")
+_EXPANSION = re.compile(rb"\$\{[\w.]+:.*\}")
 _CALL = re.compile(rb"[\w.]*[(\[](?:[\w.]*[)\]])?,?")
 SAMPLE = 96
 """A value is judged by this many bytes, so that label upon label stays linear."""
@@ -62,12 +69,20 @@ _VARIABLE = re.compile(
     re.VERBOSE,
 )
 _NOT_SECRET = re.compile(
-    rb"(?i)none|null|nil|true|false|undefined|unknown|string|bytes|text|number|integer|boolean"
+    rb"(?i)%s:%s|string\?|none|null|nil|true|false|undefined|unknown|string|bytes|text|number|integer|boolean"
     rb"|bool|object|required|optional|hidden|empty|unset|missing|invalid|incorrect|expired|default"
     rb"|example|value|u?int\d+|(?:sha|aes|utf|base|argon|pbkdf|md)-?\d+\w{0,2}|\d+-[a-z]+"
-    rb"|(?:[a-z]+[ _-])?(?:pass(?:word|wd|phrase)?|pwd|secret):?|\W+|-?\d(?:\.\d+)?e[+-]\d+"
+    rb"|(?:[a-z]+[ _-])?(?:pass(?:word|wd|phrase)?|pwd|secret):?"
+    rb"|[^\w\x80-\xff]+|-?\d(?:\.\d+)?e[+-]\d+"
     rb"|(?:(?:my|test|fake|dummy|mock|api|client|access|refresh|auth|secret|key|token)[_-]?)+"
 )
+_TERM = re.compile(
+    rb"(?i)sha-?\d|md5|pbkdf|argon|base\d\d|utf-?\d|aes-?\d|rfc|cve-|oauth|x\.?509|25519|pkcs|ipv\d"
+    rb"|int\d|win32|latin-?1|^\d+(?:st|nd|rd|th|bits?|bytes?|[a-z]{1,2})$|^0x|^v?\d+[.-]\d"
+)
+_COMPOUND = re.compile(rb"[-#`]*\w+(?:(?:[_./=,-]|::?)+(?:[A-Za-z]+\d{0,2}|\d{1,3}))+|[A-Z]+-\d+")
+_IS_CODE = re.compile(rb"[(\[{=:/]\w*[a-z]{4}|a-z|A-Z|0-9|^[A-Za-z]+(?:[_.-][A-Za-z]+)+$").search
+_ADDRESS = re.compile(rb"\w+://|[~.]{0,2}/|[\w.+-]+@[\w-]+\.[a-z]{2}|[\w.-]+:\d+(?:/|$)|-")
 _REST_OF_A_TOKEN = re.compile(rb"[0-9a-z]{12}\]\]")
 _ENVIRONMENT_NAME = re.compile(rb"[0-9A-Z_]+=")
 
@@ -85,6 +100,22 @@ def is_scrambled(value: bytes) -> bool:
     if len(value) < 10 or value.islower() or value.isupper() or _MARKED_UP.search(value):
         return False
     return 2 * len(_KINDS.findall(value)) > len(value) + 1 and value.lower() != value
+
+
+def is_generated(value: bytes) -> bool:
+    """Whether it is random enough to be taken for a secret on a weak cue."""
+    if not looks_chosen(value) or _IS_CODE(value):
+        return False
+    return is_scrambled(value) or (value.isalnum() and len(re.findall(rb"\d+", value)) > 2)
+
+
+def looks_chosen(value: bytes) -> bool:
+    """Whether it mixes letters and digits as a password does, and no name, path or term."""
+    if not looks_random(value):
+        return False
+    if is_filler(value) or _ADDRESS.match(value) or _EXPRESSION.match(value):
+        return False
+    return is_scrambled(value) or not (_TERM.search(value) or _COMPOUND.fullmatch(value))
 
 
 def is_opaque(value: bytes) -> bool:
@@ -120,7 +151,14 @@ class Candidate(NamedTuple):
 
 
 def candidate_after(label: Match) -> Candidate | None:
-    """What follows a label, unless it is code or a placeholder."""
+    """What follows a label, unless it is code, a placeholder or a mention."""
+    found = _read_after(label)
+    if found and label[0].endswith(b":") and _in_expansion(label.string, found.start):
+        return None  # `${NAME:-fallback}` is read as a whole.
+    return None if not found or is_mention(label, found.value[:SAMPLE]) else found
+
+
+def _read_after(label: Match) -> Candidate | None:
     data, start = label.string, label.end()
     if label.groupdict().get("tag"):
         text = _ELEMENT_TEXT.match(data, start)
@@ -136,7 +174,7 @@ def candidate_after(label: Match) -> Candidate | None:
     if label[0].endswith((b"=", b" ")) and (run := _UNQUOTED_RUN.match(data, start)):
         ends_line = data[run.end() : run.end() + 1] in b"\r\n"
         is_variable = ends_line and label[0].endswith(b"=") and _starts_env_line(data, start)
-        if is_scrambled(run[0]):
+        if is_scrambled(run[0]) and not _EXPANSION.fullmatch(run[0]):
             if is_variable or (ends_line and _starts_setting(data, start)):
                 return Candidate(data, start, run[0], True, True)
             if label[0].endswith(b" "):

@@ -10,8 +10,6 @@ from gateway.finding.detectors.rule import Extent, Match, Rule
 _URL_SAFE = r"[\w-]"
 _BASE64 = "[0-9A-Za-z+/=]"
 
-# The formats with no long run counted out, which is enough to pass over ordinary text.
-_ANY_PREFIX = re.sub(r"\{\d\d+(?:,\d*)?\}", "+", rf"(?:\b|_)(?:{'|'.join(FORMATS.values())})")
 _WEBHOOK = (
     r"hooks\.slack\.com/(?:services|workflows|triggers)/|discord(?:app)?\.com/api/webhooks/"
     r"|/IncomingWebhook/|open\.(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/"
@@ -83,13 +81,28 @@ _SLUG = re.compile(rb"[0-9a-z]{1,11}(?:[_.-][0-9a-z]{1,11})+")
 """As `sk-learn-0-24-py3-none-any`, which may be a name."""
 _rule = partial(Rule, "credential", is_certain=lambda value: not _SLUG.fullmatch(value))
 
-RULES = (
-    _rule(
-        rf"(?:\b|_)(?P<value>{'|'.join(FORMATS.values())})",
+
+def _uncounted(pattern: str) -> str:
+    """With no long run counted out, which is enough to pass over ordinary text."""
+    return re.sub(r"\{\d\d+(?:,\d*)?\}", "+", rf"(?:\b|_)(?:{pattern})")
+
+
+_ANY_FORMAT = _uncounted("|".join(FORMATS.values()))
+
+
+def _known_format(pattern: str) -> Rule:
+    """A rule to each, since one automaton for all would have to count in too many ways at once."""
+    return _rule(
+        rf"(?:\b|_)(?P<value>{pattern})",
         _unless_an_example,
-        trigger=_ANY_PREFIX,
+        trigger=_uncounted(pattern),
+        gate=_ANY_FORMAT,
         overlapping=False,
-    ),
+    )
+
+
+RULES = (
+    *map(_known_format, FORMATS.values()),
     _rule(rf"(?P<value>gwk_{_URL_SAFE}{{43}})"),
     _rule(
         rf"(?:\b|_)(?P<value>eyJ{_URL_SAFE}{{8,}}\.{_URL_SAFE}*\.{_URL_SAFE}+"

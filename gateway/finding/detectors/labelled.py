@@ -11,20 +11,8 @@ from gateway.finding.detectors.candidates import (
     looks_random,
 )
 from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule, preceded_by
+from gateway.finding.detectors.secret_labels import KEY_LABEL, LABEL_STEM, PASSWORD, PASSWORD_LABEL
 
-_PASSWORD = (
-    r"pass(?:word|wd|phrase|code|wort)|pwd|(?:_|\.)(?:pass|pw)|contraseña|senha|mot de passe"
-    "|密码|密碼|口令|パスワード|비밀번호"
-)
-_KEY = (
-    r"(?:api|access|secret|private|auth|account|licen[cs]e|encryption|signing|master|client|app"
-    r"|subscription|admin|service|session|functions)[ _.-]?key|secret(?:_id|string)?|token"
-    r"|credentials?|secret_key_base|key-data"
-    "|密钥|密鑰|秘钥|令牌"
-)
-_SUFFIX = r"(?i:_?\d\d?|_(?:prod|production|dev|staging|test|live|value))?"
-_PASSWORD_LABEL = rf"(?i:{_PASSWORD}){_SUFFIX}"
-_KEY_LABEL = rf"(?:(?i:{_KEY})|[A-Z]_KEY){_SUFFIX}"
 _ASSIGNED = (
     r"(?:[\"']?[,\s]\s{0,24}[\"']?[Vv]alue[\"']?: ?"
     r"|(?:[\"'`]\]?|\*\*)?[ \t]{0,12}(?P<sign>: ?\w{1,9} = |:=|=>|[:=]|：)(?:\*\* )?[ \t]{0,12}"
@@ -43,10 +31,10 @@ _BEFORE_QUOTED = (
     r"|ConvertTo-SecureString) |set_?[Pp]assword\("
     r"|(?:\bauth ?= ?|BasicAuth|\.login)\([\"']?[\w.@+-]{1,40}[\"']?, ?)"
 )
-_LOOSE_LABEL = rf"(?:(?i:(?:{_PASSWORD}|requirepass) |\b(?:pass|pw)[\"']? ?[:=] ?)|密码|密碼|口令)"
+_LOOSE_LABEL = rf"(?:(?:{PASSWORD}) |(?i:\b(?:pass|pw)[\"']? ?[:=] ?)|密码|密碼|口令)"
 _SENTENCE = re.compile(
     rb"""
-      \s | .*\s$ | [\xe3-\xed] | (?=.*[ ]).*(?i:password|passphrase)
+      \s | .*\s$ | [\xe3-\xed][\x80-\xff]{0,14}$ | (?=.*[ ]).*(?i:password|passphrase)
     | (?=[A-Z].*[ ]).*\b(?i:the|an?|is|must|your|be|to|of|not|for|or|enter|at|in)\b
     """,
     re.VERBOSE,
@@ -56,7 +44,7 @@ _NAME = re.compile(rb"[a-z]+\d?(?:[_.-][a-z]+\d{0,3})+|[A-Z]+\d?(?:_[A-Z]+\d{0,3
 _WORDS = re.compile(rf"(?:[A-Za-z_'/-]|’|{ACCENTED})+[!?]*".encode())
 _MIXED = re.compile(rb"(?=.*\d)(?=.*[A-Za-z])[\w!@#$%^&*+=-]+")
 _AWS_SECRET = re.compile(rb"[0-9A-Za-z][0-9A-Za-z+/]{39}")
-_names_no_secret = preceded_by(
+names_no_secret = preceded_by(
     r"(?i:(?:page|next|prev|continuation|pagination|cursor|sync|resume|idempotency|cancellation"
     r"|eos|bos|pad|unk|sep|stop|public|publishable|cache|primary|foreign|partition|sort|object"
     r"|s3|gpg|routing)[ _-]?)|(?:\b|_)(?:PUBLI|PUBLISHABL|CACH|PRIMAR|FOREIG|PARTITIO|SOR|OBJEC"
@@ -119,7 +107,7 @@ def _distant_secret(label: Match) -> Extent | None:
     start, end = found.extent()
     following = label.string[end : end + 2]
     is_alone = following in (b"')", b'")') if label["argument"] else following[:1] in b"\r\n"
-    return (start, end) if is_alone and not _names_no_secret(label.string, label.start()) else None
+    return (start, end) if is_alone and not names_no_secret(label.string, label.start()) else None
 
 
 def _key(label: Match) -> Extent | None:
@@ -129,7 +117,7 @@ def _key(label: Match) -> Extent | None:
     stands_out = _MIXED.fullmatch(found.value) or _AWS_SECRET.fullmatch(found.value)
     if label["space"] and (len(found.value) < 20 or not stands_out):
         return None
-    return None if _names_no_secret(label.string, label.start()) else found.extent()
+    return None if names_no_secret(label.string, label.start()) else found.extent()
 
 
 def _worded_key(label: Match) -> Extent | None:
@@ -144,26 +132,28 @@ def _worded_key(label: Match) -> Extent | None:
     return found.extent()
 
 
-def _after(label: str, confirm: Callable[[Match], Extent | None], ahead: str) -> Rule:
+def _after(
+    label: str, confirm: Callable[[Match], Extent | None], ahead: str, gate: str = LABEL_STEM
+) -> Rule:
     """`ahead` lets RE2 pass over most labels that no secret follows."""
-    return Rule("credential", label, confirm, ahead=ahead, overlapping=False)
+    return Rule("credential", label, confirm, ahead=ahead, gate=gate, overlapping=False)
 
 
 _QUOTED_OR_ODD = rf"(?:{QUOTE}|(?:[!-~]|{ACCENTED}){{0,32}}(?:[\d!@#$%^&*+]|[a-z][A-Z]))"
 _RANDOM = rf"""{QUOTE}?[^\s"']{{0,32}}(?:[\d!@#$%^&*]|[A-Z][a-z]?(?:[A-Z]|[^\w\s"'][!-~]))"""
 
 RULES = (
-    _after(_PASSWORD_LABEL + _ASSIGNED, _assigned_password, rf"(?:{QUOTE}|\S{{4}})"),
-    _after(_PASSWORD_LABEL + _SAID, _said_password, _QUOTED_OR_ODD),
-    _after(_BEFORE_QUOTED, _quoted_password, "[\"']"),
+    _after(PASSWORD_LABEL + _ASSIGNED, _assigned_password, rf"(?:{QUOTE}|\S{{4}})"),
+    _after(PASSWORD_LABEL + _SAID, _said_password, _QUOTED_OR_ODD),
+    _after(_BEFORE_QUOTED, _quoted_password, "[\"']", gate=""),
     _after(
-        rf"(?:{_PASSWORD_LABEL}|{_KEY_LABEL}){_APART}",
+        rf"(?:{PASSWORD_LABEL}|{KEY_LABEL}){_APART}",
         _distant_secret,
         _RANDOM,
     ),
     _after(_LOOSE_LABEL, _adjacent_password, _QUOTED_OR_ODD),
     _after(
-        rf"{_KEY_LABEL}(?:{_ASSIGNED}|{_SAID}|(?P<space> {{1,24}}))",
+        rf"{KEY_LABEL}(?:{_ASSIGNED}|{_SAID}|(?P<space> {{1,24}}))",
         _key,
         _RANDOM,
     ),
@@ -175,7 +165,7 @@ RULES = (
 )
 
 OPEN_QUOTE = (
-    rf"(?:(?:{_PASSWORD_LABEL}|{_KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| +)|{_LOOSE_LABEL}"
+    rf"(?:(?:{PASSWORD_LABEL}|{KEY_LABEL})(?:{_ASSIGNED}|{_SAID}| +)|{_LOOSE_LABEL}"
     + f"|{_BEFORE_QUOTED})"
     + "[bru]?(?:"
     + "|".join(rf"{quote}(?:[^{quote}\n]|{quote}+{JOINS_A_QUOTE})*" for quote in QUOTES)

@@ -4,7 +4,14 @@ import binascii
 import re
 from base64 import b64decode
 
-from gateway.finding.detectors.candidates import SAMPLE, is_filler, is_opaque, looks_random
+from gateway.finding.detectors.candidates import (
+    SAMPLE,
+    is_filler,
+    is_generated,
+    is_opaque,
+    looks_chosen,
+    looks_random,
+)
 from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule
 
 
@@ -26,7 +33,10 @@ def _basic(match: Match) -> Extent | None:
         pair = b64decode(match["value"].rstrip(b"=") + b"==")
     except binascii.Error:
         return None
-    return match.span("value") if re.fullmatch(rb"[ -9;-~]*:[^\0-\x1f]*", pair) else None
+    is_pair = not re.fullmatch(rb"[A-Z]?[a-z]+", match["value"]) and re.fullmatch(
+        rb"[ -9;-~]*:[^\0-\x1f]*", pair
+    )
+    return match.span("value") if is_pair else None
 
 
 def _beside_user(match: Match) -> Extent | None:
@@ -38,10 +48,47 @@ def _beside_user(match: Match) -> Extent | None:
     return None if is_filler(value) else match.span("value")
 
 
+def _in_url(match: Match) -> Extent | None:
+    """With a slash in it, what seems a password may be a port and a path."""
+    value = match["value"]
+    if b"/" in value:
+        first = value.partition(b"/")[0]
+        is_web = match.string.endswith((b"http", b"https", b"ws", b"wss"), 0, match.start())
+        is_port = not first or is_filler(first) or (is_web and first.isdigit())
+        if is_port or _PATH.fullmatch(value[:SAMPLE]):
+            return None
+    return _beside_user(match)
+
+
+def _in_dsn(match: Match) -> Extent | None:
+    """Before a bare host's name, this could also be `mailto:`, an image's tag or a package."""
+    value = match["value"]
+    is_secret = match["driver"] or is_generated(value) or (match["port"] and looks_chosen(value))
+    return _beside_user(match) if is_secret and match["user"].lower() not in _SCHEMES else None
+
+
+_PATH = re.compile(
+    rb"(?:\d+|[a-z_.-]+|[A-Z_]+|[$<{].*?)/(?:[a-z_.:?=&/-]|[A-Z][a-z]{2}|\d++(?![A-Za-z]))*+"
+)
+_SCHEMES = (
+    b"mailto",
+    b"sip",
+    b"sips",
+    b"xmpp",
+    b"acct",
+    b"smtp",
+    b"email",
+    b"from",
+    b"to",
+    b"cid",
+    b"jdbc",
+)
 _USER = r"(?:[^\s:/?#\"'<>\[\x80-\xff]{0,56}|\[\[p:[\w:]{1,48}\]\])"
 
 # People paste passwords into URLs without escaping them, base64 with its slashes too.
-_PASSWORD = rf"(?:[!#-&(-.0-~]|{ACCENTED})+|[A-Za-z][0-9A-Za-z+/=]{{15,}}"
+_UNSLASHED = rf"(?:[!#-&(-.0-~]|{ACCENTED})"
+_PASSWORD = rf"{_UNSLASHED}+|[!#-&(-.0-?A-~]+/[!#-&(-?A-~]*(?:@[!#-&(-.0-?A-~]+)*"
+_DSN_PASSWORD = r"(?P<value>[!#-&*+.0-9?-Z^_a-z~-][!#-&*+.-:=?-Z^_a-z~-]{3,127})"
 
 _CARRIER = (
     r"(?i:(?:cookie[\"']?: [\"']?[\w.-]{1,32}|sess(?:ion|id|ionid)?|(?:\b|_)(?:sid|auth|jwt)"
@@ -81,8 +128,33 @@ RULES = (
     Rule(
         "credential",
         rf"://{_USER}:(?P<value>{_PASSWORD})@[\w\[]",
-        _beside_user,
+        _in_url,
         trigger=r"://[^\s/]*:\S+@",
+        overlapping=False,
+    ),
+    # Go's drivers, and others that leave the scheme out.
+    Rule(
+        "credential",
+        rf"""(?:^|[\s"'`=(])(?P<user>[\w.-]{{1,32}}):{_DSN_PASSWORD}"""
+        r"@(?:(?P<driver>(?:tcp6?|unix|cloudsql)?\(|/\w)|[\w.-]+(?P<port>:\d|/\w)?)",
+        _in_dsn,
+        trigger=r":[^\s/@]\S*@",
+        overlapping=False,
+        mark=b"@",
+    ),
+    # Oracle's.
+    Rule(
+        "credential",
+        r"""(?:(?P<driver>:thin:|:oci8?:|\b(?i:conn(?:ect)?) )|^|[\s"'`=])(?P<user>\w{1,30})/"""
+        r"(?P<value>[\w!#$%^&*+-]{4,64})@(?:(?P<port>//|[\w.-]+:\d|[A-Z]{2})|\w)",
+        _in_dsn,
+        trigger=r"\w/[\w!#$%^&*+-]+@",
+        overlapping=False,
+    ),
+    Rule(
+        "credential",
+        r"(?P<value>\$(?:[156y]|2[aby]|apr1|argon2i?d?)\$[\w./=,$+]{20,}[\w./])",  # crypt(3)
+        _opaque,
         overlapping=False,
     ),
     Rule(

@@ -1,7 +1,9 @@
 """Phone numbers: international, North American and Chinese forms alone, others beside a cue."""
 
 import re
+from collections.abc import Callable
 from functools import cache, partial
+from math import inf
 from typing import NamedTuple
 
 from gateway.finding.detectors.rule import (
@@ -20,7 +22,7 @@ _ANY_FORM = r"[+(]{0,2}\d(?:(?:[ ./-]|\)[ .-]?| ?\()?\d){6,14}"
 _WHOLE = r"(?![0-9A-Za-z]|[.:-]\d)"
 _DIGIT_GROUP = re.compile(rb"\d+")
 _UNIX_TIME = re.compile(rb"1[5-9]\d{8}(?:\d{3})?")
-_SIGNED = re.compile(rb"\+ \d+$|\+ ?\d+\.\d+$|\+(?:19|20)\d\d-\d\d-\d\d\b")
+_SIGNED = re.compile(rb"\+ \d+(?:-\d{5,})?$|\+ ?\d+\.\d+$|\+(?:19|20)\d\d-\d\d-\d\d\b")
 """A sum, a decimal or a date that has a plus before it."""
 _NOT_A_PHONE = re.compile(
     rb"""
@@ -84,7 +86,7 @@ def _international(match: Match) -> Extent | None:
 _after_number = preceded_by(r"(?:^|\s)[\d.]*\d ")
 _after_id_cue = preceded_by(
     r"(?:(?i:\b(?:order|invoice|tracking|serial|ticket|ref|sku|isbn|run|job)s?"
-    r"|(?:\b|_)(?:id|ts|time|timestamp|size|bytes|total|count|used|free))|[a-z]I[Dd]|单号|订单|编号|流水号)"
+    r"|(?:\b|_)(?:id|ts|time|timestamp|size|bytes|total|count|used|free|memory))|[a-z]I[Dd]|单号|订单|编号|流水号)"
     rf"(?i:[ _]?(?:number|no|is|号))?(?:{GAP}|/){{0,6}}"
 )
 
@@ -109,6 +111,42 @@ def _beside_cue(match: Match) -> Extent | None:
     return start + (value.startswith(b"(") and b")" not in value), end
 
 
+def _national(match: Match) -> Extent | None:
+    """With no cue, only a trunk prefix and the grouping show that it is a phone number."""
+    data, value = match.string, match["value"]
+    digits = digits_of(value)
+    if not 10 <= len(digits) <= 12 or len(set(digits)) < 4 or _NOT_A_PHONE.match(value):
+        return None
+    pairs = [int(group) for group in _DIGIT_GROUP.findall(value)]
+    is_counting = len(pairs) > 3 and pairs == sorted(pairs) and pairs[-1] < 32
+    is_in_row = _after_hex(data, match.start("value")) or _BEFORE_HEX(data, match.end("value"))
+    if is_counting or is_in_row or not any(plan(digits) for plan in _national_plans()):
+        return None
+    return _unless_in_a_table(match)
+
+
+_after_hex = preceded_by(r"\b[0-9A-Fa-f]{2}[ :-]|[0-9A-Fa-f]{4}:? +|[/_#=]")
+_BEFORE_HEX = re.compile(rb" (?:[A-Fa-f]\d|[A-F]{2})\b").match
+_TRUNK_REGIONS = "GB IE FR DE AT CH NL BE IT SE AU NZ JP KR IN ZA TR"
+
+
+@cache
+def _national_plans() -> list[Callable[[bytes], object]]:
+    from phonenumbers import PhoneMetadata
+
+    regions = filter(None, map(PhoneMetadata.metadata_for_region, _TRUNK_REGIONS.split()))
+    kinds = (kind for region in regions for kind in (region.fixed_line, region.mobile) if kind)
+    return [
+        re.compile(f"0?(?:{kind.national_number_pattern})".encode()).fullmatch for kind in kinds
+    ]
+
+
+def _without_plus(match: Match) -> Extent | None:
+    """With its country's code, as messaging APIs write a sender."""
+    is_valid = _plausibility(match["value"].removeprefix(b"00")) == 2
+    return match.span("value") if is_valid else None
+
+
 def _further_in_list(match: Match) -> Extent | None:
     value = match["value"]
     return None if value.isdigit() and not value.startswith(b"0") else _beside_cue(match)
@@ -117,20 +155,27 @@ def _further_in_list(match: Match) -> Extent | None:
 _NOUN = (
     "phones?|telephone|cellphone|mobile|tel|cell|fax|whatsapp|msisdn|landline|hotline|mob"
     "|telefon[eo]?|telefonnummer|teléfono|téléphone|tél|celular|móvil|handy"
-    "|contact[ _]?(?:number|no)|callback number"
+    "|contact[ _]?(?:number|no)|callback number|telefoon(?:nummer)?|mobiel|gsm|portable|cellulare"
+    "|(?:ruf|handy|mobil|fax)nummer|mobil|festnetz|durchwahl|telemóvel|telefonu|tlf|tfno|puhelin"
 )
 _LABEL = (
     rf"(?:(?:\b|_)(?i:{_NOUN})\d?|[a-z]{{2}}(?:Phone|Mobile|Tel|Fax)|\b(?i:desk|office|contact|ph):"
-    "|电话|電話|手机|手機|座机|传真|热线|联系方式|致电|拨打|携帯|전화|휴대폰|연락처|[Тт]елефон)"
+    "|电话|電話|手机|手機|座机|传真|热线|联系方式|致电|拨打|携帯|전화|휴대폰|연락처|連絡先"
+    "|(?:Т|т)ел(?:ефон(?:а|у)?)?|(?:М|м)об(?:ильный)?)"
 )
 _FILLER = (
     "(?i:numbers?|num|no|nr|e164|is|was|at|on|to|me|us|now|home|work"
-    "|号码|號碼|号|號|番号|是|为|は|번호)"
+    "|ist|lautet|est|le|es|el|é|è|il|nummer|numéro|número|numero|fixe|fijo|privat"
+    "|号码|號碼|号|號|番号|是|为|は|번호|는)"
 )
 _VERB = (
     r"\b(?i:(?:call|ring|dial|text|reach|contact|answer|phone|messag)(?:e|s|es|ed|ing|able)?|sms)"
     r"(?: (?i:me|us|him|her|them|back)){0,2}(?i:(?: [a-z]+){0,3} (?:at|on|to|from))?:? "
     r"|\b(?i:(?:my|his|her|their|our) (?:new )?number(?: is|:)) "
+    r"|\b(?i:ruf|anruf|erreich|appel|rappel|joign|joindre|contact|ll(?:a|á)m|lig[au]|chiam|bel\b"
+    r"|bereik)[^\s\d]{0,10}(?: [^\s\d]{1,12}){0,3} (?i:unter|au|al|para|no|allo|op|via):? "
+    r"|(?i:\b(?:mein|mon|mi|meu|mio|mijn)e? (?:n(?:u|ú)m(?:e|é)ro|nummer) (?:ist?|est?|é|è)) "
+    "|(?:звони|номеру|ой номер)[^\\d\\n]{0,24} "
 )
 _TRAILING_CUE = r"[ -]\(?(?i:phone|mobile|cell|fax|tel|office|home|work)\b"
 _CUE = rf"(?:(?P<label>{_LABEL})(?:{GAP}{{0,3}}{_FILLER}){{0,4}}{GAP}{{0,16}}?|{_VERB})"
@@ -139,6 +184,7 @@ _LISTED = rf"[\d+(][\d ().-]{{6,18}}{_AND}"
 _CODE_START = r"(?:^|[^0-9A-Za-z.-]|(?:^|[^0-9])\.|(?:^|[^0-9A-Z])-)"
 
 _rule = partial(Rule, "phone", is_number=True)
+_gated = partial(_rule, gate=r"\d[\d ()./-]{5}[ ()./-]*\d")
 
 RULES = (
     _rule(
@@ -167,15 +213,41 @@ RULES = (
         _unless_an_id,
         then=_WHOLE,
     ),
-    _rule(
+    _gated(
         rf"{_CUE}(?P<value>{_ANY_FORM}{_EXTENSION})\b",
         _beside_cue,
         then=_WHOLE,
         is_fallback=True,
     ),
+    _gated(
+        rf"{_CODE_START}(?P<value>0[1-9]\d{{0,3}}(?:(?: \d{{2,8}}){{1,4}}|(?:-\d{{2,8}}){{1,4}}"
+        r"|/\d{6,8})|0[1-9](?:\.\d\d){4}|\(0[1-9]\d{0,3}\) ?\d{3,4}[ -]?\d{3,4})\b",
+        _national,
+        then=_WHOLE + r"(?! \d)",
+        trigger=r"\b0[1-9]\d{0,3}[ )./-][\d .-]{6}",
+    ),
+    # British, German, French and Dutch mobiles, in a sentence. Brazil's and Russia's own forms.
+    _gated(
+        r"[a-z,] (?P<value>0(?:7\d{9}|1[5-7]\d{8,9}|[67]\d{8}))\b",
+        _unless_an_id,
+        then=_WHOLE,
+    ),
+    _gated(
+        rf"{_CODE_START}(?P<value>\([1-9]\d\) ?9?\d{{4}}-\d{{4}}"
+        r"|8[ -]?\(?[3489]\d\d\)?[ -]\d{3}[ -]\d\d[ -]\d\d)\b",
+        _unless_in_a_table,
+        then=_WHOLE,
+        trigger=r"\d\) ?\d{4,5}-\d|\d{3}[ -]\d\d[ -]\d\d",
+    ),
+    _gated(
+        r"""(?:\b(?i:from|to|wa_id|(?:sender|recipient|caller|callee)(?:_?id)?|destination)["']?"""
+        r"""(?:: ?|=)["']?|wa\.me/)(?P<value>(?:00)?[1-9]\d{10,13})\b""",
+        _without_plus,
+        then=_WHOLE,
+    ),
     # The next numbers of a list share its cue.
     *(
-        _rule(
+        _gated(
             rf"{_CUE}{_LISTED * earlier}(?P<value>{_ANY_FORM})\b",
             _further_in_list,
             then=_WHOLE,
@@ -183,12 +255,23 @@ RULES = (
         )
         for earlier in (1, 2)
     ),
-    _rule(
+    _gated(
         rf"{_CODE_START}(?P<value>{_ANY_FORM}{_EXTENSION}){_TRAILING_CUE}",
         _beside_cue,
         # As in a signature, where the cue ends the phrase: not "1200000 mobile users".
         then=r"(?![ -])",
         trigger=rf"\d{_TRAILING_CUE}",
         overlapping=False,
+    ),
+)
+
+DISTANT_RULES = (
+    # A vCard's parameters may be of any length.
+    _rule(
+        rf"\b(?i:TEL)(?:;(?:[\w=,.-]|\"[\w, -]*\")+)+:(?:tel:)?(?P<value>{_ANY_FORM})",
+        trigger=r"\b(?i:TEL);",
+        is_number=False,
+        overlapping=False,
+        reach=inf,
     ),
 )

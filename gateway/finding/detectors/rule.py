@@ -8,6 +8,8 @@ there does Python's `re` read the groups and apply the look-arounds that RE2 lac
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from math import inf
 
 from propcache.api import cached_property
 
@@ -86,6 +88,9 @@ class Rule:
     """What must come next, without being part of the candidate."""
     trigger: str = ""
     """A cheaper pattern that matches wherever `pattern` does."""
+    gate: str = ""
+    """A coarse pattern that several rules share. Their signs are tried only where it matches,
+    which keeps their many words out of the automaton that reads every text."""
     overlapping: bool = True
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
     mark: bytes = b""
@@ -149,6 +154,10 @@ class Rule:
                 counts.check("found_values", len(spans))
                 if not self.overlapping and position < extent[1]:
                     position = extent[1]
+
+
+distant_rule = partial(Rule, "credential", overlapping=False, reach=inf)
+"""A rule that needs more of the text than a stream keeps, and so is for requests only."""
 
 
 def _trimmed(data: bytes, start: int, end: int) -> Extent:
