@@ -26,10 +26,8 @@ _FILE_ENDINGS = frozenset(
     b"tgz timer ts tsx txt webp whl yaml yml conf log mount pdf slice target toml xml".split()
 )
 _NOT_A_DOMAIN = re.compile(rb"v?\d+\.(?:\d+|x)\b|(?:self|this|np|jnp|torch)\.(?!com|org|net)")
-_SSH_EXTENSION = re.compile(
-    rb"(?:.*(?:\d|-)|zlib|none|eow|ping|keepalive|hostkeys|fsync|hardlink|f?statvfs|limits).*"
-    rb"@(?:openssh\.(?:com|org)|libssh\.org|ssh\.com|lysator\.liu\.se|tartarus\.org)"
-)
+_SSH_DOMAINS = frozenset(b"openssh.com libssh.org ssh.com lysator.liu.se".split())
+_SSH_EXTENSION = re.compile(rb".*[\d-]|zlib|none|eow|ping|keepalive|hostkeys|fsync|f?statvfs")
 _KOTLIN_LABELS = (b"this", b"super", b"return", b"break", b"continue")
 _ATTRIBUTE = re.compile(
     rb"weights?|bias|shape|values|mean|sum|std|transpose|reshape|matrix|grad|real|imag|conj|float"
@@ -47,8 +45,6 @@ _in_url_authority = preceded_by(r"://[^\s/?#,;|\"'<>\x80-\xff]*")
 def _is_code(match: Match) -> bool:
     """As `weights@x.mean()`, a product of matrices, or Kotlin's `this@Outer.name`."""
     local, domain, top = match.groups()
-    if top == b"com":
-        return False
     if local in _KOTLIN_LABELS and not (domain.islower() and _USUAL_TOP.fullmatch(top)):
         return True
     goes_on = _MORE_CODE.match(match.string, match.end())
@@ -64,7 +60,9 @@ def _email(match: Match) -> Extent | None:
         return None
     if local in (b"git", b"hg") or _NOT_A_DOMAIN.match(domain):
         return None
-    if _is_code(match) or (top in (b"com", b"org", b"se") and _SSH_EXTENSION.fullmatch(match[0])):
+    if domain in _SSH_DOMAINS and _SSH_EXTENSION.match(local):
+        return None
+    if top not in (b"com", b"org", b"net") and _is_code(match):
         return None
     is_login = data.startswith((b":~", b":/"), end)  # A shell's prompt, or a target of scp.
     if is_login or _DECORATOR.fullmatch(data, start, end):
