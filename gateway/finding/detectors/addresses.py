@@ -94,7 +94,9 @@ _after_weak_version_cue = preceded_by(
     r"|(?i:install|collecting|setting up|unpacking|\brequire|\bpatch|changelog|\brelease|\bpackage"
     r"|\bplugin|\bdriver|\bsdk|\brfc|version|\bsection|\biso\b"
     r"|(?:fixes|changes|broken) (?:in|since)|prior to|[_\s(]oid)[^\n]{0,28}"
+    r"|\d-\d*\.\d+ "  # a path in SVG
 )
+_starts_line = preceded_by(r"\n[ \t]*|\">|</a>")
 _after_name = preceded_by(r"""[A-Z]\w+ |[a-z]/|-[a-z]+": ?["']""")
 _after_network_cue = preceded_by(
     r"(?:(?i:(?:\b|_)(?:ip|host|node|server|peer|client|addr|dns|gateway|route|connect|proxy|ssh"
@@ -118,6 +120,8 @@ def _is_version(data: bytes, start: int, end: int) -> bool:
         return True
     if major == 10:  # Most likely a private network's.
         return False
+    if data.startswith(b".", end) and _starts_line(data, start):  # A section's number.
+        return True
     return _after_weak_version_cue(data, start) or (0 in rest and _after_name(data, start))
 
 

@@ -25,7 +25,7 @@ _NOTATION = re.compile(
     | v?\d{1,3}\.\d{1,3}\.[\dx]{1,3}(?:-[a-z]+[.\d]*)? | (?:workspace|npm|file|link):[*^~@./a-z].*
     | (?:required|nullable|sometimes|optional|omitempty|string|bail|confirmed|(?:min|max)[:=]\d+)
       (?:[|,][a-z_]+(?:[:=].*)?)*                                       # rules of validation
-    | /?\^[(\[.\\].*[$+*})]/?[gimu]*                                    # a regular expression
+    | \[\^?\S*(?:a-z|A-Z|0-9)\S*\].* | /?\^[(\[.\\].*[$+*})]/?[gimu]*  # a regular expression
     | [a-z]*(?:[#.][a-z][\w-]*)*\[[a-z-]+[*^$~]?=.*\]? | //[a-z*]+\[.*  # selectors
     | [a-z]*[#.][a-z]+(?:(?:[-_]+|[ ]>?[ ]?[#.]?)[a-z]+)+ | [#.](?:pass|pwd?)
     | (?:op|vault|secretsmanager|ssm|keyring|sops|env|secret|ref\+\w+):[a-z/][\w./#:-]*  # a store
