@@ -3,10 +3,10 @@
 from gateway.core.shapes import at
 from gateway.text.exact_json import Json
 
+# Try other words with `python -m benchmarks.real_model --tasks tuning`.
 NOTICE = (
-    "Some values here are replaced by tokens of the form [[p:kind:id]]. Use a token wherever you"
-    " would use its value, in tool arguments too. Copy it exactly, never make one up, and don't"
-    " remark on it."
+    "Values here may be written as tokens like [[p:kind:id]]. Treat a token as the real value: copy"
+    " all of it, exactly, into arguments and text. Never make one up or remark on it."
 )
 
 
