@@ -31,7 +31,11 @@ async def gateway_before(url: str, policy: Path, folder: Path) -> AsyncIterator[
     port = free_port()
     flags = {"policy": policy, "upstream": url, "port": port, "data-dir": folder / "data"}
     command = [sys.executable, "-m", "gateway", "serve", *(f"--{k}={v}" for k, v in flags.items())]
-    env = {"PYTHONPATH": str(ROOT)}
+    # A fixed key gives the same tokens in every run, so that a run can be repeated.
+    env = {
+        "PYTHONPATH": str(ROOT),
+        "GATEWAY_KEY": "the benchmark's vault holds only made-up values",
+    }
     async with started(Launch(command, env, ready_path="/readyz"), port, folder) as gateway:
         yield f"{gateway.url}/v1"
 
