@@ -317,7 +317,7 @@ def found_in(text):
     view = decoded(text)
     spans = DETECTORS.find(view.text if view else text)
     spans = [view.raw_span(*span[:2]) if view else span[:2] for span in spans]
-    if Search(SIGN).all(text.encode()):
+    if Search(SIGN).first(text.encode())[0] >= 0:
         spans += [span[:2] for span in HEADED.in_columns(text)]
     return {offset for start, end in spans for offset in range(start, end)}
 

@@ -39,6 +39,7 @@ GAP = r"(?:[\s\"'`:=#*_|>()\[.-]|：|（|）)"
 
 _NUMBER_CHARACTERS = b"0123456789 ()+./-"
 _NUMBERS_AS_ZEROS = bytes(48 if code in _NUMBER_CHARACTERS else 32 for code in range(256))
+_SHORT_WORD = 64
 _NUMBER_MARK = b"0" * 7
 _UPPER_BOUND = re.compile(r"(?<=\d),(?:[6-9]|\d\d+)\}")
 
@@ -94,7 +95,7 @@ class Rule:
     overlapping: bool = True
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
     mark: bytes = b""
-    """For a pattern without spaces, something in every candidate. Other words are skipped."""
+    """For a pattern within one word that is not `overlapping`: something in every candidate."""
     is_number: bool = False
     """Whether every value has seven digits and gaps in a row. The search skips to such rows."""
     is_fallback: bool = False
@@ -124,8 +125,8 @@ class Rule:
         return Search((self.pattern + self.ahead).encode()).first
 
     @cached_property
-    def _read(self) -> Callable[[bytes, int], Match | None]:
-        return re.compile(f"{self.pattern}(?={self.ahead}){self.then}".encode()).match
+    def _exact(self) -> re.Pattern[bytes]:
+        return re.compile(f"{self.pattern}(?={self.ahead}){self.then}".encode())
 
     def find(self, data: bytes, spans: list[Span]) -> None:
         """Add this rule's values to those of the earlier rules."""
@@ -134,6 +135,7 @@ class Rule:
             marks, mark = data.translate(_NUMBERS_AS_ZEROS) + b" ", _NUMBER_MARK
         earlier = {span[:2] for span in spans if span.cls == cls} if self.is_fallback else ()
         while (marked := marks.find(mark, position)) >= 0:
+            end = -1
             if self.is_number:
                 if earlier and _trimmed(data, marked, end := marks.find(b" ", marked)) in earlier:
                     position = end
@@ -141,13 +143,17 @@ class Rule:
                 position = max(position, marked - CONTEXT)
             elif mark:
                 position = max(position, data.rfind(b" ", position, marked))
-            start, end = self._locate(data, position)
-            if start < 0:
-                return
-            match = self._read(data, start)
+                end = data.find(b" ", marked, position + _SHORT_WORD)
+            if end >= 0 and not self.is_number:  # `re` is quicker, and safe on a short word.
+                start, match = position, self._exact.search(data, position, end)
+            else:
+                start, end = self._locate(data, position)
+                if start < 0:
+                    return
+                match = self._exact.match(data, start)
             position = start + 1 if self.overlapping else match.end() if match else end
             extent = match and self.confirm(match)
-            if extent and extent[0] - start < self.reach:
+            if match and extent and extent[0] - match.start() < self.reach:
                 for first, last in self.split(data, *extent) if self.split else (extent,):
                     is_certain = self.is_certain and self.is_certain(data[first:last])
                     spans.append((Certain if is_certain else Span)(first, last, cls))
