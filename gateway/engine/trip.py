@@ -15,6 +15,7 @@ from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.inbound.second_try import errors_for
 from gateway.inbound.verdict import CallRefused
+from gateway.protocols import stored_ids
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request, Stream
 from gateway.text.document import Document
 from gateway.text.exact_json import BadJson, Json, dump, parse, utf8
@@ -42,6 +43,9 @@ class Trip:
         self.request = request
         self._last_check = guard.last_check
         context = context.knowing(protocol.before(context, request))
+        if context.policy.clients:
+            own, request.notes.ids_cited = stored_ids.named_in(request.body)
+            request.notes.ids_used |= own
         around = Envelope(protocol, request, query, headers or [])
         protected = protect(
             context, (protocol.layout, request.body), (envelope.LAYOUT, around.members)
@@ -64,6 +68,8 @@ class Trip:
             return raw
         try:
             document = Document(raw)
+            if ok and self.context.policy.clients:
+                self.request.notes.add_made_in(document.value)
             if ok:
                 return document.write(self.protocol.reply(self.reply, self.request, document.value))
             return document.write(self.reply.scan(document.value, ERROR_REPLY))
@@ -85,7 +91,8 @@ class Trip:
 
     def asking_again(self, refused: CallRefused, reply: Json) -> Cleared:
         """The request that tells the model of the refusal. If there is none, the refusal stands."""
-        sent = reply and self.protocol.asking_again(self.sent, reply, errors_for(refused))
+        second_try = self.protocol.second_try
+        sent = second_try and second_try.request(self.sent, reply, errors_for(refused))
         if not (sent and refused.ask_again):
             raise refused
         return self._cleared(dump(self._with_new_turns_protected(sent)))
@@ -98,7 +105,9 @@ class Trip:
         tally.stopped = Counter({stopped: tally.stopped[stopped] for stopped in kept})
         self.reply = ReplyGuard(self.context)
         try:
-            return self.scanned(dump(self.protocol.joined(parse(first), parse(second))), ok=True)
+            assert self.protocol.second_try
+            joined = self.protocol.second_try.joined(parse(first), parse(second))
+            return self.scanned(dump(joined), ok=True)
         except BadJson as problem:
             raise _uninspectable(problem) from None
 

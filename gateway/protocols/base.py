@@ -1,8 +1,7 @@
 """What a protocol tells the server. It maps and frames; the guard makes every decision."""
 
 import re
-from collections.abc import Callable, Iterator
-from decimal import Decimal
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,24 +9,19 @@ import msgspec
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
 from gateway.core.shapes import PLAIN, TEXT, Shape, Viewed, each, keywords, opaque, string_at
-from gateway.core.tree import text_of
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.protocols import stored_ids
+from gateway.protocols.second_try import SecondTry
 from gateway.protocols.sse import Event, EventReader, frame
-from gateway.protocols.wellformed import cut_short
-from gateway.text.exact_json import Json, Number, dump
+from gateway.protocols.wellformed import cut_short, event_object
+from gateway.text.exact_json import Json, dump
 
 Members = dict[Any, Shape]
 
 CACHING = each("cache_control prompt_cache_breakpoint", keywords("type ttl mode scope"))
 ERROR: Shape = {**keywords("type code status"), **each("message param", TEXT), str: TEXT}
 ERROR_REPLY: Shape = {**opaque("type object request_id"), "error": ERROR, str: PLAIN}
-
-BETWEEN_TRIES = "\n\n"
-"""Parts the texts of the model's two tries, where a protocol has only one text for both."""
-
-ErrorFor = Callable[[str, str], str]
-"""From a withheld call's tool and id to what the model is told of it."""
 
 
 class Notes(msgspec.Struct):
@@ -37,11 +31,17 @@ class Notes(msgspec.Struct):
     """The body as the provider got it, where replies echo it."""
     ids_used: set[str] = set()
     """Of what the provider stores, and this request reads or continues."""
+    ids_cited: set[str] = set()
+    """Like those, but they may have been made without the gateway, as an uploaded file is."""
     ids_made: set[str] = set()
     """Those that the reply has made, until they are recorded as this caller's."""
     ids_chosen: set[str] = set()
     """Those of them that the client may have chosen, and so may be another's."""
     own: Any = None
+
+    def add_made_in(self, reply: Json) -> None:
+        self.ids_made |= (made := stored_ids.made_in(reply) - self.ids_chosen)
+        self.ids_chosen |= made
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -120,6 +120,8 @@ class Stream:
 
     def _take(self, event: Event) -> bytes:
         if event.data:
+            if self.guard.context.policy.clients and stored_ids.may_make_ids(event.data):
+                self.request.notes.add_made_in(event_object(event.data))
             return self.on_event(event, event.data)
         comment = event.comment.decode(errors="replace")
         is_clean = comment and self.guard.scan(comment, PLAIN) is comment
@@ -139,6 +141,7 @@ class Protocol:
     own_parameters: frozenset[str] = frozenset()
     """Query parameters that the gateway acts on itself, and does not send."""
     stream_class: type[Stream] | None = None
+    second_try: SecondTry | None = None
     numbers_only: type[Strict] | None = None
     """The form of a reply that holds no text. Those can be large, so they are not parsed."""
 
@@ -198,14 +201,6 @@ class Protocol:
         """A body to send instead, if the provider's 400 is of the gateway's making; or None."""
         return None
 
-    def asking_again(self, sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-        """`sent`, with the reply's turn and a tool error for each of its calls; or None."""
-        return None
-
-    def joined(self, first: Json, second: Json) -> Json:
-        """Two unscanned replies as one, without the first's calls, and with usage `added` up."""
-        raise NotImplementedError
-
     def error_status(self, refusal: Refusal) -> int:
         return refusal.status
 
@@ -241,14 +236,3 @@ def by_type(shapes: dict[str, Shape], other: Shape, key: str = "type") -> Shape:
         return shapes.get(tag if type(tag) is str else "", other)
 
     return choose
-
-
-def added(first: Json, second: Json) -> Json:
-    """The usage of two replies together."""
-    if isinstance(first, dict) and isinstance(second, dict):
-        return first | {key: added(first.get(key), count) for key, count in second.items()}
-    if type(first) is int and type(second) is int:
-        return first + second
-    if type(first) in (int, Number) and type(second) in (int, Number):
-        return Number(str(Decimal(text_of(first)) + Decimal(text_of(second))))
-    return first if second is None else second

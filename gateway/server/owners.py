@@ -1,4 +1,4 @@
-"""Whose a stored response, item, conversation, thread or container is.
+"""Whose a stored response, item, conversation, thread, container or generated file is.
 
 Each id has a log of its own in the store, apart from every session, so that a check costs the
 same however many there are, and another caller's can be told from one that we never saw.
@@ -23,15 +23,15 @@ async def check(vault: Vault, notes: Notes, policy: Policy, caller: str) -> str:
     Where `clients` share one key the provider cannot tell them apart, so it is refused too.
     """
     model = ""
-    for stored_id in notes.ids_used:
+    for stored_id in notes.ids_used | notes.ids_cited:
         owner, made_by = await _look_up(vault, stored_id, caller)
-        if owner != caller and (owner or policy.clients):
+        if owner != caller and (owner or (policy.clients and stored_id in notes.ids_used)):
             raise Refusal(
                 "not_found",
-                "The request names a stored response, item, conversation or container that was"
-                " not found. Only the key that made one can use it.",
+                "The request names a stored response, item, conversation, container or file that"
+                " was not found. Only the key that made one can use it.",
             )
-        model = made_by or model
+        model = made_by if made_by and stored_id in notes.ids_used else model
     return model
 
 

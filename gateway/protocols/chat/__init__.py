@@ -5,7 +5,8 @@ from gateway.core.shapes import at, list_at, string_at
 from gateway.core.tree import edited
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, route
-from gateway.protocols.chat import second_try, shapes
+from gateway.protocols.chat import shapes
+from gateway.protocols.chat.second_try import ChatSecondTry
 from gateway.protocols.chat.stream import ChatStream
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.notice import NOTICE, appended_notice
@@ -17,8 +18,7 @@ class Chat(Protocol):
     layout = Layout(name, shapes.REQUEST, history="messages")
     reply_shape = shapes.REPLY
     stream_class = ChatStream
-    asking_again = staticmethod(second_try.request)
-    joined = staticmethod(second_try.joined)
+    second_try = ChatSecondTry()
 
     def forced_tool(self, body: dict[str, Json]) -> str:
         if "tool_choice" not in body and "function_call" not in body:

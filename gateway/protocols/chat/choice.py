@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from gateway.core.shapes import DATA, ECHO, KEYWORD, OPAQUE, at
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import BETWEEN_TRIES
 from gateway.protocols.chat import deltas, shapes
 from gateway.protocols.chat.second_try import THOUGHTS, behind_first_try
 from gateway.protocols.citations import with_offsets_moved
+from gateway.protocols.second_try import BETWEEN_TRIES
 from gateway.protocols.wellformed import an_object, malformed, objects
 from gateway.text.exact_json import Json, dump
 
@@ -59,7 +59,7 @@ class Choice:
         for key, pieces in self.thoughts.items():
             blocks = deltas.joined_thoughts(pieces)
             self._released_thoughts.setdefault(key, []).extend(blocks)
-            scanned = self._guard.scan(blocks, shapes.thought)
+            scanned = self._guard.scan(blocks, shapes.THOUGHT)
             yield from ({key: [piece]} for piece in (pieces if scanned is blocks else scanned))
         self.thoughts = {}
 

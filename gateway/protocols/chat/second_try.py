@@ -1,8 +1,8 @@
-"""Telling the model that its calls were withheld, and making one reply of its two tries."""
+"""A second try in Chat Completions."""
 
-from gateway.core.shapes import at, list_at, string_at
-from gateway.protocols.base import BETWEEN_TRIES, ErrorFor, added
+from gateway.core.shapes import Arguments, at, list_at, string_at
 from gateway.protocols.citations import with_offsets_moved
+from gateway.protocols.second_try import BETWEEN_TRIES, SecondTry
 from gateway.text.exact_json import Json
 
 _CALLS = ("tool_calls", "function_call")
@@ -11,40 +11,41 @@ THOUGHTS = ("reasoning_details", "thinking_blocks")
 _REPLAYED = (*_CALLS, *_TEXTS, *THOUGHTS, "extra_content")
 
 
-def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-    choices = list_at(reply, "choices")
-    if len(choices) != 1:
-        return None
-    message = at(choices[0], "message")
-    turn = {"role": "assistant", "content": None}
-    turn |= {key: message[key] for key in _REPLAYED if at(message, key)}
-    errors = []
-    for call in list_at(message, "tool_calls"):
-        call_id = string_at(call, "id")
-        tool = string_at(call, "function", "name") or string_at(call, "custom", "name")
-        errors.append(
-            {"role": "tool", "tool_call_id": call_id, "content": error_for(tool, call_id)}
-        )
-    if tool := string_at(message, "function_call", "name"):
-        errors.append({"role": "function", "name": tool, "content": error_for(tool, "")})
-    return sent | {"messages": [*list_at(sent, "messages"), turn, *errors]}
+class ChatSecondTry(SecondTry):
+    def blocks_of(self, reply: Json) -> list[Json]:
+        message = _message(reply)
+        return [*list_at(message, "tool_calls"), *filter(None, [at(message, "function_call")])]
+
+    def call_in(self, block: Json) -> Arguments | None:
+        named = at(block, "function") or at(block, "custom") or block
+        return Arguments(string_at(named, "name"), string_at(block, "id"))
+
+    def error(self, block: Json, call: Arguments, words: str) -> Json:
+        if at(block, "name") and not call.call_id:
+            return {"role": "function", "name": call.tool, "content": words}
+        return {"role": "tool", "tool_call_id": call.call_id, "content": words}
+
+    def continued(self, sent: dict[str, Json], reply: Json, errors: list[Json]) -> Json:
+        message, turn = _message(reply), {"role": "assistant", "content": None}
+        turn |= {key: message[key] for key in _REPLAYED if message.get(key)}
+        messages = [*list_at(sent, "messages"), turn, *errors]
+        return sent | {"messages": messages} if len(reply["choices"]) == 1 else None
+
+    def behind(self, first: Json, second: dict[str, Json]) -> dict[str, Json]:
+        earlier, later = _message(first), _message(second)
+        if not isinstance(later, dict):
+            return second
+        texts = (key for key in (*_TEXTS, *THOUGHTS) if earlier.get(key))
+        message = later | {key: _both(earlier[key], later.get(key)) for key in texts}
+        own = behind_first_try(list_at(later, "annotations"), len(string_at(earlier, "content")))
+        if annotations := list_at(earlier, "annotations") + own:
+            message["annotations"] = annotations
+        choice, *others = second["choices"]
+        return second | {"choices": [choice | {"message": message}, *others]}
 
 
-def joined(first: Json, second: Json) -> Json:
-    choices = list_at(second, "choices")
-    later = at(choices[0], "message") if choices else None
-    if not isinstance(later, dict):
-        return second
-    earlier = first["choices"][0]["message"]
-    message = later | {
-        key: _both(earlier[key], later.get(key)) for key in (*_TEXTS, *THOUGHTS) if earlier.get(key)
-    }
-    own = behind_first_try(list_at(later, "annotations"), len(string_at(earlier, "content")))
-    if annotations := list_at(earlier, "annotations") + own:
-        message["annotations"] = annotations
-    usage = added(first.get("usage"), second.get("usage"))
-    reply = second | {"choices": [choices[0] | {"message": message}, *choices[1:]]}
-    return reply | {"usage": usage} if usage else reply
+def _message(reply: Json) -> Json:
+    return at(next(iter(list_at(reply, "choices")), None), "message")
 
 
 def behind_first_try(annotations: list[Json], length: int) -> list[Json]:

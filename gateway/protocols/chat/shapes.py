@@ -17,7 +17,6 @@ from gateway.core.shapes import (
     Result,
     Schema,
     Shape,
-    Signed,
     Text,
     at,
     each,
@@ -29,6 +28,7 @@ from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA, SPEAKER
+from gateway.protocols.signed import signed_if_sealed
 from gateway.text.exact_json import Json
 
 _SIGNATURES: Members = {
@@ -44,10 +44,7 @@ _THOUGHT: Shape = {
     "thinking": {str: TEXT, "type": KEYWORD, "text": TEXT},
     **CACHING,
 }
-
-
-def thought(block: Json) -> Shape:
-    return Signed(_THOUGHT) if at(block, "signature") or at(block, "data") else _THOUGHT
+THOUGHT = signed_if_sealed(_THOUGHT)
 
 
 def _file(file: Json) -> Shape:
@@ -69,7 +66,7 @@ def _content(text: Text) -> Shape:
         "file": _file,
         **CACHING,
     }
-    return by_type({"thinking": thought, "redacted_thinking": thought}, part)
+    return by_type({"thinking": THOUGHT, "redacted_thinking": THOUGHT}, part)
 
 
 def _function_call(function: Json, call_id: str = "") -> Shape:
@@ -97,7 +94,7 @@ def _message(text: Text) -> Members:
         **each("content refusal", _content(text)),
         "name": SPEAKER,
         **each("reasoning reasoning_content", TEXT),
-        **each("reasoning_details thinking_blocks", thought),
+        **each("reasoning_details thinking_blocks", THOUGHT),
         "tool_calls": _tool_call,
         "function_call": _function_call,
         "audio": {

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from gateway.core.shapes import DATA, OPAQUE, UNREAD, at, list_at
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import Protocol, Request, Stream, added
+from gateway.protocols.base import Protocol, Request, Stream
 from gateway.protocols.chat import shapes
 from gateway.protocols.chat.choice import Choice
+from gateway.protocols.second_try import added
 from gateway.protocols.sse import Event, frame
 from gateway.protocols.wellformed import cut_short, event_object, objects
 from gateway.text.exact_json import Json, dump

@@ -7,14 +7,17 @@ from msgspec.structs import replace
 
 from gateway.core.context import Context
 from gateway.core.protect import Layout
+from gateway.core.shapes import list_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, Stream, Strict, route
-from gateway.protocols.gemini import notice, second_try, shapes
+from gateway.protocols.gemini import notice, shapes
 from gateway.protocols.gemini.calls import with_args
 from gateway.protocols.gemini.grounding import with_sources_moved
+from gateway.protocols.gemini.second_try import GeminiSecondTry
 from gateway.protocols.gemini.spelling import get, items, key_in
 from gateway.protocols.gemini.stream import ArrayStream, GeminiStream
+from gateway.protocols.signed import without_emptied
 from gateway.text.exact_json import Json
 
 _STATUS_NAMES = {
@@ -36,8 +39,7 @@ class Gemini(Protocol):
     reply_shape = shapes.REPLY
     official_url = "https://generativelanguage.googleapis.com"
     key_header = "x-goog-api-key"
-    asking_again = staticmethod(second_try.request)
-    joined = staticmethod(second_try.joined)
+    second_try = GeminiSecondTry()
 
     def model_of(self, request: Request) -> str:
         return _model_and_method(request)[0]
@@ -140,12 +142,9 @@ def _model_and_method(request: Request) -> tuple[str, str]:
 
 
 def _without_emptied(given: dict[str, Json], protected: dict[str, Json]) -> dict[str, Json]:
-    """Gemini rejects an empty turn, as one becomes that held only a thought that was left out."""
-    if protected is given:
-        return protected
-    turns = items(protected, "contents")
-    kept = [turn for turn in turns if type(turn) is not dict or turn.get("parts") != []]
-    return protected if len(kept) == len(turns) else protected | {"contents": kept}
+    turns = list_at(protected, "contents")
+    kept = without_emptied(list_at(given, "contents"), turns, "parts")
+    return protected if kept is turns else protected | {"contents": kept}
 
 
 def _prepared(guard: ReplyGuard, candidate: Json) -> Json:

@@ -1,44 +1,43 @@
-"""Telling the model that its calls were withheld, and making one reply of its two tries."""
+"""A second try in Gemini."""
 
-from gateway.protocols.base import BETWEEN_TRIES, ErrorFor, added
+from gateway.core.shapes import Arguments
+from gateway.protocols.gemini import grounding
 from gateway.protocols.gemini.calls import is_call
-from gateway.protocols.gemini.grounding import answer_in, behind
 from gateway.protocols.gemini.shapes import call_of
-from gateway.protocols.gemini.spelling import get, items, key_in
+from gateway.protocols.gemini.spelling import get, items
+from gateway.protocols.second_try import BETWEEN_TRIES, SecondTry
 from gateway.text.exact_json import Json
 
 
-def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-    if len(items(reply, "candidates")) != 1 or get(sent, "continuationToken"):
-        return None
-    parts = [part for part in _parts(reply) if part != {"text": ""}]
-    errors = []
-    for call in (call_of(get(part, "functionCall")) for part in parts if is_call(part)):
-        response = {"name": call.tool, "response": {"error": error_for(call.tool, call.call_id)}}
-        errors.append(
-            {"functionResponse": response | ({"id": call.call_id} if call.call_id else {})}
-        )
-    turns = [{"role": "model", "parts": parts}, {"role": "user", "parts": errors}]
-    return sent | {"contents": [*items(sent, "contents"), *turns]}
+class GeminiSecondTry(SecondTry):
+    usage_keys = ("usageMetadata", "usage_metadata")
 
+    def blocks_of(self, reply: Json) -> list[Json]:
+        return [p for each in items(reply, "candidates") for p in items(each, "content", "parts")]
 
-def joined(first: Json, second: Json) -> Json:
-    candidates = items(second, "candidates")
-    if not isinstance(second, dict) or not candidates or not isinstance(candidates[0], dict):
-        return second
-    parts = [part for part in _parts(first) if not is_call(part)]
-    earlier = "".join(map(answer_in, parts))
-    lead = BETWEEN_TRIES if earlier else ""
-    candidate = behind(earlier + lead, candidates[0])
-    for part in _parts(second):
-        if lead and (text := answer_in(part)):
-            part, lead = part | {"text": lead + text}, ""
-        parts.append(part)
-    whole = second | {"candidates": [candidate | {"content": {"parts": parts, "role": "model"}}]}
-    if usage := added(get(first, "usageMetadata"), get(second, "usageMetadata")):
-        whole[key_in(second, "usageMetadata")] = usage
-    return whole
+    def call_in(self, block: Json) -> Arguments | None:
+        return call_of(get(block, "functionCall")) if is_call(block) else None
 
+    def error(self, block: Json, call: Arguments, words: str) -> Json:
+        response = {"name": call.tool, "response": {"error": words}}
+        return {"functionResponse": response | ({"id": call.call_id} if call.call_id else {})}
 
-def _parts(reply: Json) -> list[Json]:
-    return [part for each in items(reply, "candidates") for part in items(each, "content", "parts")]
+    def continued(self, sent: dict[str, Json], reply: Json, errors: list[Json]) -> Json:
+        if len(items(reply, "candidates")) != 1 or get(sent, "continuationToken"):
+            return None
+        parts = [part for part in self.blocks_of(reply) if part != {"text": ""}]
+        turns = [{"role": "model", "parts": parts}, {"role": "user", "parts": errors}]
+        return sent | {"contents": [*items(sent, "contents"), *turns]}
+
+    def behind(self, first: Json, second: dict[str, Json]) -> dict[str, Json]:
+        candidates, parts = items(second, "candidates"), self.said(first)
+        if not candidates or not isinstance(candidates[0], dict):
+            return second
+        earlier = "".join(map(grounding.answer_in, parts))
+        lead = BETWEEN_TRIES if earlier else ""
+        candidate = grounding.behind(earlier + lead, candidates[0])
+        for part in self.blocks_of(second):
+            if lead and (text := grounding.answer_in(part)):
+                part, lead = part | {"text": lead + text}, ""
+            parts.append(part)
+        return second | {"candidates": [candidate | {"content": {"parts": parts, "role": "model"}}]}

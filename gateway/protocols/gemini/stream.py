@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from gateway.core.shapes import DATA, OPAQUE, UNREAD, Shape
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import Protocol, Request, Stream, added
+from gateway.protocols.base import Protocol, Request, Stream
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.array import ArrayReader
 from gateway.protocols.gemini.calls import is_call
 from gateway.protocols.gemini.grounding import behind, with_sources_moved
 from gateway.protocols.gemini.spelling import get, key_in, spellings
 from gateway.protocols.gemini.turn import Turn
+from gateway.protocols.second_try import added
 from gateway.protocols.sse import Event, frame
 from gateway.protocols.wellformed import an_object, cut_short, event_object, objects
 from gateway.text.exact_json import Json, dump

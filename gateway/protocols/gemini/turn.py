@@ -5,11 +5,11 @@ from collections.abc import Callable
 from gateway.core.tree import REMOVE
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import BETWEEN_TRIES
 from gateway.protocols.gemini import shapes
 from gateway.protocols.gemini.calls import GrowingCall, is_call
 from gateway.protocols.gemini.grounding import answer_in
 from gateway.protocols.gemini.spelling import get, spellings
+from gateway.protocols.second_try import BETWEEN_TRIES
 from gateway.protocols.wellformed import cut_short
 from gateway.text.exact_json import Json
 from gateway.text.spans import moved

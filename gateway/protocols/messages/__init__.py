@@ -7,8 +7,9 @@ from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.inheritance import inherited
-from gateway.protocols.messages import second_try, shapes
+from gateway.protocols.messages import shapes
 from gateway.protocols.messages.digest import is_thinking
+from gateway.protocols.messages.second_try import MessagesSecondTry
 from gateway.protocols.messages.stream import MessagesStream
 from gateway.protocols.messages.turn import Turn
 from gateway.protocols.notice import appended_notice
@@ -32,8 +33,7 @@ class Messages(Protocol):
     official_url = "https://api.anthropic.com/v1"
     key_header = "x-api-key"
     stream_class = MessagesStream
-    asking_again = staticmethod(second_try.request)
-    joined = staticmethod(second_try.joined)
+    second_try = MessagesSecondTry()
 
     def before(self, context: Context, request: Request) -> Facts:
         turn = request.notes.own = Turn(context, request)

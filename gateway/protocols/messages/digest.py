@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from gateway.core.shapes import at, list_at
+from gateway.protocols.signed import is_sealed
 from gateway.text.exact_json import Json, dump, utf8
 
 _THINKING = ("thinking", "redacted_thinking", "connector_text")
@@ -14,7 +15,7 @@ _NO_TURN = sha256().hexdigest()[:16]
 
 def is_thinking(block: Json) -> bool:
     is_of_kind = type(block) is dict and block.get("type") in _THINKING
-    return is_of_kind and bool(block.get("signature") or block.get("data"))
+    return is_of_kind and is_sealed(block)
 
 
 class Digest:

@@ -13,6 +13,7 @@ from gateway.core.interfaces import Session
 from gateway.core.memos import Memo
 from gateway.core.shapes import at, list_at, string_at
 from gateway.protocols.messages.digest import Digest, is_thinking
+from gateway.protocols.signed import without_emptied
 from gateway.text.exact_json import Json
 
 _LEFT_OUT = "left out"
@@ -26,8 +27,8 @@ _ENDING = 128
 _THINKING = Memo[Json]("thinking")
 
 
-class History:
-    """One request's history. Nothing is hashed unless it or its reply holds signed thinking."""
+class ThinkingLedger:
+    """Which of a request's thinking may be sent. Nothing is hashed unless there is some."""
 
     def __init__(
         self, session: Session, given: dict[str, Json], protected: dict[str, Json], *, notice: bool
@@ -55,7 +56,7 @@ class History:
         if thoughts:
             self._newest = thoughts[-1][1]
             messages = self._without_rejected(messages, thoughts)
-        messages = _without_emptied(given, messages)
+        messages = without_emptied(given, messages, "content")
         is_same = messages is self._protected.get("messages") or not messages
         return self._protected if is_same else self._protected | {"messages": messages}
 
@@ -83,7 +84,7 @@ class History:
         if messages == given:
             return None
         self._remember(self._newest, _LEFT_OUT)
-        return sent | {"messages": _without_emptied(given, messages)}
+        return sent | {"messages": without_emptied(given, messages, "content")}
 
     def _without_rejected(
         self, messages: list[Json], thoughts: list[tuple[int, Json]]
@@ -133,12 +134,3 @@ def _without_thinking(message: Json) -> Json:
     blocks = list_at(message, "content") if at(message, "role") == "assistant" else []
     rest = [block for block in blocks if not is_thinking(block)]
     return message if len(rest) == len(blocks) else message | {"content": rest}
-
-
-def _without_emptied(given: list[Json], messages: list[Json]) -> list[Json]:
-    kept = [
-        new
-        for old, new in zip(given, messages, strict=True)
-        if new is old or type(new) is not dict or new.get("content") != [] or not old["content"]
-    ]
-    return messages if len(kept) == len(messages) else kept

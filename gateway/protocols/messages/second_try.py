@@ -1,41 +1,34 @@
-"""Telling the model that its calls were withheld, and making one reply of its two tries."""
+"""A second try in Messages."""
 
-from gateway.core.shapes import at, list_at, string_at
-from gateway.protocols.base import ErrorFor, added
+from gateway.core.shapes import Arguments, at, list_at, string_at
 from gateway.protocols.messages.shapes import tool_name
+from gateway.protocols.second_try import SecondTry
 from gateway.text.exact_json import Json
 
 
-def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-    content = list_at(reply, "content")
-    calls = list(filter(_is_call, content))
-    if any(at(call, "caller", "tool_id") for call in calls):  # a program would read the error
-        return None
-    if not all(isinstance(call.get("input"), dict) for call in calls):
-        return None
-    errors = {"role": "user", "content": [_failed(call, error_for) for call in calls]}
-    if at(sent, "thread", "type") == "continue":  # a reply can be continued only once
-        thread = sent["thread"] | {"previous_message_id": string_at(reply, "id")}
-        return sent | {"thread": thread, "messages": [errors]}
-    turns = [{"role": "assistant", "content": content}, errors]
-    return sent | {"messages": list_at(sent, "messages") + turns}
+class MessagesSecondTry(SecondTry):
+    def blocks_of(self, reply: Json) -> list[Json]:
+        return list_at(reply, "content")
 
+    def call_in(self, block: Json) -> Arguments | None:
+        is_call = at(block, "type") == "tool_use"
+        return Arguments(tool_name(block), string_at(block, "id")) if is_call else None
 
-def joined(first: Json, second: Json) -> Json:
-    if not isinstance(second, dict):
-        return second
-    said = [block for block in list_at(first, "content") if not _is_call(block)]
-    usage = added(at(first, "usage"), second.get("usage"))
-    return second | {"content": said + list_at(second, "content"), "usage": usage}
+    def error(self, block: Json, call: Arguments, words: str) -> Json:
+        # Where a program made the call, that would read the error.
+        if at(block, "caller", "tool_id") or not isinstance(block.get("input"), dict):
+            return None
+        toolset = {"toolset_name": block["toolset_name"]} if block.get("toolset_name") else {}
+        result = {"type": "tool_result", "tool_use_id": call.call_id, "is_error": True}
+        return result | {"content": words} | toolset
 
+    def continued(self, sent: dict[str, Json], reply: Json, errors: list[Json]) -> Json:
+        answer = {"role": "user", "content": errors}
+        if at(sent, "thread", "type") == "continue":  # a reply can be continued only once
+            thread = sent["thread"] | {"previous_message_id": string_at(reply, "id")}
+            return sent | {"thread": thread, "messages": [answer]}
+        turn = {"role": "assistant", "content": reply["content"]}
+        return sent | {"messages": [*list_at(sent, "messages"), turn, answer]}
 
-def _is_call(block: Json) -> bool:
-    return bool(at(block, "type") == "tool_use")
-
-
-def _failed(call: dict[str, Json], error_for: ErrorFor) -> Json:
-    call_id = string_at(call, "id")
-    toolset = {"toolset_name": call["toolset_name"]} if call.get("toolset_name") else {}
-    error = error_for(tool_name(call), call_id)
-    result = {"type": "tool_result", "tool_use_id": call_id, "is_error": True, "content": error}
-    return result | toolset
+    def behind(self, first: Json, second: dict[str, Json]) -> dict[str, Json]:
+        return second | {"content": self.said(first) + self.blocks_of(second)}

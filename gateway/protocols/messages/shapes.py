@@ -19,7 +19,6 @@ from gateway.core.shapes import (
     Result,
     Schema,
     Shape,
-    Signed,
     Text,
     Viewed,
     each,
@@ -32,6 +31,7 @@ from gateway.outbound.json_shapes import EXAMPLE, JSON_SCHEMA, SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import LOCATION, METADATA
+from gateway.protocols.signed import signed_if_sealed
 from gateway.text.exact_json import Json
 
 _TAGGED: Members = {"type": KEYWORD, "cache_control": keywords("type ttl scope")}
@@ -56,11 +56,6 @@ def _tool(tool: Json) -> Shape:
         "user_location": LOCATION,
         ...: SETTINGS,
     }
-
-
-def _signed(members: Members) -> Shape:
-    signed = Signed(members)
-    return lambda block: signed if block.get("signature") or block.get("data") else members
 
 
 def _base64(source: Json) -> Shape:
@@ -154,14 +149,16 @@ _TOOL_CHANGE: Members = {
 def _compaction(block: Json) -> Shape:
     """Its tools are read as tools, so what they hold cannot cost the conversation its summary."""
     if not block.get("tool_changes"):
-        return _signed(_SUMMARY)
+        return signed_if_sealed(_SUMMARY)
     summary = dict(block)
     halves = {"tool_changes": summary.pop("tool_changes"), "summary": summary}
 
     def joined(new: Json) -> Json:
         return new.pop("summary") | new if "summary" in new else REMOVE
 
-    return Viewed(halves, joined, {"tool_changes": _TOOL_CHANGE, "summary": _signed(_SUMMARY)})
+    return Viewed(
+        halves, joined, {"tool_changes": _TOOL_CHANGE, "summary": signed_if_sealed(_SUMMARY)}
+    )
 
 
 def _tool_use(block: Json) -> Shape:
@@ -194,7 +191,9 @@ _BLOCKS: dict[str, Shape] = {
         " tool_search_tool_result advisor_tool_result",
         _SERVER_RESULT,
     ),
-    **each("thinking redacted_thinking incomplete_thinking connector_text", _signed(_THOUGHT)),
+    **each(
+        "thinking redacted_thinking incomplete_thinking connector_text", signed_if_sealed(_THOUGHT)
+    ),
     "compaction": _compaction,
     "container_upload": {**_TAGGED, "file_id": OPAQUE},
     **each("tool_addition tool_removal", _TOOL_CHANGE),

@@ -11,10 +11,11 @@ from gateway.core.shapes import UNREAD, at, list_at, string_at
 from gateway.core.tree import REMOVE
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import Members, Protocol, Request, Stream, added
+from gateway.protocols.base import Members, Protocol, Request, Stream
 from gateway.protocols.messages import shapes
 from gateway.protocols.messages.blocks import Block, as_data, delta_event, framed
 from gateway.protocols.messages.turn import Turn
+from gateway.protocols.second_try import added
 from gateway.protocols.sse import Event, frame
 from gateway.protocols.wellformed import an_object, event_object, malformed
 from gateway.text.exact_json import Json, dump

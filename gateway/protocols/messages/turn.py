@@ -6,7 +6,7 @@ from gateway.core.shapes import at, string_at
 from gateway.protocols.base import Request
 from gateway.protocols.inheritance import memo_of
 from gateway.protocols.messages.citations import Documents
-from gateway.protocols.messages.reasoning import History
+from gateway.protocols.messages.reasoning import ThinkingLedger
 from gateway.text.exact_json import Json
 
 _THREAD = Memo[dict[str, Json]]("thread")
@@ -25,7 +25,7 @@ class Turn:
         request.notes.ids_used |= {previous, self._container} - {""}
         self._notice = False
         self._first_reply_id = ""
-        self._history: History | None = None
+        self._ledger: ThinkingLedger | None = None
         self.documents = Documents(context, {})
 
     @staticmethod
@@ -48,17 +48,17 @@ class Turn:
         self._notice = notice
         self.documents = Documents(context, given)
         protected = self.documents.for_provider(protected)
-        self._history = History(context.session, given, protected, notice=notice)
-        return self._history.acceptable(), notice
+        self._ledger = ThinkingLedger(context.session, given, protected, notice=notice)
+        return self._ledger.acceptable(), notice
 
     def without_thinking(self, sent: dict[str, Json]) -> Json:
-        return self._history and self._history.without_any(sent)
+        return self._ledger and self._ledger.without_any(sent)
 
     def note_block(self, context: Context, written: Json, *, delivered: bool) -> None:
         # A second try follows a refused call, which is not in the history that the client keeps.
         asked_again = any(call.reason for call in context.tally.calls)
-        if self._history:
-            self._history.note(written, replayable=delivered and not asked_again)
+        if self._ledger:
+            self._ledger.note(written, replayable=delivered and not asked_again)
 
     def note_reply(self, context: Context, reply: Json) -> None:
         """A whole reply, or what an event tells of it."""

@@ -10,10 +10,11 @@ from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.notice import NOTICE, appended_notice
-from gateway.protocols.responses import chain, reasoning, second_try, shapes
+from gateway.protocols.responses import chain, reasoning, shapes
 from gateway.protocols.responses.chain import CURSOR, ID
 from gateway.protocols.responses.items import as_items, full_name
 from gateway.protocols.responses.reply import scanned_response
+from gateway.protocols.responses.second_try import ResponsesSecondTry, past_first_tries
 from gateway.protocols.responses.stream import CodexStream, ResponsesStream
 from gateway.text.exact_json import Json
 
@@ -24,8 +25,7 @@ class Responses(Protocol):
     reply_shape = shapes.RESPONSE
     own_parameters = frozenset({CURSOR})
     stream_class = ResponsesStream
-    asking_again = staticmethod(second_try.request)
-    joined = staticmethod(second_try.joined)
+    second_try = ResponsesSecondTry()
 
     def before(self, context: Context, request: Request) -> Facts:
         return chain.inherit(context, request, super().before(context, request))
@@ -41,9 +41,7 @@ class Responses(Protocol):
         given, kept = list_at(request.body, history), list_at(protected, history)
         if (items := reasoning.acceptable(context.session, given, kept)) is not kept and given:
             protected = protected | {history: items}
-        request.notes.sent = super().after(
-            context, request, second_try.past_first_tries(context, protected)
-        )
+        request.notes.sent = super().after(context, request, past_first_tries(context, protected))
         return request.notes.sent
 
     def offers_tools(self, body: dict[str, Json]) -> bool:

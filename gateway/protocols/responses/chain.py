@@ -81,14 +81,14 @@ def note_stored(context: Context, request: Request, reply: Json) -> None:
     if made and made not in notes.ids_used:
         notes.ids_used.add(made)
         notes.ids_made.add(made)
-    heirs = {
+    holders = {
         made,
         chain.in_path,
         chain.conversation,
         *(item_ids if context.facts.conversation else ()),
     }
-    if any(heirs) and (memo := memo_of(context)):
-        for stored_id in filter(None, heirs):
+    if any(holders) and (memo := memo_of(context)):
+        for stored_id in filter(None, holders):
             _CHAIN.remember(context.session, stored_id, content=memo)
 
 

@@ -64,10 +64,6 @@ def is_reasoning(item: Json) -> bool:
     return bool(at(item, "type") == "reasoning")
 
 
-def is_sealed(reasoning: Json) -> bool:
-    return any(at(reasoning, seal) for seal in SEALS)
-
-
 def references_in(*lists: Json) -> set[str]:
     """The ids by which the provider will look up the content of items."""
     return {

@@ -1,9 +1,8 @@
-"""Telling the model that its calls were withheld, and making one reply of its two tries."""
+"""A second try in Responses."""
 
 from gateway.core.context import Context
 from gateway.core.memos import Memo
-from gateway.core.shapes import at, list_at, string_at
-from gateway.protocols.base import ErrorFor, added
+from gateway.core.shapes import Arguments, list_at, string_at
 from gateway.protocols.responses.items import (
     as_items,
     call_id_of,
@@ -11,43 +10,47 @@ from gateway.protocols.responses.items import (
     is_reasoning,
     tool_of,
 )
+from gateway.protocols.second_try import SecondTry
 from gateway.text.exact_json import Json
 
 _CONTINUED, _WITHDRAWN = Memo[str]("continued"), Memo[bool]("withdrawn")
 
 
-def request(sent: dict[str, Json], reply: Json, error_for: ErrorFor) -> Json:
-    output = list_at(reply, "output")
-    errors = [
-        _error_output(call, error_for(tool_of(call), call_id_of(call)))
-        for call in filter(is_client_call, output)
-    ]
-    # A conversation has stored the first try already, and a fetched response has no request.
-    if (
-        None in errors
-        or not sent.get("input")
-        or sent.get("conversation")
-        or sent.get("background")
-    ):
+class ResponsesSecondTry(SecondTry):
+    def blocks_of(self, reply: Json) -> list[Json]:
+        return list_at(reply, "output")
+
+    def call_in(self, block: Json) -> Arguments | None:
+        return Arguments(tool_of(block), call_id_of(block)) if is_client_call(block) else None
+
+    def error(self, block: Json, call: Arguments, words: str) -> Json:
+        output = {"type": block["type"] + "_output", "call_id": call.call_id, "output": words}
+        match block["type"]:
+            case "function_call" | "custom_tool_call" | "local_shell_call":
+                return output
+            case "apply_patch_call":
+                return output | {"status": "failed"}
+            case "shell_call":
+                outcome = {"type": "exit", "exit_code": 1}
+                return output | {"output": [{"stdout": "", "stderr": words, "outcome": outcome}]}
         return None
-    return sent | {"input": [*as_items(sent["input"]), *output, *errors]}
+
+    def continued(self, sent: dict[str, Json], reply: Json, errors: list[Json]) -> Json:
+        # A conversation has stored the first try already, and a fetched response has no request.
+        if not sent.get("input") or sent.get("conversation") or sent.get("background"):
+            return None
+        return sent | {"input": [*as_items(sent["input"]), *reply["output"], *errors]}
+
+    def behind(self, first: Json, second: dict[str, Json]) -> dict[str, Json]:
+        kept: list[Json] = []
+        leads_to_call = False
+        for item in reversed(self.blocks_of(first)):
+            leads_to_call = is_client_call(item) or (leads_to_call and is_reasoning(item))
+            kept += [] if leads_to_call else [item]
+        return second | {"output": kept[::-1] + self.blocks_of(second)}
 
 
-def joined(first: Json, second: Json) -> Json:
-    if not isinstance(second, dict):
-        return second
-    kept: list[Json] = []
-    leads_to_call = False
-    for item in reversed(list_at(first, "output")):
-        leads_to_call = is_client_call(item) or (leads_to_call and is_reasoning(item))
-        kept += [] if leads_to_call else [item]
-    return second | {
-        "output": kept[::-1] + list_at(second, "output"),
-        "usage": added(at(first, "usage"), at(second, "usage")),
-    }
-
-
-def note(context: Context, first: Json, joined: Json) -> None:
+def note_withdrawn(context: Context, first: Json, joined: Json) -> None:
     """The client of a stream has had the first try's id, and the reasoning behind its calls."""
     session = context.session
     _CONTINUED.remember(session, string_at(first, "id"), content=string_at(joined, "id"))
@@ -58,7 +61,7 @@ def note(context: Context, first: Json, joined: Json) -> None:
 
 
 def past_first_tries(context: Context, body: dict[str, Json]) -> dict[str, Json]:
-    """The request without what `note` was told of, which the provider would reject."""
+    """The request without what `note_withdrawn` was told of, which the provider would reject."""
     session = context.session
     items = list_at(body, "input")
     kept = [
@@ -73,17 +76,3 @@ def past_first_tries(context: Context, body: dict[str, Json]) -> dict[str, Json]
     previous = string_at(body, "previous_response_id")
     real_id = previous and _CONTINUED.recall(session, previous)
     return body | {"previous_response_id": real_id} if real_id else body
-
-
-def _error_output(call: Json, error: str) -> Json:
-    """None for a tool whose result has no room for words."""
-    output = {"type": call["type"] + "_output", "call_id": call_id_of(call), "output": error}
-    match call["type"]:
-        case "function_call" | "custom_tool_call" | "local_shell_call":
-            return output
-        case "apply_patch_call":
-            return output | {"status": "failed"}
-        case "shell_call":
-            outcome = {"type": "exit", "exit_code": 1}
-            return output | {"output": [{"stdout": "", "stderr": error, "outcome": outcome}]}
-    return None

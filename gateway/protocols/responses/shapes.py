@@ -20,7 +20,6 @@ from gateway.core.shapes import (
     Result,
     Schema,
     Shape,
-    Signed,
     Text,
     Under,
     at,
@@ -41,12 +40,13 @@ from gateway.protocols.limits import (
 )
 from gateway.protocols.responses.items import (
     CALLS,
+    SEALS,
     call_id_of,
     full_name,
     is_client_call,
-    is_sealed,
     tool_of,
 )
+from gateway.protocols.signed import signed_if_sealed
 from gateway.text.exact_json import Json
 
 
@@ -205,10 +205,6 @@ def _result(item: Json) -> Shape:
     return _CALL | {"output": Result(shape, call_id_of(item))}
 
 
-def _reasoning(item: Json) -> Shape:
-    return Signed(REASONING) if is_sealed(item) else REASONING
-
-
 _MESSAGE = by_type(
     {
         "user": {**_ITEM, "content": _content(PROMPT)},
@@ -246,7 +242,7 @@ _FORMAT: Members = {
 _ANSWER: Members = {"format": _FORMAT, "verbosity": KEYWORD}
 _ITEMS: dict[str, Shape] = {
     **dict.fromkeys(("message", ""), _MESSAGE),
-    "reasoning": _reasoning,
+    "reasoning": signed_if_sealed(REASONING, SEALS),
     "configuration_update": _ITEM | {"tools": _TOOL_CHANGES, "text": _ANSWER, ...: SETTINGS},
     "multi_agent_call_output": _UNKNOWN_ITEM | {"output": _OTHER},
     "image_generation_call": _ITEM

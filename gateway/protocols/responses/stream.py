@@ -146,8 +146,8 @@ class ResponsesStream(Stream):
         events += self._texts.close()
         chain.note_stored(self.guard.context, self.request, response)
         if self._first_try:
-            response = second_try.joined(self._first_try, self.written())
-            second_try.note(self.guard.context, self._first_try, response)
+            response = second_try.ResponsesSecondTry().joined(self._first_try, self.written())
+            second_try.note_withdrawn(self.guard.context, self._first_try, response)
         items = self._thoughts.delivered(list_at(response, "output") or self.written()["output"])
         if list_at(response, "output"):
             response = response | {"output": items}

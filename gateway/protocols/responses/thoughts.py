@@ -7,9 +7,10 @@ from gateway.core.shapes import OPAQUE, Signed, string_at
 from gateway.core.tree import REMOVE
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.responses import shapes
-from gateway.protocols.responses.items import SEALS, Event, is_reasoning, is_sealed, part_index
+from gateway.protocols.responses.items import SEALS, Event, is_reasoning, part_index
 from gateway.protocols.responses.positions import NO_ITEM
 from gateway.protocols.responses.reasoning import note_withheld
+from gateway.protocols.signed import is_sealed
 from gateway.text.exact_json import Json
 
 Placed = tuple[Event, int]
@@ -78,7 +79,7 @@ class Thoughts:
         self._held.append((event, index))
         if index != self._held[0][1]:
             # Some servers end no item until the reply ends, and their text should still flow.
-            return [] if index == NO_ITEM or is_sealed(self._item) else self._settle()
+            return [] if index == NO_ITEM or is_sealed(self._item, SEALS) else self._settle()
         if is_reasoning(event.get("item")):
             self._item = event["item"]
         return self._settle() if event["type"] == "response.output_item.done" else []
@@ -87,7 +88,7 @@ class Thoughts:
         held, self._held = self._held, []
         own = held[0][1]
         events = [event for event, index in held if index == own]
-        if not is_sealed(self._item):
+        if not is_sealed(self._item, SEALS):
             self._sent_as_text.add(string_at(self._item, "id"))
         elif self._admits(events):
             held = [(Admitted(event) if index == own else event, index) for event, index in held]
@@ -111,7 +112,7 @@ class Thoughts:
 
     def _as_text(self, item: Json) -> Json:
         """A seal that comes after its text has gone is dropped, unless nothing is found there."""
-        if is_reasoning(item) and is_sealed(item):
+        if is_reasoning(item) and is_sealed(item, SEALS):
             scans = (self._guard.scan(item, shape) for shape in (shapes.REASONING, shapes.ITEM))
             if any(scanned is not item for scanned in scans):
                 return {key: value for key, value in item.items() if key not in SEALS}
