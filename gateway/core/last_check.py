@@ -16,6 +16,7 @@ from gateway.core.stand_ins import TOKEN
 from gateway.core.values import TO_SEARCH, UNSPACED, Value, looks_common
 from gateway.errors import Refusal
 from gateway.text.exact_json import BadJson, Json, Number, parse, utf8
+from gateway.work.deadline import checkpoint
 
 # The exemptions. Beyond these, only the values that `reach.py` spared on purpose are left out.
 EXEMPT_NAMES = frozenset(
@@ -48,6 +49,7 @@ _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _NEEDS_ESCAPES = re.compile(r'[^ -~]|["\\]').search
 _WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256))
 _FEW = 64
+_START, _AT_A_TIME, _SECTION = 40, 3000, 1 << 14
 _SEAL = object()
 
 
@@ -119,23 +121,31 @@ _FAILED = (
 
 
 def _present(wanted: set[str], everything: bytes) -> set[str]:
-    """Those that are somewhere in the bytes, as they are or as JSON escapes them."""
+    """Those whose start is somewhere in the bytes, as it is or as JSON escapes it."""
     forms = {text: text for text in wanted}
     for text in filter(_NEEDS_ESCAPES, wanted):
         for in_ascii in (True, False):
             once = json.dumps(text, ensure_ascii=in_ascii)[1:-1]
             forms[once] = text
             forms[json.dumps(once, ensure_ascii=in_ascii)[1:-1]] = once
-    if not forms:
-        return set()
-    search = BytesAhoCorasick(map(utf8, forms), implementation=Implementation.NoncontiguousNFA)
-    meanings = list(forms.values())
-    return {meanings[index] for index, _, _ in search.find_matches_as_indexes(everything, True)}
+    by_start: dict[bytes, list[str]] = {}
+    for form, meaning in forms.items():
+        by_start.setdefault(utf8(form)[:_START], []).append(meaning)
+    starts, found = list(by_start), set[bytes]()
+    for first in range(0, len(starts), _AT_A_TIME):  # in steps, so that other callers get a turn
+        some = starts[first : first + _AT_A_TIME]
+        search = BytesAhoCorasick(some, implementation=Implementation.NoncontiguousNFA)
+        for at in range(0, len(everything), _SECTION):
+            checkpoint()
+            matches = search.find_matches_as_indexes(everything[at : at + _SECTION + _START], True)
+            found.update(some[index] for index, _, _ in matches)
+    return {meaning for start in found for meaning in by_start[start]}
 
 
 def _stands_in(present: set[str], text: str) -> bool:
     """As a whole word."""
     for value in present:
+        checkpoint()
         start = text.find(value)
         while start >= 0:
             is_joined = start and _INSIDE_WORD(text, start - 1) and text[start - 2] != "\\"

@@ -189,6 +189,7 @@ def _hits(
     context, reading, voice = conversation.context, slot.reading, slot.voice
     hits, changed_lines = [], set()
     for hit in context.scanner.known(reading, context.session.known, context.is_live, learned_here):
+        checkpoint()
         value = hit.known
         assert value
         if voice in APPLICATION_VOICES or context.is_local(value):
@@ -226,6 +227,7 @@ def _edits(
     whole = [(hits[0]._replace(start=0, end=len(text)), "")]
     edits: list[Edit] = []
     for hit, quote in whole if is_number else scanner.with_quotes(text, hits):
+        checkpoint()
         if edits and hit.start < edits[-1][1]:
             continue  # a second hit in the same number
         shown = learned_here.get(hit[:3]) if hit.origin is not DETECTED or not quote else None

@@ -8,8 +8,9 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
+
+from propcache.api import cached_property
 
 from gateway.finding.fields import FieldValue
 from gateway.text.exact_json import Json, dump

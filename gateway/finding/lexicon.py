@@ -9,10 +9,11 @@ import unicodedata
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+
+from gateway.work.once import loaded_once
 
 _NAME_LOCALES = """
     en en_US en_GB en_IE en_IN en_NG en_PK en_NZ de_DE de_AT de_CH fr_FR fr_BE fr_DZ es_ES es_MX
@@ -119,12 +120,12 @@ def _counted(language: str, digits: int) -> Iterator[str]:
             yield from map(fold, entry.findall(piece))
 
 
-@cache
+@loaded_once
 def _given_names() -> _Words:
     return _names(_GIVEN)
 
 
-@cache
+@loaded_once
 def _surnames() -> _Words:
     return _names([*_FAMILY, "last_romanized_names"])
 
@@ -136,17 +137,17 @@ def _names(lists: list[str]) -> _Words:
     return _Words({*common, *(name for name in anywhere if name not in _everyday())})
 
 
-@cache
+@loaded_once
 def _everyday() -> _Words:
     return _Words([*_counted("en", 5), *_listed("lorem", ["en_US"], ["word_list"])])
 
 
-@cache
+@loaded_once
 def _basic_vocabulary() -> _Words:
     locales = "de_DE es_ES fr_FR it_IT ru_RU ja_JP zh_CN zh_TW".split()
     return _Words(word for word in _listed("lorem", locales, ["word_list"]) if not is_name(word))
 
 
-@cache
+@loaded_once
 def _dictionary(language: str, digits: int) -> _Words:
     return _Words(_counted(language, digits))

@@ -6,12 +6,12 @@ sqlglot tokenizes the query as each would, with the values and with filler of th
 
 import re
 from bisect import bisect_right
-from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from gateway.text.languages import is_statement
 from gateway.text.spans import Edit, splice, undoing
 from gateway.work.deadline import checkpoint
+from gateway.work.once import loaded_once
 
 if TYPE_CHECKING:
     from sqlglot.tokens import Tokenizer
@@ -107,7 +107,7 @@ def _tokens(query: str, dialect: str) -> _Tokens:
     return _Tokens(spans, is_whole)
 
 
-@cache
+@loaded_once
 def _tokenizer(dialect: str) -> type["Tokenizer"]:
     """One that also reads what follows `CALL` or `EXPLAIN`, which sqlglot takes as one string."""
     from sqlglot import Dialect

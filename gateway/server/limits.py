@@ -16,9 +16,9 @@ T = TypeVar("T")
 
 # What each count is called, and about how many bytes one takes while a request is inspected.
 _COUNTED: dict[Counted, tuple[str, int]] = {
-    "messages": ("messages", 2000),
-    "json_values": ("JSON values", 400),
-    "found_values": ("sensitive values, counting repeats", 1200),
+    "messages": ("messages", 7000),
+    "json_values": ("JSON keys and values", 800),
+    "found_values": ("sensitive values, counting repeats", 2500),
 }
 _NEGLIGIBLE_BYTES = 16 << 20
 

@@ -1,29 +1,41 @@
 """How many values JSON holds, without building them."""
 
+from array import array
+from itertools import accumulate
+
+from gateway.text.exact_json import MAX_DEPTH
 from gateway.work.counts import spend
 from gateway.work.deadline import checkpoint
 
 _SECTION = 1 << 18
+_DEEP = 50
+"""A value counts once more for each this many levels, since the way to it takes memory too."""
+_UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(code for code in range(256) if code not in b"[{]}")
 _ROUGH = 10_000
-"""Up to this many, commas and brackets in strings are counted too, which is quicker."""
+"""Up to this many, commas, colons and brackets in strings are counted too, which is quicker."""
 
 
 def spend_on_json(raw: bytes) -> None:
     """Call before parsing what a client or a tool sent."""
     if len(raw) <= 4 * _SECTION and (rough := _marks_in(raw)) <= _ROUGH:
         return spend("json_values", rough)
-    start, is_in_string = 0, False
+    start, depth, is_in_string = 0, 0, False
     while start < len(raw):
         checkpoint()
         section = raw[start : start + _SECTION]
         plain = section.replace(b"\\\\", b"").replace(b'\\"', b"")
         pieces = plain.split(b'"')
-        spend("json_values", _marks_in(b"".join(pieces[is_in_string::2])))
+        structure = b"".join(pieces[is_in_string::2])
+        steps = array("b", structure.translate(_UP_OR_DOWN, _NOT_BRACKETS))
+        depths = list(accumulate(steps, initial=depth))
+        spend("json_values", _marks_in(structure) * (1 + min(max(depths), MAX_DEPTH) // _DEEP))
+        depth = depths[-1]
         is_in_string ^= len(pieces) % 2 == 0
         start += len(section) + plain.endswith(b"\\")  # past what that backslash escapes
     return None
 
 
 def _marks_in(raw: bytes) -> int:
-    """Each value but the outermost comes after one."""
-    return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
+    """Each key, and each value but the outermost, comes after one."""
+    return sum(map(raw.count, b",:[{"))

@@ -11,6 +11,7 @@ import pytest
 from gateway.errors import Refusal
 from gateway.work.deadline import checkpoint, waiting
 from gateway.work.isolated import MOST_CHILDREN, run_isolated
+from gateway.work.once import loaded_once
 from gateway.work.scheduler import BYTES_ON_LOOP, Scheduler
 
 either_size = pytest.mark.parametrize("size", [0, BYTES_ON_LOOP + 1], ids=["small", "large"])
@@ -144,3 +145,17 @@ async def test_a_finished_job_frees_its_data_without_the_collector(scheduler, si
         await until(lambda: reference() is None)
     finally:
         gc.enable()
+
+
+async def test_a_slow_load_happens_once_and_off_the_loop(scheduler):
+    threads = []
+
+    @loaded_once
+    def words(language):
+        time.sleep(0.02)
+        threads.append(threading.get_ident())
+        return [language]
+
+    loaded = await asyncio.gather(*[start(scheduler, lambda: words("en")) for _ in range(4)])
+    assert loaded == [["en"]] * 4
+    assert len(threads) == 1 and threads != [threading.get_ident()]

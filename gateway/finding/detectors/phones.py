@@ -16,6 +16,7 @@ from gateway.finding.detectors.rule import (
     digits_of,
     preceded_by,
 )
+from gateway.work.once import loaded_once
 
 _EXTENSION = r"(?:(?:x|ext\.?)\d{1,6})?"
 _ANY_FORM = r"[+(]{0,2}\d(?:(?:[ ./-]|\)[ .-]?| ?\()?\d){6,14}"
@@ -130,7 +131,7 @@ _BEFORE_HEX = re.compile(rb" (?:[A-Fa-f]\d|[A-F]{2})\b").match
 _TRUNK_REGIONS = "GB IE FR DE AT CH NL BE IT SE AU NZ JP KR IN ZA TR"
 
 
-@cache
+@loaded_once
 def _national_plans() -> list[Callable[[bytes], object]]:
     from phonenumbers import PhoneMetadata
 

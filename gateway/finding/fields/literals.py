@@ -21,6 +21,7 @@ from gateway.finding.fields.model import (
     leaf,
 )
 from gateway.text.literals import NUMBER
+from gateway.work.deadline import checkpoint
 
 LITERAL = re.compile(rf"{NUMBER}|[tT]rue|[fF]alse")
 NULLS = frozenset(r"null None undefined nil NULL Null ~ nan NaN NaT <NA> \N ...".split())
@@ -72,6 +73,7 @@ def walk(text: str, start: int = 0) -> Iterator[Step]:
     path: Path = ()
     key: str | None = None
     for token in _TOKEN.finditer(text, start):
+        checkpoint()
         kind = token.lastgroup or "other"
         if kind == "key":
             name = token["name"]

@@ -3,11 +3,11 @@
 import re
 import tomllib
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from gateway.finding.lexicon import fold
+from gateway.work.once import loaded_once
 
 _HERE = Path(__file__).parent
 UNSPACED = "\u3005-\u30ff\u3400-\u9fff"
@@ -23,7 +23,7 @@ def _read(path: Path) -> dict[str, Any]:
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
-@cache
+@loaded_once
 def _tables() -> dict[str, list[str]]:
     merged: dict[str, list[str]] = {}
     for path in sorted((_HERE / "languages").glob("*.toml")):
