@@ -8,12 +8,15 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from propcache.api import cached_property
 
+from gateway.core.hits import Hit
+from gateway.core.shapes import Text
+from gateway.core.tree import KEY, NESTED, Leaf, Place, Wrapped
 from gateway.finding.fields import FieldValue
 from gateway.text.exact_json import Json, dump
+from gateway.work.deadline import checkpoint
 
 Steps = tuple[str | int, ...]
 """The keys and indexes that lead to a member or an item."""
@@ -22,37 +25,97 @@ _SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"{}\[\],:]++')
 _ESCAPE = re.compile(r"\\(?:u....|.)")
 
 
-class Piece(NamedTuple):
-    """`[start:end]` of a string, of a number's or boolean's JSON, or of a member's key."""
+def pieces_of_data(source: Json, leaves: Sequence[Leaf]) -> Iterator[tuple["AsText", range]]:
+    """Each object or list of data in `source`, and which of the leaves stand in it."""
+    first = 0
+    while first < len(leaves):
+        leaf, end = leaves[first], first + 1
+        assert isinstance(leaf.role, Text)
+        if leaf.role.data or (leaf.is_key and leaf.role.voice == "schema"):
+            for root, data in _holders_of(leaf, source):
+                end = first + 1
+                while end < len(leaves) and leaves[end].place[: len(root)] == root:
+                    end += 1
+                members = leaves[first:end]
+                if any(map(is_data, members)) and _holds(data, len(root), members):
+                    yield AsText(data, root, leaf.keys), range(first, end)
+                    break
+        first = end
 
-    steps: Steps
-    is_key: bool
-    start: int
-    end: int
+
+def _holders_of(leaf: Leaf, source: Json) -> Iterator[tuple[Place, Json]]:
+    """The outermost object or list of data around its first leaf.
+
+    A place does not say at which of its steps `source` stands, so each that fits is offered.
+    """
+    place = leaf.place[:-2] if leaf.is_key else leaf.place
+    starts: Sequence[int] = range(len(place) + 1)
+    for at, step in enumerate(place):
+        if isinstance(step, Wrapped):
+            source, starts = step.inner, [at + 1]
+    for start in starts:
+        end = len(place)
+        while end > start and isinstance(place[end - 1], int):
+            end -= 1
+        data = _value_at(source, place[start:end])
+        if isinstance(data, NESTED) and _holds(data, end, [leaf]):
+            yield place[:end], data
+
+
+def _holds(data: Json, depth: int, leaves: Sequence[Leaf]) -> bool:
+    for leaf in leaves:
+        if leaf.is_key:
+            is_there = _value_at(data, leaf.place[depth:-1]) is not KEY
+        else:
+            is_there = not is_data(leaf) or _value_at(data, leaf.place[depth:]) is leaf.value
+        if not is_there:
+            return False
+    return True
+
+
+def _value_at(value: Json, steps: Place) -> Json:
+    """`KEY` where there is none."""
+    try:
+        for step in steps:
+            value = value[step] if isinstance(value, NESTED) else KEY
+    except (LookupError, TypeError):
+        return KEY
+    return value
+
+
+def is_data(leaf: Leaf) -> bool:
+    return isinstance(leaf.role, Text) and leaf.role.data
 
 
 class AsText:
-    def __init__(self, data: Json) -> None:
-        self._data = data
+    def __init__(self, data: Json, place: Place = (), keys: tuple[str, ...] = ()) -> None:
+        """`data` stands at `place`, under `keys` that belong to no data but may say what it is."""
+        for key in reversed(keys):
+            data = {key: data}
+        self._data, self._place, self._depth = data, place, len(keys)
         self.text = dump(data).decode()
         self._offsets: dict[int, Sequence[int]] = {}
 
-    def pieces(self, start: int, end: int) -> Iterator[Piece]:
-        """What `text[start:end]` covers. Brackets, quotes and nulls belong to no piece."""
-        return (piece for _, piece in self._numbered_pieces(start, end))
+    def by_place(self, hits: list[Hit]) -> dict[Place, list[Hit]]:
+        """Hits in `text`, as they lie in the keys and scalars. Syntax and nulls are left out."""
+        placed: dict[Place, list[Hit]] = {}
+        for hit in hits:
+            checkpoint()
+            for number, is_key, start, end in self._pieces(hit.start, hit.end):
+                place = (*self._place, *self._steps[number][self._depth :], *(KEY,) * is_key)
+                field = hit.field and self._field(hit.field, number, start, end)
+                placed.setdefault(place, []).append(hit._replace(start=start, end=end, field=field))
+        return placed
 
-    def values(self, found: FieldValue) -> Iterator[tuple[Piece, FieldValue]]:
-        """The same for a field's value, as a reader of each scalar alone would describe it."""
-        for number, piece in self._numbered_pieces(found.start, found.end):
-            first, last = self._spans[number]
-            spelled = self.text[first:last]
-            if not spelled.startswith('"'):
-                value, literal, quote = spelled[piece.start : piece.end], True, ""
-            elif first < found.start and found.end < last:
-                value, literal, quote = found.value, found.literal, _unescaped(found.quote)
-            else:
-                value, literal, quote = json.loads(spelled)[piece.start : piece.end], False, ""
-            yield piece, FieldValue(piece.start, piece.end, found.cls, value, literal, quote)
+    def _field(self, found: FieldValue, number: int, start: int, end: int) -> FieldValue:
+        """A field's value, as a reader of that scalar alone would describe it."""
+        first, last = self._spans[number]
+        if self.text[first] != '"':
+            return FieldValue(start, end, found.cls, self.text[first:last], True, "")
+        if first < found.start and found.end < last:
+            return found._replace(start=start, end=end, quote=_unescaped(found.quote))
+        value = json.loads(self.text[first:last])[start:end]
+        return FieldValue(start, end, found.cls, value, False, "")
 
     @cached_property
     def _spans(self) -> list[tuple[int, int]]:
@@ -68,7 +131,8 @@ class AsText:
         _list_scalars(self._data, (), steps)
         return steps
 
-    def _numbered_pieces(self, start: int, end: int) -> Iterator[tuple[int, Piece]]:
+    def _pieces(self, start: int, end: int) -> Iterator[tuple[int, bool, int, int]]:
+        """Each scalar that a stretch covers: its number, whether it is a key, and which part."""
         text, spans = self.text, self._spans
         number = bisect_right(self._ends, start)
         while number < len(spans) and spans[number][0] < end:
@@ -79,7 +143,7 @@ class AsText:
             if low < high and (is_string or text[first] != "n"):
                 if offsets := self._offsets_in(first, last):
                     low, high = bisect_right(offsets, low) - 1, bisect_left(offsets, high)
-                yield number, Piece(self._steps[number], is_key, low, high)
+                yield number, is_key, low, high
             number += 1
 
     def _offsets_in(self, first: int, last: int) -> Sequence[int]:

@@ -17,6 +17,7 @@ _BY_LAST_WORD: dict[str, Language] = {
         "code",
     ),
 }
+# What is written to a file, or searched for in one, is not run.
 _HOLDS_A_FILE = re.compile(
     r"(?:file_?)?contents?|file_?text|insert_?text|(?:old|new)_?(?:str|string|text|source)"
     r"|patch|diff|pattern|regex",
@@ -63,15 +64,10 @@ def language_named(key: str) -> Language | None:
     return _BY_LAST_WORD.get(words[-1]) if words else None
 
 
-def holds_a_file(key: str) -> bool:
-    """Whether an argument of this name is written to a file, or searched for in one."""
-    return _HOLDS_A_FILE.fullmatch(key) is not None
-
-
 @lru_cache(maxsize=1)
 def language_of(text: str, key: str) -> Language | None:
     """None for prose, data and files."""
-    if holds_a_file(key):
+    if _HOLDS_A_FILE.fullmatch(key):
         return None
     named = language_named(key)
     if named == "sql" or is_statement(text) or (named == "code" and _CONDITION.match(text)):

@@ -4,22 +4,28 @@ import random
 
 import pytest
 
+from gateway.core.shapes import DATA
+from gateway.core.tree import leaves_of
 from gateway.finding import sql
 from gateway.finding.fields import FieldFinder
-from gateway.finding.sql.catalog import PolicyCatalog
+from gateway.policy.load import parse_policy
 from gateway.text.spans import splice
 from tests.support import database
 from tests.support.database import BIRTHS, DIAGNOSES, NAMES, PRINTERS, SALARIES, SHELL_MODES
 
 DECLARED = {"salary": "pay", "employee.diagnosis": "health"}
-RANKS = {"person": 0, "birth_date": 1, "address": 1, "email": 1, "health": 2, "pay": 3}
+POLICY = parse_policy("""
+classes:
+  pay: {fields: salary, mode: token}
+  health: {fields: employee.diagnosis, mode: token}
+  person: {mode: token}
+  birth_date: {mode: token}
+""")
 SECRETS = [*SALARIES, *NAMES, *BIRTHS, *DIAGNOSES]
 
 
 def shown(query, result):
-    catalog = PolicyCatalog(list(DECLARED.items()), [FieldFinder(DECLARED)], RANKS)
-    results = sql.results_of([query], catalog)
-    found = sorted(sql.values_in(result, results, RANKS)) if results else []
+    found = sorted(sql.ResultReader([query], POLICY, (), [FieldFinder(DECLARED)]).values_in(result))
     return splice(result, [(v.start, v.end, f"{v.quote}<{v.cls}>{v.quote}") for v in found])
 
 
@@ -189,4 +195,4 @@ def test_the_parser_logs_no_query(caplog):
     ],
 )
 def test_which_arguments_are_queries(key, text, is_query):
-    assert bool(sql.queries_in([(key, text)])) == is_query
+    assert bool(sql.queries_in(leaves_of({key: text}, DATA))) == is_query

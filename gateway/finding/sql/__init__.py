@@ -2,14 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from gateway.finding.fields import FieldValue
+from gateway.core.tree import Leaf
+from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.sql.columns import WORD, Catalog, Column, Results, in_doubt, union
 from gateway.finding.sql.rows import suspects_in
-from gateway.text.languages import holds_a_file, language_named, language_of, opens_as_statement
+from gateway.policy.model import Policy
+from gateway.text.languages import language_of, opens_as_statement
 
+_MAY_GIVE_ROWS = re.compile(r"(?i)select|returning|from|exec|call|table")
 _CLIENT = re.compile(r"\b(?:sqlite3?|psql|mysql|mariadb|duckdb|sqlcmd|clickhouse|bq|snowsql)\b")
 _HERE_DOCUMENT = re.compile(r"""<<-? ?["']?(\w+)["']?[^\n]*+\n(.*?)\n\s*\1\b""", re.DOTALL)
 _LONGEST_COMMAND = 50_000
@@ -18,18 +20,20 @@ _MOST_TABLES = 20
 _PLACEHOLDER = re.compile(r"\[\[p:\w+:\w+\]\]|%(?:\(\w+\))?s\b|\A\s*```(?:sql)?|```\s*\Z")
 
 
-def queries_in(arguments: Iterable[tuple[str, str]]) -> tuple[str, ...]:
-    """The SQL among a call's texts, each of which comes with its key."""
+def queries_in(arguments: Iterable[Leaf]) -> tuple[str, ...]:
+    """The SQL among a call's arguments."""
     found: list[str] = []
-    for key, text in arguments:
-        if holds_a_file(key):
+    for leaf in arguments:
+        text = leaf.value
+        if leaf.is_key or not isinstance(text, str) or not _MAY_GIVE_ROWS.search(text):
             continue
+        key = leaf.keys[-1] if leaf.keys else ""
         language = language_of(text, key)
-        if language == "sql" or (language_named(key) == "code" and opens_as_statement(text)):
+        if language == "sql" or (language == "code" and opens_as_statement(text)):
             found.append(text)
         elif language == "shell" and _CLIENT.search(text):
             found += filter(opens_as_statement, _words_of(text[:_LONGEST_COMMAND]))
-    return tuple(filter(opens_as_statement, found))
+    return tuple(found)
 
 
 def _words_of(command: str) -> list[str]:
@@ -41,7 +45,7 @@ def _words_of(command: str) -> list[str]:
     return [re.sub(r"(?m)^[.\\]\w.*|^--\w+=", "", word) for word in documents + words]
 
 
-def results_of(queries: Iterable[str], catalog: Catalog) -> Results | None:
+def _results_of(queries: Iterable[str], catalog: Catalog) -> Results | None:
     """None if the queries can give nothing that is protected."""
     query = _PLACEHOLDER.sub(lambda found: " " if "`" in found[0] else "0", "\n;".join(queries))
     words = set(WORD.findall(query))
@@ -61,8 +65,26 @@ def results_of(queries: Iterable[str], catalog: Catalog) -> Results | None:
     return results if results.anywhere or results.is_open else None
 
 
-def values_in(text: str, results: Results, ranks: Mapping[str, Any]) -> Iterator[FieldValue]:
-    """A value that is made of several fields gets the class that ranks highest."""
-    for cell, fields in suspects_in(text, results):
-        if classes := [f.cls for f in fields if f.is_sure or f.has_form(cell.value)]:
-            yield cell._replace(cls=max(classes, key=ranks.__getitem__))
+class ResultReader:
+    """Finds the protected values in the answer to some queries."""
+
+    def __init__(
+        self,
+        queries: Iterable[str],
+        policy: Policy,
+        more_fields: Iterable[tuple[str, str]],
+        finders: Sequence[FieldFinder],
+    ) -> None:
+        """`finders` know the fields of the policy's classes, and `more_fields`."""
+        from gateway.finding.sql.catalog import PolicyCatalog  # slow to import
+
+        declared = [(field, cls) for cls, rule in policy.classes.items() for field in rule.fields]
+        catalog = PolicyCatalog([*more_fields, *declared], finders, policy.classes)
+        self._results = _results_of(queries, catalog)
+        self._ranks = policy.ranks
+
+    def values_in(self, text: str) -> Iterator[FieldValue]:
+        """A value that is made of several fields gets the class that ranks highest."""
+        for cell, fields in suspects_in(text, self._results) if self._results else ():
+            if classes := [f.cls for f in fields if f.is_sure or f.has_form(cell.value)]:
+                yield cell._replace(cls=max(classes, key=self._ranks.__getitem__))
