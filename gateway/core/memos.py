@@ -39,5 +39,7 @@ CALL = Memo[str]("call")
 """By call id: its tools, one a line, for a result that comes without its call."""
 GIVEN = Memo[list[str]]("given")
 """By call id: the ids of the values that it delivered."""
+QUERIES = Memo[list[str]]("queries")
+"""By call id: the SQL in it, which says what the columns of its result are."""
 SHARED_LINE = Memo[bool]("shared line")
 """By text: a line of instructions that several conversations have sent as it is."""

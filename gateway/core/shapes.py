@@ -79,6 +79,7 @@ class Result(Struct, frozen=True):
     shape: "Shape"
     call_id: str = ""
     tool: str = ""
+    queries: tuple[str, ...] = ()
 
 
 class Schema(Struct, frozen=True):

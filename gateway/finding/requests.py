@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from gateway.core.hits import FIELD, Hit
+from msgspec.structs import replace
+
+from gateway.core.hits import FIELD, Hit, is_secret
 from gateway.core.interfaces import Reading, Setting
 from gateway.core.shapes import Text
 from gateway.core.stand_ins import ClassOfId, masked
 from gateway.core.tree import Leaf, text_of
-from gateway.finding import fields
+from gateway.finding import data, fields
 from gateway.finding.docstrings import is_explanation
 from gateway.finding.fields import FieldFinder, FieldValue
+from gateway.finding.sql import ResultReader
 from gateway.text.exact_json import Json
 from gateway.work.deadline import checkpoint
 
@@ -31,16 +34,60 @@ class RequestReader:
         self._class_of = class_of
         self._whole = dict(setting.fields).get(WHOLE)
         self._more = (_finder_of(setting.fields),) if setting.fields else ()
+        queries = [query for each in setting.expected if isinstance(each, tuple) for query in each]
+        self._finders = finders = (*self._more, scanner.fields)
+        self._rows = (
+            ResultReader(queries, scanner.policy, setting.fields, finders) if queries else None
+        )
+        self._forms: dict[str, Reading] = {}
         self._readings: dict[tuple[str, str, bool], Reading] = {}
 
     def read(self, source: Json, leaves: Sequence[Leaf]) -> list[tuple[Reading, list[Hit]]]:
-        return [self._read_leaf(leaf) for leaf in leaves]
+        found: dict[int, tuple[Reading, list[Hit]]] = {}
+        for as_text, members in () if self._whole else data.pieces_of_data(source, leaves):
+            role = next(leaves[at].role for at in members if data.is_data(leaves[at]))
+            reading, declared = self._read_leaf(Leaf((), as_text.text, role, ()))
+            detected_at, declared_at = (
+                as_text.by_place(reading.detected),
+                as_text.by_place(declared),
+            )
+            for at in members:
+                if (leaf := leaves[at]).is_key or data.is_data(leaf):
+                    hits = detected_at.get(leaf.place, []), declared_at.get(leaf.place, [])
+                    found[at] = self._read_scalar(leaf, *hits)
+        return [found.get(at) or self._read_leaf(leaf) for at, leaf in enumerate(leaves)]
+
+    def _read_scalar(
+        self, leaf: Leaf, detected: list[Hit], declared: list[Hit]
+    ) -> tuple[Reading, list[Hit]]:
+        """A key or scalar of data that was read whole, with the hits that lie in it."""
+        scanner, text = self._scanner, text_of(leaf.value)
+        cls = None if leaf.is_key else declared_class(self._finders, leaf.keys)
+        if isinstance(leaf.value, bool) and not (cls or declared):
+            return Reading("", ""), []
+        if (reading := self._forms.get(text)) is None:
+            checkpoint()
+            reading = self._forms[text] = scanner.read(text)
+            # Where a string ends can be what shows a secret, as in `password: swordfish`.
+            reading.detected = list(filter(is_secret, reading.detected))
+        # Declared fields are promised, so they do not rest on how the text around them reads.
+        if cls:
+            value = FieldValue(0, len(text), cls, text, not isinstance(leaf.value, str), "")
+            declared = self._hits([value]) or declared
+        elif not text.isidentifier() and (self._more or scanner.may_have_fields(reading)):
+            inside = [value for each in self._finders for value in each.find(text, leaf.keys)]
+            declared = list(dict.fromkeys(declared + self._hits(inside)))
+        if declared or detected:
+            reading = replace(reading, detected=reading.detected + detected)
+            scanner.note_tokens(reading, self._class_of)
+            declared = scanner.outside_stand_ins(reading, declared)
+        return reading, declared
 
     def _read_leaf(self, leaf: Leaf) -> tuple[Reading, list[Hit]]:
         role, scanner, is_number = leaf.role, self._scanner, not isinstance(leaf.value, str)
         assert isinstance(role, Text)
         text = text_of(leaf.value)
-        finders = (*self._more, scanner.fields) if role.fields else ()
+        finders = self._finders if role.fields else ()
         whole = cls = None if leaf.is_key else self._whole
         if cls is None and role.data and leaf.keys and not leaf.is_key:
             cls = declared_class(finders, leaf.keys)
@@ -60,11 +107,9 @@ class RequestReader:
             found += (value for finder in finders for value in finder.find(text, leaf.keys))
         if role.explains:
             found = [value for value in found if not is_explanation(value.value)]
-        declared = [
-            Hit(value.start, value.end, value.cls, FIELD, None, value)
-            for value in found
-            if self._is_sensitive(value)
-        ]
+        if self._rows and is_wording and not cls:
+            found += self._rows.values_in(text)
+        declared = self._hits(found)
         if declared or reading.detected:  # the model may have written a bare id where a value goes
             scanner.note_tokens(reading, self._class_of)
             declared = scanner.outside_stand_ins(reading, declared)
@@ -78,6 +123,9 @@ class RequestReader:
             reading = self._scanner.with_far_cues(reading, key)
         self._readings[text, key, is_wording] = reading
         return reading
+
+    def _hits(self, found: list[FieldValue]) -> list[Hit]:
+        return [Hit(*value[:3], FIELD, None, value) for value in found if self._is_sensitive(value)]
 
     def _is_sensitive(self, found: FieldValue) -> bool:
         if found.value.isspace() or self._scanner.allows(found.cls, found.value):

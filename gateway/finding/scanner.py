@@ -19,10 +19,11 @@ from gateway.core.tree import Leaf
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
 from gateway.finding import detectors, headed, meaning, ordinary
 from gateway.finding.fields import FieldFinder
-from gateway.finding.ner import Names
+from gateway.finding.ner import SlowReaders
 from gateway.finding.overlaps import around, unviewed
 from gateway.finding.patterns import UserPattern
 from gateway.finding.requests import RequestReader, declared_class
+from gateway.finding.sql import queries_in
 from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
 from gateway.index.known import KnownValues, openings_of
@@ -61,6 +62,7 @@ class Scanner:
     is_ordinary = staticmethod(ordinary.is_ordinary)
 
     def __init__(self, policy: Policy, own_secrets: Iterable[str] = ()) -> None:
+        self.policy = policy
         classes = policy.classes
         self.ranks: Mapping[str, tuple[float, int, int]] = {**policy.ranks, OWN_SECRET: (3, 0, 0)}
         modes: dict[str, Mode] = {name: rule.mode for name, rule in classes.items()}
@@ -70,7 +72,7 @@ class Scanner:
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
         self.registered_values = list(_registered(policy, own_secrets))
         self.registered = KnownValues(self.registered_values)
-        self.names = _names(policy)
+        self.names = SlowReaders(policy)
         # An empty sign matches every text. Hundreds of names would not fit in one automaton.
         field_sign = self.fields.sign if len(self.fields.sign) < _LONGEST_SIGN else b""
         signs = (
@@ -141,7 +143,7 @@ class Scanner:
         return found
 
     def expectation_of(self, leaves: Sequence[Leaf], *, is_call: bool) -> Hashable:
-        return None
+        return (queries_in(leaves) or None) if is_call else None
 
     def parts_of(self, cls: str, text: str) -> Sequence[str]:
         return ()
@@ -368,8 +370,3 @@ def _registered(policy: Policy, own_secrets: Iterable[str]) -> Iterator[Value]:
     for secret in (*own_secrets, *held_keys, *(client.key for client in policy.clients.values())):
         if secret and not looks_common(secret):  # a local server's key may be just `ollama`
             yield Value(OWN_SECRET, secret, Reach.REGISTERED)
-
-
-def _names(policy: Policy) -> Names | None:
-    labels = {label: name for name, rule in policy.classes.items() for label in rule.entities}
-    return Names(policy.ner.model, labels) if policy.ner else None

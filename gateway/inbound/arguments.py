@@ -7,12 +7,13 @@ from gateway.core import release
 from gateway.core.binding import Binder, Change, Decision, Objection, Released
 from gateway.core.context import Context
 from gateway.core.interfaces import Reading
-from gateway.core.memos import CALL, GIVEN
-from gateway.core.shapes import Arguments
+from gateway.core.memos import CALL, GIVEN, QUERIES
+from gateway.core.shapes import DATA, Arguments
 from gateway.core.tally import CallRecord
 from gateway.core.tools import all_rules, rule_of, unbound_of
-from gateway.core.tree import Leaf, Place, text_of, value_in
+from gateway.core.tree import Leaf, Place, leaves_of, text_of, value_in
 from gateway.core.values import NOWHERE, SESSION, Plaintext
+from gateway.finding.sql import queries_in
 from gateway.inbound import patches, quoting
 from gateway.inbound.channel import Channel
 from gateway.inbound.damage import has_damaged_token, has_lossy_stand_in, is_miscopied_id
@@ -54,17 +55,20 @@ class CallWriter:
         self._rule = rule_of(context, call.tool)[1]
         self._keeps = unbound_of(context, call.tool, self._rule) in ("keep", "reveal")
         self._fillings: dict[Place, Json] = {}
+        self._written: Json = None
 
     def decide(self, arguments: Json) -> tuple[Decision, Json]:
         """Also the arguments to deliver, in the form in which they came."""
         binder = Binder(self._context, self._call, self)
         if not isinstance(arguments, str) or self._call.raw:
+            self._written = arguments
             decision = binder.decide(arguments)
             return decision, decision.delivered
         bindings = self._rule.bindings.values()
         try:
             is_blank = arguments.strip() in ("", "null") and any(b.state for b in bindings)
             wrapped = json_in_string("{}" if is_blank else arguments)
+            self._written = wrapped.inner
             decision = binder.decide(wrapped.inner)
         except BadJson as problem:
             reading, why = self._context.read(arguments), ""
@@ -103,6 +107,11 @@ class CallWriter:
                 session.remember(memo_id, memo)
         if call.call_id and given:
             GIVEN.remember(session, call.call_id, content=given)
+        if call.call_id and (queries := queries_in(leaves_of(self._written, DATA))):
+            earlier = QUERIES.recall(session, call.call_id) or ()  # some servers use an id again
+            QUERIES.remember(
+                session, call.call_id, content=[*dict.fromkeys((*earlier, *queries))][-4:]
+            )
         if call.call_id and any(rule.result for rule in all_rules(context)):
             tools = {call.tool, *(CALL.recall(session, call.call_id) or call.tool).split("\n")}
             CALL.remember(session, call.call_id, content="\n".join(sorted(tools)))

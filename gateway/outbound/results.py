@@ -1,7 +1,7 @@
 """A tool's own rules for its results: the leaves that may be seen, and the fields they declare."""
 
 from gateway.core.interfaces import Setting
-from gateway.core.memos import CALL, GIVEN
+from gateway.core.memos import CALL, GIVEN, QUERIES
 from gateway.core.parts import Call, PartReader
 from gateway.core.shapes import DATA, Result, Shape, Text
 from gateway.core.stand_ins import HIDDEN
@@ -44,7 +44,10 @@ def _calls_answered(reader: PartReader, role: Result) -> tuple[Call, ...]:
     # The call was trimmed from the history, or the provider keeps that.
     tools = CALL.recall(session, call_id, missed=part.missed_memos)
     given = tuple(GIVEN.recall(session, call_id, missed=part.missed_memos) or ())
-    return tuple(Call(tool, None, given) for tool in (tools or role.tool).split("\n"))
+    queries = role.queries or tuple(
+        QUERIES.recall(session, call_id, missed=part.missed_memos) or ()
+    )
+    return tuple(Call(tool, queries, given) for tool in (tools or role.tool).split("\n"))
 
 
 def _only_allowed(result: Json, shape: Shape, allow: tuple[str, ...]) -> tuple[Json, int]:

@@ -15,8 +15,6 @@ _FUNCTION = re.compile(r"(?:.+\.py|[\w.]+):\w+")
 def reader_problems(policy: Policy) -> Iterator[Problem]:
     if policy.ner and not policy.ner.model:
         yield Problem(("ner", "model"), "`ner` names no model. Name one, or remove `ner`.")
-    if policy.detectors:
-        yield Problem(("detectors",), "`detectors` are not run yet. Remove the key.")
     for name, detector in policy.detectors.items():
         if not _FUNCTION.fullmatch(detector.function):
             message = "`function` should be `FILE.py:NAME` or `MODULE:NAME`."

@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -18,6 +19,7 @@ from gateway.core.tools import rule_of
 from gateway.core.tree import Place, edited, leaves_of, text_of
 from gateway.core.values import Reach, Value, looks_common
 from gateway.errors import Refusal
+from gateway.finding.sql import queries_in
 from gateway.inbound.arguments import DecidedCall
 from gateway.inbound.reply import ReplyGuard
 from gateway.policy.model import McpServer
@@ -37,6 +39,7 @@ class Call(NamedTuple):
     tool: str
     echoes: list[Json]
     """Class, text and literal of each restored value."""
+    queries: Sequence[str] = ()
 
 
 NO_CALL = Call("", [])
@@ -93,7 +96,8 @@ class Link:
         echoes = call.echoes if is_response(message) else call.echoes + self._recent_echoes()
         values = [Value(cls, text, Reach.REGISTERED, literal) for cls, text, literal in echoes]
         values += _keys_given_to(context.policy.mcp_servers[self.server])
-        layout = Layout("mcp", {"reply": message_shape(self.server, call.tool)}, "reply")
+        shape = message_shape(self.server, call.tool, tuple(call.queries))
+        layout = Layout("mcp", {"reply": shape}, "reply")
         prepared = self._prepared(message, call)
         protected = protect(replace(context, echoes=tuple(values)), (layout, {"reply": [prepared]}))
         if protected.refusals:
@@ -114,9 +118,11 @@ class Link:
         delivered = guard.scan(written, Arguments(tool))
         if delivered is not written:
             message = with_params(message, arguments=delivered)
-        call = Call(tool, _echoes(context, guard.decisions[-1]))
+        call = Call(
+            tool, _echoes(context, guard.decisions[-1]), queries_in(leaves_of(written, DATA))
+        )
         # The answer may come on a resumed stream, and a log line on any.
-        if call.echoes or rule_of(context, tool)[1].result:
+        if call.echoes or call.queries or rule_of(context, tool)[1].result:
             self._remember(call, "call", self.connection, id_of(message))
         if call.echoes and self.connection:
             older = [echo for echo in self._recent_echoes() if echo not in call.echoes]

@@ -116,11 +116,11 @@ _RESULT: dict[Any, Shape] = {
 """Of the results that are no tool's."""
 
 
-def message_shape(server: str, tool: str) -> Shape:
+def message_shape(server: str, tool: str, queries: tuple[str, ...] = ()) -> Shape:
     """`tool` is the one whose call this message belongs to, as `server/tool`, if there is one."""
 
     def of_tool(shape: Shape) -> Shape:
-        return Result(shape, tool=tool) if tool else shape
+        return Result(shape, tool=tool, queries=queries) if tool else shape
 
     def listed(entry: Json) -> Shape:
         return _LISTED | {"inputSchema": Schema(f"{server}/{string_at(entry, 'name')}")}
