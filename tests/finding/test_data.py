@@ -40,8 +40,12 @@ def test_the_shared_texts_agree():
 
 
 def test_recorded_tool_results_agree():
-    messages = (m for row in shared_rows("agent-conversations.jsonl")[::12] for m in row["messages"])
-    results = {m["content"] for m in messages if m["role"] == "tool" and m["content"][:1] in ("{", "[")}
+    messages = (
+        m for row in shared_rows("agent-conversations.jsonl")[::12] for m in row["messages"]
+    )
+    results = {
+        m["content"] for m in messages if m["role"] == "tool" and m["content"][:1] in ("{", "[")
+    }
     assert len(results) > 20
     for result in sorted(results)[:60]:
         as_object, as_text = both_ways(json.loads(result))
@@ -101,9 +105,14 @@ async def test_a_function_response(start, provider):
 
 
 async def test_the_input_of_a_tool_use(start, provider):
-    gateway, provider.answer = await start(), {"type": "message", "role": "assistant", "content": []}
+    gateway, provider.answer = (
+        await start(),
+        {"type": "message", "role": "assistant", "content": []},
+    )
     use = {"type": "tool_use", "id": "t", "name": "apply", "input": DEPLOYMENT}
-    await gateway.post({"model": "m", "messages": [{"role": "assistant", "content": [use]}]}, "/v1/messages")
+    await gateway.post(
+        {"model": "m", "messages": [{"role": "assistant", "content": [use]}]}, "/v1/messages"
+    )
     assert SECRET not in provider.everything and "DB_PASSWORD" in provider.everything
 
 
