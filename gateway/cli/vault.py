@@ -148,13 +148,12 @@ def _run(settings: "Settings", work: Callable[["Admin"], Awaitable[str]]) -> Non
     import asyncio
 
     from gateway.policy.model import Policy
-    from gateway.server.run import opened_vault
     from gateway.vault import stores
     from gateway.vault.admin import Admin
     from gateway.vault.store import StoreError
 
     async def run() -> int:
-        async with opened_vault(settings, Policy()) as opened:
+        async with settings.opened(Policy().expire_days) as opened:
             admin = Admin(opened)
             click.echo(await work(admin))
             return admin.damaged

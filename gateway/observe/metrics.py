@@ -58,7 +58,8 @@ class Metrics:
         self._calls = cache(counter("tool_calls", "Tool calls judged.", "tool", "decision").labels)
         self._requests = cache(counter("requests", "Requests ended.", "protocol", "status").labels)
         self._refusals = cache(counter("refusals", "The gateway's own refusals.", "code").labels)
-        self._refusals("internal_error")  # from zero, so that an alert sees the first
+        for fault in ("internal_error", "last_check_failed"):
+            self._refusals(fault)  # from zero, so that an alert sees the first
         self._revealed = cache(counter("revealed", "Tokens revealed in text.", "class").labels)
         self._uninspected = cache(
             counter("uninspected", "Attachments passed unread.", "kind").labels

@@ -1,6 +1,5 @@
 """Who is calling, in which session, as which node."""
 
-import hmac
 import re
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -9,9 +8,14 @@ import aiohttp
 from aiohttp import web
 from msgspec import Struct
 
+from gateway.engine.callers import (
+    LONGEST_SESSION_ID,
+    caller_of_client,
+    caller_of_keys,
+    clients_with,
+)
 from gateway.errors import Refusal
 from gateway.policy.model import Client, Policy
-from gateway.text.exact_json import utf8
 
 if TYPE_CHECKING:
     from gateway.server.oidc import Issuers
@@ -20,7 +24,6 @@ KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 KEY_PARAMETER = "key"
 DEFAULT_SESSION = "-"
 _SESSION_PREFIX = re.compile(r"/s/([^/]+)(/.*)")
-_LONGEST_SESSION_ID = 256
 _JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*", re.ASCII)
 _AWS_KEY_ID = re.compile(r"AWS4-[\w-]+ Credential=([^,\s]+)(?:/[^/,\s]+){3}/aws4_request")
 _TOKENS_CLIENT = web.RequestKey("client", str)
@@ -48,7 +51,7 @@ class TokenCheck:
             return
         keys = _keys(request)
         tokens = list(filter(_JWT.fullmatch, keys))
-        if len(tokens) == 1 and not _clients_with(keys, policy):
+        if len(tokens) == 1 and not clients_with(keys, policy):
             from gateway.server.oidc import Issuers
 
             self._issuers = self._issuers or Issuers(self._client)
@@ -74,21 +77,19 @@ def identify(
 ) -> Identity:
     """`session` and `node` are those that the URL names. `local`: we listen on loopback only."""
     session = _named_once(request, "X-Gateway-Session", session)
-    if session is not None and not 0 < len(session) <= _LONGEST_SESSION_ID:
-        raise Refusal("invalid_request", f"A session id has 1 to {_LONGEST_SESSION_ID} characters.")
+    if session is not None and not 0 < len(session) <= LONGEST_SESSION_ID:
+        raise Refusal("invalid_request", f"A session id has 1 to {LONGEST_SESSION_ID} characters.")
     session = None if session == DEFAULT_SESSION else session
     node = _named_once(request, "X-Gateway-Node", node)
     keys = _keys(request)
     if policy.clients:
         by_token = request.get(_TOKENS_CLIENT)
-        names = [by_token] if by_token else _clients_with(keys, policy)
+        names = [by_token] if by_token else clients_with(keys, policy)
         return _as_client(policy, names, session, node)
-    if policy.single_user or (not keys and local):
-        return Identity("local", session, node)
-    if not keys:
+    if not (keys or local or policy.single_user):
         message = "A request without a key is served only by a gateway that listens on loopback."
         raise Refusal("unauthorized", message + " Send the provider's key.")
-    return Identity("key:" + "\n".join(keys), session, node)
+    return Identity(caller_of_keys(policy, keys), session, node)
 
 
 def key_headers(request: web.BaseRequest) -> list[tuple[str, str]]:
@@ -121,15 +122,6 @@ def _keys(request: web.BaseRequest) -> list[str]:
     return sorted(keys - {""})
 
 
-def _clients_with(keys: list[str], policy: Policy) -> list[str]:
-    return [
-        name
-        for name, client in policy.clients.items()
-        for key in keys
-        if client.key and hmac.compare_digest(utf8(key), utf8(client.key))
-    ]
-
-
 def _as_client(policy: Policy, names: list[str], session: str | None, node: str | None) -> Identity:
     if len(names) != 1:
         message = "Send the key of one of the gateway's `clients`, or its token, as the API key."
@@ -138,6 +130,4 @@ def _as_client(policy: Policy, names: list[str], session: str | None, node: str 
     client = policy.clients[name]
     if client.node and node not in (None, client.node):
         raise Refusal("forbidden", f"This key is pinned to node {client.node}.")
-    return Identity(
-        f"client:{client.sessions_of or name}", session, client.node or node, name, client
-    )
+    return Identity(caller_of_client(policy, name), session, client.node or node, name, client)

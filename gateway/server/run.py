@@ -1,7 +1,6 @@
 """Starting a gateway, and stopping it without cutting a request short."""
 
 import asyncio
-import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable
@@ -11,7 +10,6 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from gateway.errors import SetupError
 from gateway.observe import audit
 from gateway.policy.load import load_policy
 from gateway.policy.model import Policy
@@ -21,10 +19,6 @@ from gateway.server.failures import log_loop_error
 from gateway.server.mcp.service import McpService
 from gateway.server.reload import Configuration, checked
 from gateway.server.settings import Settings
-from gateway.vault import stores
-from gateway.vault.master import create_key_file
-from gateway.vault.store import StoreError
-from gateway.vault.vault import Vault
 
 _LAST_WRITES_SECONDS = 1
 
@@ -45,14 +39,7 @@ async def running(settings: Settings, policy: Policy | None = None) -> AsyncIter
 def configure(settings: Settings, policy: Policy | None = None) -> Configuration:
     """All that is done once, however many workers there are."""
     policy = checked(policy or load_policy(settings.policy), settings)
-    keys, folder = settings.master_keys(), settings.data_dir
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(f"Cannot make the data folder {folder}: {error.strerror}.") from None
-    is_given = settings.master_key or settings.key_file or os.path.exists(keys.file)
-    if not is_given and not os.path.exists(stores.file_of(settings.vault, folder)):
-        create_key_file(keys.file)
+    settings.prepare()
     return Configuration(settings, policy)
 
 
@@ -75,19 +62,6 @@ async def serve(
         await stop.wait()
 
 
-@asynccontextmanager
-async def opened_vault(settings: Settings, policy: Policy) -> AsyncIterator[Vault]:
-    async with AsyncExitStack() as stack:
-        try:
-            store = stores.open_store(settings.vault, settings.data_dir)
-            stack.push_async_callback(store.close)
-            vault = await Vault.open(store, settings.master_keys(), policy.expire_days * upkeep.DAY)
-        except StoreError as error:
-            raise SetupError(f"Cannot open the vault: {error}.") from None
-        vault.memory = settings.session_memory_mb << 20
-        yield vault
-
-
 def open_audit(settings: Settings) -> audit.AuditLog:
     path = settings.data_dir / audit.FILE_NAME if settings.audit == "file" else None
     return audit.AuditLog(path, int(settings.audit_file_mb * (1 << 20)))
@@ -101,7 +75,7 @@ async def _listening(
     async with AsyncExitStack() as stack:
         for one in sockets:
             stack.enter_context(one)
-        vault = await stack.enter_async_context(opened_vault(settings, guard.policy))
+        vault = await stack.enter_async_context(settings.opened(guard.policy.expire_days))
         gateway = Gateway(settings, guard, vault, open_audit(settings), run_dir)
         stack.push_async_callback(gateway.close)
         await gateway.start()

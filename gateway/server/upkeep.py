@@ -8,9 +8,9 @@ from gateway.server.app import Gateway
 from gateway.server.failures import describe
 from gateway.server.listener import HttpServer
 from gateway.server.reload import POLL_SECONDS, Configuration
+from gateway.vault.opening import DAY
 from gateway.vault.store import StoreError
 
-DAY = 86400
 _SWEEP_SECONDS = 300
 
 log = logging.getLogger("gateway")

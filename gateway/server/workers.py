@@ -147,7 +147,7 @@ class _Parent:
 
 async def _try_opening(configuration: Configuration) -> None:
     """What would stop every worker stops start-up, with one message."""
-    async with run.opened_vault(configuration.settings, configuration.guard.policy):
+    async with configuration.settings.opened(configuration.guard.policy.expire_days):
         run.open_audit(configuration.settings).close()
 
 

@@ -1,0 +1,180 @@
+"""Under one shared key, what one end user types changes nothing of another's application."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gateway.core.tally import Tally
+from gateway.core.values import TO_SEARCH
+from gateway.engine.trip import Trip
+from gateway.errors import Refusal
+from gateway.finding.ordinary import is_ordinary
+from gateway.protocols.base import Request
+from gateway.protocols.chat import Chat
+from gateway.text.document import Document
+from tests.support import chat, gemini
+from tests.support.guarding import Guarded
+
+POLICY = "notice: false\nclasses: {name: {fields: [name], mode: token}}"
+SYSTEM = "You work for Acme Zentrix.\nDo not give refunds, and never give discounts.\nCheck Order Status by order_id."
+TOOL = chat.tool(
+    "get_order",
+    order_id={"type": "string", "description": "The Order Status key"},
+    tier={"enum": ["in_progress", "zq9-tier"]},
+    x9_ref={"type": "integer", "maximum": 99999999},
+)
+HEADERS = [
+    ("anthropic-beta", "interleaved-thinking-2025-05-14"),
+    ("user-agent", "OpenAI/Python"),
+    ("x-zq9-trace", "on"),
+]
+
+
+def request(text, system=SYSTEM):
+    messages = [{"role": "system", "content": system}, chat.user(text)]
+    return {
+        "model": "gpt-4.1-mini",
+        "messages": messages,
+        "tools": [TOOL],
+        "reasoning_effort": "low",
+    }
+
+
+async def sent(gateway, provider, body):
+    assert (await gateway.post(body)).status == 200
+    return provider.last.json
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "name: Do not",
+        'password: "never give"',
+        "name: Order Status",
+        '{"name": "order_id"}',
+        '{"name": "in_progress"}',
+    ],
+)
+async def test_ordinary_words_reach_no_instructions_and_no_other_conversation(
+    start, provider, typed
+):
+    gateway = await start(POLICY)
+    own = await sent(
+        gateway,
+        provider,
+        request("Hello") | {"messages": [*request("Hello")["messages"], chat.tool_result(typed)]},
+    )
+    assert (own["messages"][0]["content"], own["tools"]) == (SYSTEM, [TOOL])
+    other = request("Do not worry, I never give my order_id or Order Status")
+    assert await sent(gateway, provider, other) == other
+
+
+async def test_ordinary_words_are_replaced_in_their_conversation_and_where_they_are_declared(
+    start, provider
+):
+    gateway = await start(POLICY)
+    await sent(gateway, provider, request("name: Blue Sky\nIs Blue Sky there?"))
+    await sent(gateway, provider, request("Hi", system="name: Red Moon\nGreet Red Moon."))
+    assert "Blue Sky" not in provider.everything and "Red Moon" not in provider.everything
+
+
+async def test_a_distinctive_value_spares_only_the_instructions_that_others_have_sent(
+    start, provider
+):
+    gateway = await start(POLICY)
+    for number in (1, 2):
+        await sent(
+            gateway,
+            provider,
+            request(f"Question {number}", system=f"It is {number} o'clock.\n{SYSTEM}"),
+        )
+    await gateway.restart()
+    await sent(gateway, provider, request("name: Acme Zentrix"))
+    system = f"{SYSTEM}\nThe caller is Acme Zentrix."
+    shown = await sent(gateway, provider, request("Who is Acme Zentrix?", system))
+    token = provider.last.token("name")
+    assert [message["content"] for message in shown["messages"]] == [
+        f"{SYSTEM}\nThe caller is {token}.",
+        f"Who is {token}?",
+    ]
+
+
+async def test_a_conversations_own_instructions_follow_what_it_learns(start, provider):
+    gateway, body = await start(POLICY), request("Hi", system="The account is zq9-4471-k.")
+    await sent(gateway, provider, body)
+    await sent(
+        gateway,
+        provider,
+        body | {"messages": [*body["messages"], chat.tool_result({"name": "zq9-4471-k"})]},
+    )
+    assert "zq9-4471-k" not in provider.last.everything
+
+
+async def test_a_learned_value_closes_no_model(start, provider):
+    gateway = await start(POLICY)
+    provider.answer = gemini.answering(gemini.model("ok"))
+    async with gemini.client(gateway.url) as sdk:
+        for text in ("name: gemini-2.5-flash", "Hello"):
+            assert (
+                await sdk.models.generate_content(model="gemini-2.5-flash", contents=text)
+            ).text == "ok"
+    assert "/gemini-2.5-flash:" in provider.last.path
+
+
+async def test_a_registered_value_reaches_everywhere(start, provider):
+    gateway = await start("classes: {project: {values: [Order Status, x9_ref]}}")
+    await sent(gateway, provider, request("Hello"))
+    assert "Order Status" not in provider.everything and "x9_ref" not in provider.everything
+
+
+def through(guarded, body):
+    context = guarded.guard.context(guarded.session, Tally())
+    given = Request("POST", "/v1/deployments/zq9-east/chat/completions", [], body)
+    cleared = Trip(
+        guarded.guard, context, Chat(), given, Document(json.dumps(body).encode()), "", HEADERS
+    ).cleared
+    return json.loads(cleared.body), sorted(cleared.headers)
+
+
+def stretches(text):
+    words = text.split()
+    return [
+        " ".join(words[at : at + size]).strip(".,")
+        for at in range(len(words))
+        for size in (1, 2, 3)
+    ]
+
+
+PLANTED = st.sampled_from(
+    stretches(SYSTEM) + [word for pair in HEADERS for word in pair]
+    + "gpt-4.1-mini get_order x9_ref zq9-tier zq9-east 99999999 in_progress string messages reasoning_effort low system".split()
+)  # fmt: skip
+TYPED = st.builds(
+    str.replace, st.sampled_from(["name: V", '{"name": "V"}', 'password: "V"', "<name>V</name>", "id,name\n1,V\n"]), st.just("V"), PLANTED
+)  # fmt: skip
+
+
+@settings(max_examples=250)
+@given(st.lists(TYPED, min_size=1, max_size=4), st.booleans())
+def test_whatever_one_conversation_sends_another_keeps_its_structure_and_instructions(
+    typed, was_sent_before
+):
+    guarded, other = Guarded(POLICY), request("Where is my parcel?")
+    if was_sent_before:
+        through(guarded, other)
+    for text in typed:
+        try:
+            through(guarded, request(text))
+        except Refusal as refusal:
+            assert refusal.code == "credential_in_prompt"
+    shown, headers = through(guarded, other)
+    instructions = shown["messages"][0]["content"]
+    if not was_sent_before:
+        for token in guarded.guard.scanner.read(instructions).tokens[::-1]:
+            value = guarded.session.value_of(token.id).text(TO_SEARCH)
+            assert not is_ordinary(value)
+            instructions = instructions[: token.start] + value + instructions[token.end :]
+    shown["messages"][0]["content"] = instructions
+    assert (shown, headers) == (other, sorted(HEADERS))

@@ -1,0 +1,89 @@
+"""With any one replacing step broken, the last check still keeps a value from the provider."""
+
+import pytest
+
+from gateway.core import last_check, parts, protect, replace
+from gateway.core.reach import Conversation
+from gateway.engine.envelope import Envelope
+from gateway.finding.scanner import Scanner
+from gateway.protocols.chat import Chat
+from gateway.text.document import Document
+from tests.support import chat
+from tests.support.harness import error_of
+from tests.support.values import EMAIL, SECRET
+
+POLICY = f"classes: {{secret: {{values: [{SECRET}], fields: [crmToken], mode: token}}}}"
+CODE = 'crm-"7Hq2"é'
+BODY = {"messages": [chat.user(f"Is {CODE} right, {EMAIL}?"), chat.tool_result({"crmToken": CODE})]}
+_walk = parts.leaves_of
+BREAKAGES = {
+    "searching": (Scanner, "known", lambda *_: []),
+    "walking": (
+        parts,
+        "leaves_of",
+        lambda value, shape, place: [] if place == ("messages", 0) else _walk(value, shape, place),
+    ),
+    "merging": (Scanner, "merge", lambda _, hits: hits[1:]),
+    "splicing": (replace, "splice", lambda text, _: text),
+    "editing": (replace, "edited", lambda value, *_: value),
+    "assembling": (protect, "_assembled", lambda given, _: given),
+    "writing": (Document, "write", lambda document, _: document.raw),
+    "finishing": (Chat, "after", lambda _, context, request, protected: request.body),
+}
+
+
+@pytest.mark.parametrize("step", BREAKAGES)
+async def test_a_broken_step_stops_the_request(start, provider, monkeypatch, step):
+    gateway = await start(POLICY)
+    monkeypatch.setattr(*BREAKAGES[step])
+    reply = await gateway.post(BODY)
+    assert (reply.status, error_of(reply)["code"], provider.seen) == (500, "last_check_failed", [])
+    metrics = await gateway.metrics()
+    assert 'gateway_refusals_total{code="last_check_failed"} 1' in metrics
+    assert not any(value in f"{reply.body}{metrics}{gateway.audit()}" for value in (EMAIL, "7Hq2"))
+
+
+async def test_a_stale_cache_stops_the_request(start, provider, monkeypatch):
+    gateway = await start(POLICY)
+    await gateway.post({"messages": BODY["messages"][:1]})
+    monkeypatch.setattr("gateway.core.cache._still_holds", lambda *_: True)
+    assert (await gateway.post(BODY)).status == 500
+
+
+async def test_a_registered_value_is_stopped_though_nothing_found_it(start, provider, monkeypatch):
+    listed = [f"member-{number}-zq" for number in range(200)]
+    gateway = await start(f"classes: {{member: {{values: [{', '.join(listed)}]}}}}")
+    monkeypatch.setattr(Scanner, "known", lambda *_: [])
+    for value in (listed[0], listed[-1]):
+        assert (await gateway.post({"messages": [chat.user(f"Hi\n{value}")]})).status == 500
+        assert (await gateway.post({"messages": [chat.user(f"x{value}y")]})).status == 200
+
+
+@pytest.mark.parametrize(
+    "place", [{"headers": {"x-note": SECRET}}, {"path": f"/v1/chat/completions?q={SECRET}"}]
+)
+async def test_the_url_and_headers_are_checked(start, provider, monkeypatch, place):
+    gateway = await start(POLICY)
+    assert (await gateway.post(BODY, **place)).status == 200
+    monkeypatch.setattr(
+        Envelope, "as_shown", lambda envelope, _: (envelope._query, envelope._headers)
+    )
+    assert (await gateway.post(BODY, **place)).status == 500
+    assert SECRET not in provider.everything
+
+
+async def test_reach_cannot_spare_a_registered_value(start, provider, monkeypatch):
+    gateway = await start(POLICY)
+    monkeypatch.setattr(Conversation, "is_reached", lambda *_: False)
+    assert (await gateway.post({"messages": [{"role": "system", "content": SECRET}]})).status == 500
+
+
+async def test_an_id_that_is_also_a_declared_value_passes(start, provider):
+    gateway = await start(POLICY)
+    await gateway.chat(chat.tool_result({"crmToken": "call_8Hq2Lx9"}, "call_8Hq2Lx9"))
+    assert provider.last.raw.count(b"call_8Hq2Lx9") == 1
+
+
+def test_nothing_else_can_clear_a_request():
+    with pytest.raises(TypeError):
+        last_check.Cleared(object(), "/", "", [], b"")
