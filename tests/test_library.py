@@ -110,7 +110,10 @@ async def test_the_library_the_session_api_and_the_model_see_the_same_tokens(
 ):
     server = await start(POLICY, data_dir=tmp_path / "data")
     remote = await AsyncSession("run", url=server.url, api_key=API_KEY).protect(RECORD)
-    await server.post({"messages": [chat.tool_result(RECORD)]}, path="/s/run/v1/chat/completions")
+    await server.post(
+        {"messages": [chat.assistant(None, ("find", {})), chat.tool_result(RECORD)]},
+        path="/s/run/v1/chat/completions",
+    )
     with await asyncio.to_thread(opened) as library:
         assert library.session("run", api_key=API_KEY).protect(RECORD) == remote
     assert json.loads(provider.last.json["messages"][-1]["content"]) == remote

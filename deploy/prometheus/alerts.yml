@@ -38,7 +38,7 @@ groups:
           summary: Requests are turned away. Add workers or replicas.
 
       - alert: GatewayInternalErrors
-        expr: sum(increase(gateway_refusals_total{code="internal_error"}[15m])) > 0
+        expr: sum(increase(gateway_refusals_total{code=~"internal_error|last_check_failed"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: The gateway failed on a request. Its log gives the place.

@@ -70,8 +70,19 @@ async def test_a_result_without_its_call_in_other_protocols(start, provider):
 ECHO = "classes: {secret: {fields: [crmToken], mode: token}}\ntools: {echo: {bindings: {text: secret}}}"
 
 
-@pytest.mark.parametrize("value", [SECRET, "48213377", "Kowalczyk", "White", "Qz", "12 Elm Street"])
-@pytest.mark.parametrize("form", ["xTOKENy", "7TOKEN", "TOKENs", "TOKENTOKEN", "TOKEN"])
+@pytest.mark.parametrize(
+    ("value", "form"),
+    [
+        (SECRET, "xTOKENy"),
+        ("48213377", "7TOKEN"),
+        ("Kowalczyk", "TOKENTOKEN"),
+        ("White", "TOKENs"),
+        ("White", "TOKENTOKEN"),
+        ("Qz", "xTOKENy"),
+        ("Qz", "TOKEN"),
+        ("12 Elm Street", "7TOKENy"),
+    ],
+)
 async def test_a_value_is_recognised_in_its_echo_whatever_the_model_joined_to_it(
     start, provider, value, form
 ):

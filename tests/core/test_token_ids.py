@@ -75,7 +75,7 @@ def test_a_label_cannot_borrow_another_class_binding():
 def test_an_id_with_a_wrong_character_is_refused(form):
     guarded = Guarded(POLICY)
     token = guarded.shown(SECRET)
-    with pytest.raises(CallRefused, match="damaged|unknown"):
+    with pytest.raises(CallRefused, match=r"damaged|unknown"):
         bound(guarded, "crm_lookup", {"token": written(form, token[:-3] + "0]]")})
 
 

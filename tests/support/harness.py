@@ -43,7 +43,10 @@ class Harness:
         import openai
 
         if self._openai is None:
-            self._openai = openai.AsyncOpenAI(base_url=f"{self.url}/v1", api_key=API_KEY)
+            plain = openai.DefaultAsyncHttpxClient(verify=False)  # loading roots takes 30 ms
+            self._openai = openai.AsyncOpenAI(
+                base_url=f"{self.url}/v1", api_key=API_KEY, http_client=plain
+            )
             self._stack.push_async_callback(self._openai.close)
         return self._openai
 
