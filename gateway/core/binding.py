@@ -16,7 +16,7 @@ from gateway.core.tools import node_problem, rule_of, unbound_of
 from gateway.core.tree import Leaf, Place, edited, leaves_of, places_for, text_of
 from gateway.core.values import REGISTERED, TO_SEARCH, Plaintext, looks_common
 from gateway.errors import UnsafeValue
-from gateway.policy.model import STATE_CLASS, Binding, Path, binding_for
+from gateway.policy.rules import STATE_CLASS, Binding, Path, binding_for
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit, splice
 from gateway.work.deadline import checkpoint

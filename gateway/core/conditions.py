@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from gateway.core.shapes import DATA
 from gateway.core.tree import leaves_of, text_of
-from gateway.policy.model import Binding, Condition, loose_key, path_matches
+from gateway.policy.rules import Binding, Condition, loose_key, path_matches
 from gateway.text.exact_json import Json
 
 # URL parsers disagree on user names, backslashes and control characters, so none is accepted.

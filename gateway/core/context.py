@@ -12,12 +12,13 @@ from gateway.core.hits import Hit
 from gateway.core.interfaces import Reading, Scanner, Session
 from gateway.core.tally import Tally
 from gateway.core.values import CONVERSATION, REGISTERED, TO_SEARCH, Value, looks_common
-from gateway.policy.model import STATE_CLASS, Policy
+from gateway.policy.rules import STATE_CLASS
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit
 
 if TYPE_CHECKING:
     from gateway.core.cache import PartCache
+    from gateway.policy.model import Policy
 
 _PLAIN_NAME = re.compile(r"[\w$@./ -]{1,128}")
 
@@ -43,7 +44,7 @@ class State(Protocol):
 
 
 class Context(Struct, frozen=True):
-    policy: Policy
+    policy: "Policy"
     scanner: Scanner
     cache: "PartCache"
     readers: Mapping[type, Callable[[Any, Any], None]]

@@ -10,7 +10,7 @@ from gateway.core.shapes import Voice
 from gateway.core.stand_ins import ClassOfId, Token
 from gateway.core.tree import Leaf
 from gateway.core.values import Plaintext, Reach, Value
-from gateway.policy.model import Mode
+from gateway.policy.rules import Mode
 from gateway.text.exact_json import Json
 
 Index = Any

@@ -8,7 +8,7 @@ from gateway.core.context import Context
 from gateway.core.hits import is_secret
 from gateway.core.stand_ins import Token
 from gateway.core.values import TO_SEARCH, Grant, Plaintext, Value
-from gateway.policy.model import Binding, Policy
+from gateway.policy.rules import Binding, Protection
 from gateway.text.exact_json import Json, parse
 
 INPUT, GLOBAL = "input", "global"
@@ -71,7 +71,7 @@ def is_held_as(context: Context, value: Plaintext, classes: Collection[str]) -> 
     return any(session.value_of(session.id_of(replace(value, cls=cls))) for cls in classes)
 
 
-def namespaces_of(policy: Policy, node: str | None) -> list[str]:
+def namespaces_of(policy: Protection, node: str | None) -> list[str]:
     """Those of a workflow's state that a node may read."""
     if policy.nodes is None:
         return [INPUT]

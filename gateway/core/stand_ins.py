@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gateway.policy.model import Policy
+from gateway.policy.rules import Protection
 
 HIDDEN = "[hidden]"
 TOKEN = re.compile(r"\[\[p:([a-z0-9_]+):([a-z0-9]{12})\]\]")
@@ -61,10 +61,10 @@ def masked(text: str) -> str:
     return _UNSAFE_IN_MASK.sub("*", text[:head] + stars + text[head + len(stars) :])
 
 
-def hint_text(policy: Policy, cls: str) -> str:
+def hint_text(policy: Protection, cls: str) -> str:
     rule = policy.classes.get(cls)
     return f"[{rule.hint or cls}]" if rule else HIDDEN
 
 
-def fixed_stand_ins(policy: Policy) -> frozenset[str]:
+def fixed_stand_ins(policy: Protection) -> frozenset[str]:
     return frozenset({HIDDEN, *(hint_text(policy, cls) for cls in policy.classes)})

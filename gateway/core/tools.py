@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from gateway.core.context import Context
-from gateway.policy.model import ToolRule, rule_for
+from gateway.policy.rules import ToolRule, rule_for
 
 UNLISTED = "unlisted"
 _TALKS_TO_A_MODEL = ("transfer_to_*", "final_result*")

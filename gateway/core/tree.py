@@ -22,7 +22,7 @@ from gateway.core.shapes import (
     is_keyword,
 )
 from gateway.core.shapes import REMOVE as REMOVE
-from gateway.policy.model import Path
+from gateway.policy.rules import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
 
 KEY = object()

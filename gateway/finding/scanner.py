@@ -211,15 +211,12 @@ class Scanner:
 
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
         given = [value for value in values if value.text(TO_SEARCH) not in ("true", "false")]
-        # The session's own index has the others, and finds them in any conversation.
-        short = KnownValues(
-            v for v in given if v.reach is not Reach.SESSION or v.is_ordinary is not False
-        )
+        short = KnownValues(value for value in given if value.reach is not Reach.SESSION)
         hits = self.known(reading, short, given.__contains__) if short.version else []
         folded, joined = fold(reading.plain), []
         for value in given:
-            key = fold(text := value.text(TO_SEARCH).strip())
-            if len(key) >= _SHORTEST_JOINED and key in folded and not self.is_ordinary(text):
+            key = fold(value.text(TO_SEARCH).strip())
+            if len(key) >= _SHORTEST_JOINED and key in folded and not self.is_ordinary(key):
                 places = re.finditer(re.escape(key), folded)
                 joined += [Hit(*place.span(), value.cls, KNOWN, value) for place in places]
         joined = unviewed(reading.view, joined) if reading.view else joined

@@ -1,130 +1,39 @@
-"""The policy's keys, their defaults, and the questions that the guard asks of them."""
+"""A whole policy: the rules that the core decides by, and the keys of the deployment."""
 
-from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
-from typing import Annotated, Any, ClassVar, Literal
+# Pydantic copies a mutable default.
+# ruff: noqa: RUF012
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from functools import cached_property
+from typing import Any, Literal
 
+from pydantic import Field
+
+from gateway.policy.rules import (
+    STATE_CLASS,
+    Binding,
+    Condition,
+    DataClass,
+    McpServer,
+    Mode,
+    Names,
+    Node,
+    Path,
+    Protection,
+    ResultRule,
+    Rules,
+    ToolRule,
+    ValuesFile,
+    binding_for,
+    loose_key,
+    path_matches,
+    rule_for,
+)
+
+__all__ = ['Binding', 'Condition', 'DataClass', 'McpServer', 'Mode', 'Node', 'Path', 'ResultRule', 'STATE_CLASS', 'ToolRule', 'ValuesFile', 'binding_for', 'loose_key', 'path_matches', 'rule_for']  # fmt: skip
+
+STRICTNESS: dict[Mode, int] = {"token": 0, "masked": 1, "hint": 2, "hidden": 3}
 BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address", "phone")
 """On by default. Where two claim the same text, the earlier one names it."""
-
-STATE_CLASS = "state"
-"""Of the values that state fills into calls and that no other class covers."""
-
-Mode = Literal["token", "masked", "hint", "hidden"]
-STRICTNESS: dict[Mode, int] = {"token": 0, "masked": 1, "hint": 2, "hidden": 3}
-
-_IGNORED_IN_KEYS = str.maketrans("", "", "_- \t\xa0\u3000")
-
-Path = tuple[str, ...]
-"""The keys that lead to a value. Lists are transparent, so it holds no indexes."""
-
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-]
-
-
-class Rules(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
-
-    blank_means: ClassVar[dict[str, Any]] = {}
-    """Keys that restrict by being there, so that leaving one blank must not switch it off."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_is_unset(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return {} if given is None else given
-        return {
-            key: cls.blank_means.get(key) if value is None else value
-            for key, value in given.items()
-            if value is not None or key in cls.blank_means or key not in cls.model_fields
-        }
-
-
-class ValuesFile(Rules):
-    path: str
-    columns: Names = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _path_alone(cls, given: Any) -> Any:
-        return {"path": given} if isinstance(given, str) else given
-
-
-class DataClass(Rules):
-    """A kind of sensitive data."""
-
-    mode: Mode = "hidden"
-    hint: str = ""
-    fields: Names = ()
-    values: Names = Field(default=(), repr=False)
-    """Once loaded, this also holds what `values_file` and `values_env` name."""
-    values_file: ValuesFile | None = None
-    values_env: Names = ()
-    pattern: str | None = None
-    entities: Names = ()
-    """Labels of the `ner` model that belong to this class."""
-    allow: Names = ()
-    reveal: bool = False
-    in_replies: Literal["mask", "allow", "trust"] = "mask"
-    in_prompt: Literal["refuse", "tokenize"] = "tokenize"
-    enabled: bool = True
-    built_in: bool = False
-    """Set by the loader: a detector of this name finds the values."""
-
-
-class Condition(Rules):
-    host: Names = ()
-    equals: Any = None
-
-
-class Binding(Rules):
-    """What one argument may be given."""
-
-    blank_means: ClassVar = {"when": {}, "approval": ""}
-
-    classes: Names = ()
-    state: str | None = None
-    token_only: bool = False
-    within: Literal["url", "js", "sql", "shell", "patch", "patch_script", "text"] | None = None
-    when: dict[str, Condition] = {}
-    approval: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _classes_alone(cls, given: Any) -> Any:
-        return {"classes": given} if isinstance(given, str | list) else given
-
-
-class ResultRule(Rules):
-    blank_means: ClassVar = {"allow": ()}
-
-    allow: Names | None = None
-    fields: dict[str, str] = {}
-    """Field to class, for this tool's results only. `.` is the whole result."""
-
-
-class ToolRule(Rules):
-    bindings: dict[str, Binding] = {}
-    unbound: Literal["refuse", "keep", "reveal", "ask_again"] | None = None
-    """Unset means `refuse`, or `keep` for a tool that only talks back to a model."""
-    result: ResultRule | None = None
-
-
-class Node(Rules):
-    reads: Names = ()
-    publish: Names = ()
-    tools: Names = ()
-
-
-class McpServer(Rules):
-    url: str | None = None
-    command: Names = ()
-    env: dict[str, str] = Field(default={}, repr=False)
-    headers: dict[str, str] = Field(default={}, repr=False)
-    tools: dict[str, ToolRule] = {}
 
 
 class Oidc(Rules):
@@ -220,16 +129,11 @@ class Case(Rules):
     state: dict[str, Any] = Field(default={}, repr=False)
 
 
-class Policy(Rules):
-    blank_means: ClassVar = {"nodes": {}}
-
+class Policy(Protection):
     upstream: str | None = None
     upstream_key: str | None = Field(default=None, repr=False)
     upstreams: tuple[Upstream, ...] = ()
     ca_file: str | None = None
-    classes: dict[str, DataClass] = {}
-    """Once loaded, every class in force: built-in ones included, disabled ones left out."""
-    tools: dict[str, ToolRule] = {}
     notice: bool = True
     streaming: Literal["holdback", "buffer"] = "holdback"
     damaged_tokens: Literal["ask_again", "refuse"] = "ask_again"
@@ -239,8 +143,6 @@ class Policy(Rules):
     ner: Ner | None = None
     detectors: dict[str, Detector] = {}
     limits: Limits = Limits()
-    nodes: dict[str, Node] | None = None
-    mcp_servers: dict[str, McpServer] = {}
     clients: dict[str, Client] = {}
     tests: tuple[Case, ...] = ()
     included_files: Names = ()
@@ -268,44 +170,3 @@ class Policy(Rules):
             name: (standing(name, rule), STRICTNESS[rule.mode], -order.index(name))
             for name, rule in self.classes.items()
         }
-
-
-def rule_for(tools: dict[str, ToolRule], name: str) -> tuple[str, ToolRule] | None:
-    """A tool's rule and the key that it stands under: its exact name, else the first glob."""
-    if name in tools:
-        return name, tools[name]
-    for key in _globs(tuple(tools)):
-        if fnmatchcase(name, key):
-            return key, tools[key]
-    return None
-
-
-@lru_cache(maxsize=64)
-def _globs(keys: tuple[str, ...]) -> list[str]:
-    return [key for key in keys if not {*"*?["}.isdisjoint(key)]
-
-
-def path_matches(pattern: str, path: Path) -> bool:
-    """Argument paths match exactly, from the root. `*` is any one key and `**` all the rest."""
-    steps = pattern.split(".")
-    if steps[-1] == "**":
-        steps.pop()
-        path = path[: len(steps)]
-    return len(steps) == len(path) and all(
-        step in ("*", key) for step, key in zip(steps, path, strict=True)
-    )
-
-
-def binding_for(rule: ToolRule, path: Path) -> tuple[str, Binding] | None:
-    """The most specific binding that covers an argument, and the key that it stands under."""
-    if not rule.bindings:
-        return None
-    fitting = [item for item in rule.bindings.items() if path_matches(item[0], path)]
-    return min(
-        fitting, key=lambda item: ("**" in item[0], item[0].count("*"), -len(item[0])), default=None
-    )
-
-
-def loose_key(key: str) -> str:
-    """A field's or column's name without letter case, `_`, `-` and spaces."""
-    return key.lower().translate(_IGNORED_IN_KEYS)

@@ -22,7 +22,7 @@ def test_the_demo_keeps_every_promise_and_fits(columns, tmp_path, monkeypatch):
     ("old", "new", "complaint"),
     [
         ("[internalScore]", "[another]", "FAILED LEAK: internalScore"),
-        ("[crmToken]", "[another]", "FAILED A request did not reach"),
+        ("[crmToken]", "[another]", "FAILED crm_lookup"),
         ("tools:\n", "tools:\n  web_search: {bindings: {query: crm_token}}\n", "FAILED web_search"),
         ("  crm_lookup:\n", "  another:\n", "FAILED crm_lookup"),
     ],

@@ -127,7 +127,7 @@ def test_a_value_of_eight_bytes_is_found_in_base64(value, prefix):
 
 
 def test_a_long_value_of_one_repeated_word():
-    value = "again and " * 200 + "again"
+    value = "zorp and " * 200 + "zorp"
     assert (
         TOKEN.sub("T", knowing(value).shown(f"x {value} y {value[:-1]}")) == f"x T y {value[:-1]}"
     )
