@@ -29,7 +29,23 @@ from gateway.policy.rules import (
     rule_for,
 )
 
-__all__ = ['Binding', 'Condition', 'DataClass', 'McpServer', 'Mode', 'Node', 'Path', 'ResultRule', 'STATE_CLASS', 'ToolRule', 'ValuesFile', 'binding_for', 'loose_key', 'path_matches', 'rule_for']  # fmt: skip
+__all__ = [
+    "STATE_CLASS",
+    "Binding",
+    "Condition",
+    "DataClass",
+    "McpServer",
+    "Mode",
+    "Node",
+    "Path",
+    "ResultRule",
+    "ToolRule",
+    "ValuesFile",
+    "binding_for",
+    "loose_key",
+    "path_matches",
+    "rule_for",
+]
 
 STRICTNESS: dict[Mode, int] = {"token": 0, "masked": 1, "hint": 2, "hidden": 3}
 BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address", "phone")
