@@ -115,9 +115,9 @@ class Detector(Rules):
 
 class Limits(Rules):
     body_bytes: int = Field(default=64 << 20, gt=0)
-    messages: int = Field(default=50_000, gt=0)
-    json_values: int = Field(default=500_000, gt=0)
-    found_values: int = Field(default=200_000, gt=0)
+    messages: int = Field(default=20_000, gt=0)
+    json_values: int = Field(default=400_000, gt=0)
+    found_values: int = Field(default=150_000, gt=0)
     work_seconds: float = Field(default=60, gt=0)
     event_bytes: int = Field(default=32 << 20, gt=0)
     held_bytes: int = Field(default=64 << 20, gt=0)
