@@ -24,8 +24,12 @@ classes:
 SECRETS = [*SALARIES, *NAMES, *BIRTHS, *DIAGNOSES]
 
 
+def values_in(query, result):
+    return sql.ResultReader([query], POLICY, (), [FieldFinder(DECLARED)]).values_in(result)
+
+
 def shown(query, result):
-    found = sorted(sql.ResultReader([query], POLICY, (), [FieldFinder(DECLARED)]).values_in(result))
+    found = sorted(values_in(query, result))
     return splice(result, [(v.start, v.end, f"{v.quote}<{v.cls}>{v.quote}") for v in found])
 
 
@@ -196,3 +200,34 @@ def test_the_parser_logs_no_query(caplog):
 )
 def test_which_arguments_are_queries(key, text, is_query):
     assert bool(sql.queries_in(leaves_of({key: text}, DATA))) == is_query
+
+
+def test_any_query_and_any_result_give_spans_that_do_not_overlap():
+    rng = random.Random(4)
+    words = "select , from employees e salary name * e.* ( ) as s union with join using on 1 'a' count( values . ; into returning update set = case when then end lateral unnest( [ ]".split()
+    marks = [
+        *"[](){},|\n\t\"':=- \\",
+        "  ",
+        "s",
+        "91250",
+        "rows",
+        "<tr>",
+        "<td>",
+        "---",
+        "None",
+        "id",
+        "result",
+        "│",
+    ]
+    queries = [
+        "select * from employees",
+        "select salary s from t",
+        "select id, salary s, e.* from employees e",
+    ]
+    for _ in range(300):
+        query = "select salary " + " ".join(rng.choices(words, k=rng.randint(0, 6)))
+        for each in (query, rng.choice(queries)):
+            result = "".join(rng.choices(marks, k=rng.randint(0, 25)))
+            found = sorted(values_in(each, result))
+            edges = [0, *(edge for value in found for edge in value[:2]), len(result)]
+            assert edges == sorted(edges), (each, result)

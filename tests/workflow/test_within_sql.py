@@ -1,11 +1,13 @@
 import json
 import random
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
 
 import pytest
 
+from gateway.authoring.suggestions import read_refusals, suggestions
 from gateway.core.values import Plaintext
 from gateway.errors import UnsafeValue
 from gateway.inbound import quoting
@@ -76,6 +78,21 @@ async def test_without_within_a_value_that_ends_its_string_is_refused(start):
     message = await call(gateway, "run_sql", {"sql": query.format(sean)})
     assert "`within: sql`" in message and "Brien" not in message
     assert rows_of((await call(gateway, "run_sql", {"sql": query.format(ann)}))["sql"]) == [(2,)]
+
+
+async def test_the_binding_that_is_suggested_or_advised_quotes_the_value(start):
+    classes, query = "classes: {who: {mode: token}}\n", "SELECT id FROM orders WHERE name = '{}'"
+
+    async def looked_up(gateway):
+        return await call(
+            gateway, "lookup", {"input": query.format(await register(gateway, "who", SEAN))}
+        )
+
+    gateway = await start(classes)
+    advised = re.search("`(tools: .*?)`", await looked_up(gateway))[1]
+    suggested = "\n".join(suggestions(read_refusals(gateway.data_dir), None))
+    for tools in (advised, suggested):
+        assert rows_of((await looked_up(await start(classes + tools)))["input"]) == [(1,)]
 
 
 @pytest.mark.parametrize(
