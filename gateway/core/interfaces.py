@@ -26,8 +26,8 @@ class Reading(Struct, eq=False):
     tokens: list[Token] = field(default_factory=list)
     detected: list[Hit] = field(default_factory=list)
     view: Any = None
-    signs: int = 0
-    """These last two are the scanner's own."""
+    prefilter_bits: int = 0
+    """The scanner's own, like `view`: which of its searches can find anything here."""
 
 
 class Setting(Struct, frozen=True):

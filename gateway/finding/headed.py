@@ -7,7 +7,7 @@ from functools import lru_cache
 from propcache.api import cached_property
 
 from gateway.finding import named
-from gateway.finding.detectors import CONTEXT, DISTANT_SIGN, Detectors
+from gateway.finding.detectors import CONTEXT, DISTANT_PREFILTER, Detectors
 from gateway.finding.fields import FieldFinder
 from gateway.text.spans import Span
 from gateway.text.views import decoded
@@ -26,12 +26,12 @@ _CUE_BY_HEADING = {name: cue for cue, names in _HEADINGS.items() for name in nam
 _ANY_HEADING = "|".join(_CUE_BY_HEADING).replace(" ", "[ _-]?")
 # A heading has a cell to itself. In a sentence, a word and a space come before it.
 _CELL_START = r"(?:^|[^0-9A-Za-z ] ?|[\d ] )"
-_COLUMN_SIGN = (
+_COLUMN_PREFILTER = (
     rf"""{_CELL_START}(?i:{_ANY_HEADING})["'*]* ?(?:[,;|\t]|，|；|\]|\xe2\x94|</t)"""
     rf"""|(?:^|[^0-9A-Za-z])(?i:{_ANY_HEADING})(?:["'*]* ?[\r\n]|  )"""
     r"""|(?i:phones?|numbers)["']?: ?[\[\r\n]"""
 ).encode()
-SIGN = b"|".join((_COLUMN_SIGN, DISTANT_SIGN))  # which takes in `named.SIGN`
+PREFILTER = b"|".join((_COLUMN_PREFILTER, DISTANT_PREFILTER))  # which takes in `named.PREFILTER`
 """An RE2 pattern that matches every text in which `in_columns` is worth a try."""
 
 _ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;，；|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
@@ -65,16 +65,16 @@ class Headed:
         """The values that the detectors cannot find from what is beside them."""
         view = decoded(text)
         plain = view.text if view else text
-        spans, signs = self._distant.survey(plain)
-        for name, start, end in named.named_values(plain) if signs & _HAS_NAMES else ():
+        spans, prefilter_bits = self._distant.survey(plain)
+        for name, start, end in named.named_values(plain) if prefilter_bits & _HAS_NAMES else ():
             spans += (Span(start, end, s.cls) for s in self.under_key(name, plain[start:end]))
         if view:
             spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
-        return spans + self._under_headings(text) if signs & _HAS_COLUMNS else spans
+        return spans + self._under_headings(text) if prefilter_bits & _HAS_COLUMNS else spans
 
     @cached_property
     def _distant(self) -> Detectors:
-        return self._detectors.distant((_COLUMN_SIGN, named.SIGN))
+        return self._detectors.distant((_COLUMN_PREFILTER, named.PREFILTER))
 
     def _under_headings(self, text: str) -> list[Span]:
         """The values in columns and lists. One that follows its label is the detectors' own."""

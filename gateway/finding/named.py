@@ -23,7 +23,7 @@ _LOOKED_UP = (
 _EXPANDED = rf"\$\{{[\w.-]*{_LABEL}(?::[-=]?|[-=])|{_LABEL}[\"']?(?:=|: )[\"']?\$\{{[\w.-]+:[-=]?"
 _WITH_FALLBACK = rf"{_LABEL}\b[^\n;]*?{_FALLS_BACK}|{_LABEL} or [\"']"
 
-SIGN = (
+PREFILTER = (
     rf"""(?:(?i:value|default|val|data|content)|\bv)["']? *[:=]|<\w*(?i:value|string)[ >]|["']>"""
     rf"""|{_FALLS_BACK}| or ["']|["'], ?["']|\$\{{"""
 ).encode()

@@ -39,12 +39,14 @@ from gateway.work import counts
 from gateway.work.deadline import checkpoint
 
 CONTEXT = detectors.CONTEXT
-_BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (1 << (len(haystack.SIGNS) + n) for n in range(4))
+_BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (
+    1 << (len(haystack.PREFILTERS) + n) for n in range(4)
+)
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
-_LONGEST_SIGN = 8000
+_LONGEST_PREFILTER = 8000
 _SHORTEST_JOINED = 5
 """A shorter value is an echo only where it is a whole word."""
-_AFTER_ESCAPE_MARK = re.compile(r"(?s)[\\%&]([A-Za-z0-9][^\W_]*+)(?=(.?))").findall
+_AFTER_ESCAPE_MARK = re.compile(r"(?s)[\\%&]([A-Za-z0-9][^\W_]*+)(?=(.?))").finditer
 _RUN = "".join(map(chr, range(0x21, 0x7F))) + "\x1b"  # which opens a terminal's colour code
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
@@ -73,19 +75,23 @@ class Scanner:
         self.registered_values = list(_registered(policy, own_secrets))
         self.registered = KnownValues(self.registered_values)
         self.names = SlowReaders(policy)
-        # An empty sign matches every text. Hundreds of names would not fit in one automaton.
-        field_sign = self.fields.sign if len(self.fields.sign) < _LONGEST_SIGN else b""
-        signs = (
-            *haystack.SIGNS,
-            encoded.SIGN,
-            headed.SIGN,
-            field_sign,
-            self.registered.sign(),
+        # An empty prefilter matches every text. Hundreds of names would not fit in one automaton.
+        field_prefilter = (
+            self.fields.prefilter if len(self.fields.prefilter) < _LONGEST_PREFILTER else b""
+        )
+        prefilters = (
+            *haystack.PREFILTERS,
+            encoded.PREFILTER,
+            headed.PREFILTER,
+            field_prefilter,
+            self.registered.prefilter(),
         )
         enabled = [name for name in detectors.NAMES if name in classes]
-        self._detectors = detectors.Detectors(enabled, signs)
+        self._detectors = detectors.Detectors(enabled, prefilters)
         in_words = [name for name in detectors.IN_WORDS if name in classes]
-        self._word_detectors = detectors.Detectors(in_words, (encoded.SIGN, haystack.DOTS_SIGN))
+        self._word_detectors = detectors.Detectors(
+            in_words, (encoded.PREFILTER, haystack.DOTS_PREFILTER)
+        )
         self._headed = headed.Headed(self._detectors)
         self._patterns = [UserPattern(name, c.pattern) for name, c in classes.items() if c.pattern]
         self._allowed = {
@@ -99,7 +105,7 @@ class Scanner:
         view = decoded(text)
         plain = view.text if view else text
         reading = Reading(text, plain, view=view)
-        spans, reading.signs = self._detectors.survey(plain)
+        spans, reading.prefilter_bits = self._detectors.survey(plain)
         for pattern in self._patterns:
             spans += pattern.find(plain)
         if names and self.names and not plain.isdigit():
@@ -152,7 +158,7 @@ class Scanner:
         return declared_class((self.fields,), keys)
 
     def may_have_fields(self, reading: Reading) -> bool:
-        return bool(reading.signs & _FIELD_NAME or reading.view)
+        return bool(reading.prefilter_bits & _FIELD_NAME or reading.view)
 
     def with_far_cues(self, reading: Reading, key: str) -> Reading:
         """Also what only a column's heading, or the key above the text, shows to be sensitive.
@@ -161,7 +167,7 @@ class Scanner:
         """
         text = reading.text
         spans = self._headed.under_key(key, text) if key and len(text) > 3 else []
-        if reading.signs & _HEADING:
+        if reading.prefilter_bits & _HEADING:
             spans += self._headed.in_columns(text)
         kept = reading.detected
         if key and kept:
@@ -191,18 +197,22 @@ class Scanner:
     ) -> list[Hit]:
         """Where registered values and the session's stand, in any spelling, `but` those spans."""
         checkpoint()
-        text, view, signs = reading.text, reading.view, reading.signs
-        if not (view or signs & (_BASE64 | _MAY_BE_REGISTERED) or index.may_be_in(text, signs)):
+        text, view, prefilter_bits = reading.text, reading.view, reading.prefilter_bits
+        if not (
+            view
+            or prefilter_bits & (_BASE64 | _MAY_BE_REGISTERED)
+            or index.may_be_in(text, prefilter_bits)
+        ):
             return []
         plain = view.text if view else text
-        hits = self._look_up(plain, signs, index, applies, () if view else but)
-        for start, end, content in encoded_runs(plain) if signs & _BASE64 else ():
-            inside = self._look_up(content, self._signs_of(content), index, applies)
+        hits = self._look_up(plain, prefilter_bits, index, applies, () if view else but)
+        for start, end, content in encoded_runs(plain) if prefilter_bits & _BASE64 else ():
+            inside = self._look_up(content, self._prefilter_bits_of(content), index, applies)
             hits += (hit._replace(start=start, end=end) for hit in inside)
         if view:
             hits = unviewed(view, hits)
             if view.moves_a_boundary or self._escape_may_start_value(text, index):
-                hits += self._look_up(text, self._signs_of(text), index, applies)
+                hits += self._look_up(text, self._prefilter_bits_of(text), index, applies)
         if hits and "[" in plain:
             hits = self.outside_stand_ins(reading, hits)
         hits = [hit for hit in hits if hit[:3] not in but] if hits and but else hits
@@ -229,7 +239,7 @@ class Scanner:
         forms = []
         for reading in readings:
             forms += [reading.text, reading.plain] if reading.view else [reading.text]
-            if reading.signs & _BASE64:
+            if reading.prefilter_bits & _BASE64:
                 forms += [run[2] for run in encoded_runs(reading.plain)]
         return Summary(forms)
 
@@ -307,19 +317,19 @@ class Scanner:
     def _look_up(
         self,
         text: str,
-        signs: int,
+        prefilter_bits: int,
         index: KnownValues,
         applies: Applies,
         but: Container[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         hits: list[Hit] = []
-        if not (index.version or signs & _MAY_BE_REGISTERED):
+        if not (index.version or prefilter_bits & _MAY_BE_REGISTERED):
             return hits
-        hay = Haystack(text, signs)
+        hay = Haystack(text, prefilter_bits)
         matches = index.find(hay)
-        if signs & _REGISTERED:
+        if prefilter_bits & _REGISTERED:
             matches += self.registered.find(hay)
-        elif signs & _MAY_BE_REGISTERED and self.registered.version:
+        elif prefilter_bits & _MAY_BE_REGISTERED and self.registered.version:
             matches += self.registered.find_respelled(hay)
         for start, end, values in matches:
             checkpoint()
@@ -328,17 +338,20 @@ class Scanner:
                 if is_wanted and self._counts(value, text[start:end]) and applies(value):
                     hits.append(Hit(start, end, value.cls, KNOWN, value))
         if hay.needs_single_spacing and (view := single_spaced(text)):
-            hits += unviewed(view, self._look_up(view.text, signs & _REGISTERED, index, applies))
+            hits += unviewed(
+                view, self._look_up(view.text, prefilter_bits & _REGISTERED, index, applies)
+            )
         return hits
 
     def _escape_may_start_value(self, text: str, index: KnownValues) -> bool:
         """As in `dir\\name`, where what was taken for an escape is the start of a word."""
-        openings = {(fold(word), fold(after)) for word, after in set(_AFTER_ESCAPE_MARK(text))}
+        distinct = {found.groups() for found in _AFTER_ESCAPE_MARK(text)}
+        openings = {(fold(word), fold(after)) for word, after in distinct}
         if any(word.isdigit() and len(word) > 2 for word, _ in openings):
             return True
         return index.may_start_in(openings) or self.registered.may_start_in(openings)
 
-    def _signs_of(self, text: str) -> int:
+    def _prefilter_bits_of(self, text: str) -> int:
         return self._detectors.survey(text)[1]
 
     def _counts(self, value: Value, written: str) -> bool:

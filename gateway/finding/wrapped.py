@@ -17,7 +17,7 @@ _FOLDS = r"BEGIN:V[A-Z]{4}|(?:^|\n|\")(?:dn::? |(?:DESCRIPTION|ATTENDEE|ORGANIZE
 _MAIL_HEADER = r"(?:^|\n|\")(?:Subject|To|Cc|From): "
 _PRINTABLE = r"(?i:quoted-printable)|=[C-E][0-9A-F]=[89AB][0-9A-F]|=3D[\"']"
 
-SIGN = rf"{_FOLDS}|{_MAIL_HEADER}|{_PRINTABLE}|[^=\s]=\r?\n".encode()
+PREFILTER = rf"{_FOLDS}|{_MAIL_HEADER}|{_PRINTABLE}|[^=\s]=\r?\n".encode()
 """An RE2 pattern that matches every text that `unwrapped` changes."""
 
 # An encoder fills a line before it breaks it. Base64 ends in `=` too, but has no spaces.

@@ -36,9 +36,9 @@ GROUPED = "(?:{})(?:{}{{0,2}}[0-9])*".format(
 # With spaces, a longer number is a grouped one.
 IN_THOUSANDS = rb"\b[0-9]{1,3}(?:,[0-9]{3})+\b", rb"\b[0-9]{2,3} [0-9]{3}\b"
 
-DOTS_SIGN = r"[^\n](?:\.\.\.|…)".encode()
-SIGNS = (b"[0-9]{7}", GROUPED, b"|".join(IN_THOUSANDS), DOTS_SIGN)
-"""RE2 patterns. `Haystack.signs` has a bit for each that matches, in this order."""
+DOTS_PREFILTER = r"[^\n](?:\.\.\.|…)".encode()
+PREFILTERS = (b"[0-9]{7}", GROUPED, b"|".join(IN_THOUSANDS), DOTS_PREFILTER)
+"""RE2 patterns. `Haystack.prefilter_bits` has a bit for each that matches, in this order."""
 LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
 ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
 
@@ -94,9 +94,9 @@ def spaced(folded: str) -> bytes:
 class Haystack:
     """Each search gives, in order, the places of those anchors that occur, at any size of index."""
 
-    def __init__(self, text: str, signs: int) -> None:
+    def __init__(self, text: str, prefilter_bits: int) -> None:
         self.text = text
-        self.signs = signs
+        self.prefilter_bits = prefilter_bits
         self.folded = fold(text)
         self.needs_single_spacing = False
         """A value stands here with more white space in it than it was learned with."""

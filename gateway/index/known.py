@@ -34,7 +34,7 @@ Found = dict[tuple[int, int], str]
 _SPACES = re.compile("  +")
 _SPACING = 200
 """The extra white space, as of wrapped and indented lines, that a stream waits through."""
-_MOST_ANCHORS_IN_SIGN = 64
+_MOST_ANCHORS_IN_PREFILTER = 64
 _LONG = 0
 """In place of a length: `_long_keys` has the key."""
 _ONLY = [(size,) for size in range(HEAD + 1)]
@@ -110,17 +110,17 @@ class KnownValues:
         first, needles = self._needles
         return needles[version - first :] if version >= first else None
 
-    def sign(self) -> bytes:
+    def prefilter(self) -> bytes:
         """An RE2 pattern. Where it doesn't match, only a number or a shortened value can stand."""
         anchors = [*self._words, *(domain.encode() for domain in self._domains)]
-        if self._pairs or self._symbols or len(anchors) > _MOST_ANCHORS_IN_SIGN:
+        if self._pairs or self._symbols or len(anchors) > _MOST_ANCHORS_IN_PREFILTER:
             return b""
         # These two letters fold to ASCII ones.
         return b"(?i:" + b"|".join([*(a[:16] for a in anchors), "İ|\u212a".encode()]) + b")"
 
-    def may_be_in(self, text: str, signs: int) -> bool:
+    def may_be_in(self, text: str, prefilter_bits: int) -> bool:
         """A quick no for most keys, short values and replies."""
-        if signs & _RESPELLED or self._symbols or "@" in text or not text.isascii():
+        if prefilter_bits & _RESPELLED or self._symbols or "@" in text or not text.isascii():
             return bool(self.version)
         words = self._words.keys()
         return bool(words) and (len(text) > _SHORT or not words.isdisjoint(haystack.words_of(text)))
@@ -270,9 +270,9 @@ class KnownValues:
 
     def _respelled(self, hay: Haystack) -> Found:
         found: Found = {}
-        if self._numbers and hay.signs & haystack.ANY_NUMBER:
+        if self._numbers and hay.prefilter_bits & haystack.ANY_NUMBER:
             self._find_numbers(hay, found)
-        if self._lengths and hay.signs & haystack.DOTS:
+        if self._lengths and hay.prefilter_bits & haystack.DOTS:
             for start, end, key in shortened_in(hay, self._by_key, self._lengths, self._longest):
                 found[start, end] = key
         return found

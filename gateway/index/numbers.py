@@ -25,15 +25,15 @@ def numbers_in(
 ) -> Iterator[Number]:
     """Each stretch of whole groups of digits that spells a wanted number. Some come twice."""
     shadow = ascii_shadow(hay.folded)
-    if hay.signs & haystack.LONG_NUMBER:
+    if hay.prefilter_bits & haystack.LONG_NUMBER:
         for start, digits in hay.words(wanted):
             yield start, start + len(digits), digits
-    if hay.signs & haystack.GROUPED_NUMBER and lengths:
+    if hay.prefilter_bits & haystack.GROUPED_NUMBER and lengths:
         for offset, section in _sections(shadow):
             if len(section) < _SECTION // 2 or _may_spell(section, wanted, lengths):
                 for start, end in _find_grouped(section):
                     yield from _stretches(section[start:end], offset + start, wanted, lengths)
-    for find in _find_in_thousands if hay.signs & haystack.THOUSANDS else ():
+    for find in _find_in_thousands if hay.prefilter_bits & haystack.THOUSANDS else ():
         for start, end in find(shadow):
             if (digits := shadow[start:end].translate(None, b", ")) in wanted:
                 yield start, end, digits

@@ -16,11 +16,11 @@ _PRINTABLE_QUARTET = f"[CDI-Za-f][AC-HQS-Xgi-nwy-z0-3][ABEFIJMNQRUVYZcdghklopstw
 _BOTH_CASES = "(?:[a-z][0-9+/]*[A-Z]|[A-Z][0-9+/]*[a-z])"
 # Long words and identifiers are in the alphabet too. Encoded text shows itself by the letters that
 # printable ASCII encodes to, or by a digit among both cases.
-SIGN = (
+PREFILTER = (
     f"(?:{_PRINTABLE_QUARTET}){{2}}{_ANY}{{3}}|{_BOTH_CASES}{_ANY}*[0-9+]|[0-9+]{_ANY}*{_BOTH_CASES}"
 ).encode()
 _WRAPPED = "(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?\r?\n)"
-_RUN = Search(f"(?:{_WRAPPED}+|{_ANY}*(?:{SIGN.decode()})){_ANY}*={{0,2}}".encode())
+_RUN = Search(f"(?:{_WRAPPED}+|{_ANY}*(?:{PREFILTER.decode()})){_ANY}*={{0,2}}".encode())
 _WRAPPED_AT_END = Search(f"{_WRAPPED}+$".encode())
 _LETTERS = (rb"[\t\n\r -~]", rb"[\xc2-\xdf][\x80-\xbf]", rb"[\xe0-\xf4][\x80-\xbf]{2,3}")
 """Of one byte, of two, and of more."""

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gateway.finding.detectors import Detectors
-from gateway.finding.headed import SIGN, Headed
+from gateway.finding.headed import PREFILTER, Headed
 from gateway.policy.model import BUILT_IN
 from gateway.text.automata import Search
 from gateway.text.spans import Span, splice
@@ -29,7 +29,7 @@ HEADED = Headed(Detectors(BUILT_IN))
 )
 def test_columns_and_lists(case):
     text = re.sub("[«»]", "", case)
-    assert Search(SIGN).first(text.encode())[0] >= 0
+    assert Search(PREFILTER).first(text.encode())[0] >= 0
     assert splice(text, [(a, b, f"«{text[a:b]}»") for a, b, _ in HEADED.in_columns(text)]) == case
 
 
@@ -58,4 +58,4 @@ def test_a_key_can_show_that_an_address_is_a_version(key, ruled_out):
 
 
 def test_a_heading_in_a_sentence_is_no_sign():
-    assert Search(SIGN).first(b"At the hotel, I lost my phone, and the fax; sorry")[0] < 0
+    assert Search(PREFILTER).first(b"At the hotel, I lost my phone, and the fax; sorry")[0] < 0

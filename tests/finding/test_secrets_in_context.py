@@ -6,7 +6,7 @@ import pytest
 
 from gateway.finding import detectors
 from gateway.finding.detectors import Detectors
-from gateway.finding.headed import SIGN, Headed
+from gateway.finding.headed import PREFILTER, Headed
 from gateway.policy.model import BUILT_IN
 from gateway.text.automata import Search
 from gateway.text.views import decoded
@@ -317,7 +317,7 @@ def found_in(text):
     view = decoded(text)
     spans = DETECTORS.find(view.text if view else text)
     spans = [view.raw_span(*span[:2]) if view else span[:2] for span in spans]
-    if Search(SIGN).first(text.encode())[0] >= 0:
+    if Search(PREFILTER).first(text.encode())[0] >= 0:
         spans += [span[:2] for span in HEADED.in_columns(text)]
     return {offset for start, end in spans for offset in range(start, end)}
 
@@ -337,7 +337,7 @@ def test_a_stream_finds_what_the_whole_text_does():
 def test_no_gate_or_trigger_keeps_a_rule_from_its_value():
     texts = [text.encode("utf-8", "surrogatepass") for text in (*PLAIN, *TEXTS)]
     for rule in (*detectors._RULES, *detectors._DISTANT_RULES):
-        signs = Search(rule.sign), Search(rule.gate.encode())
+        prefilters = Search(rule.prefilter), Search(rule.gate.encode())
         for text in texts:
             rule.find(text, spans := [])
-            assert not spans or all(sign.first(text)[0] >= 0 for sign in signs), text
+            assert not spans or all(prefilter.first(text)[0] >= 0 for prefilter in prefilters), text

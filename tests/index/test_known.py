@@ -29,8 +29,8 @@ PIECES = [
 ]
 
 
-def found_in(text, known, signs=0):
-    return known.find(Haystack(text, signs))
+def found_in(text, known, prefilter_bits=0):
+    return known.find(Haystack(text, prefilter_bits))
 
 
 def knowing(*texts):

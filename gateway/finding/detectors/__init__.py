@@ -19,12 +19,20 @@ from gateway.finding.detectors import (
     nearby,
     phones,
 )
+from gateway.finding.detectors.prefilters import Prefilters
 from gateway.finding.detectors.rule import CONTEXT, RUN, Certain, Rule
-from gateway.finding.detectors.signs import Signs
 from gateway.text.automata import AnyOf, Search, any_of
 from gateway.text.spans import Span
 
-__all__ = ["CONTEXT", "DISTANT_SIGN", "IN_WORDS", "NAMES", "NEVER_OPEN", "Certain", "Detectors"]
+__all__ = [
+    "CONTEXT",
+    "DISTANT_PREFILTER",
+    "IN_WORDS",
+    "NAMES",
+    "NEVER_OPEN",
+    "Certain",
+    "Detectors",
+]
 
 _RULES = (
     *keys.RULES,
@@ -36,7 +44,7 @@ _RULES = (
     *identities.RULES,
 )
 _DISTANT_RULES = (*nearby.RULES, *distant.RULES, *commands.RULES, *phones.DISTANT_RULES)
-DISTANT_SIGN = b"|".join(dict.fromkeys(r.gate.encode() or r.sign for r in _DISTANT_RULES))
+DISTANT_PREFILTER = b"|".join(dict.fromkeys(r.gate.encode() or r.prefilter for r in _DISTANT_RULES))
 """An RE2 pattern that matches every text in which `Detectors.distant` can find something."""
 NAMES: tuple[str, ...] = tuple(dict.fromkeys(rule.cls for rule in _RULES))
 """Every class that has a detector."""
@@ -67,7 +75,7 @@ class Detectors:
         classes = set(enabled)
         self._rules = [rule for rule in rules if rule.cls in classes]
         self._finds_keys = "credential" in classes
-        self._fired_by = Signs(self._rules, list(also)).fired_by
+        self._fired_by = Prefilters(self._rules, list(also)).fired_by
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
         self._open = Search(f"(?:{'|'.join(sorted(endings))})$".encode())
@@ -95,7 +103,8 @@ class Detectors:
 
     def distant(self, also: Iterable[bytes]) -> "Detectors":
         """The same classes, by the rules that need more of a text than a stream keeps."""
-        rules = (replace(rule, gate="") for rule in _DISTANT_RULES)  # `DISTANT_SIGN` is the gate.
+        # `DISTANT_PREFILTER` is the gate.
+        rules = (replace(rule, gate="") for rule in _DISTANT_RULES)
         return Detectors({rule.cls for rule in self._rules}, also, rules)
 
     def is_cue(self, before: str) -> bool:

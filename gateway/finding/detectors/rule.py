@@ -90,7 +90,7 @@ class Rule:
     trigger: str = ""
     """A cheaper pattern that matches wherever `pattern` does."""
     gate: str = ""
-    """A coarse pattern that several rules share. Their signs are tried only where it matches,
+    """A coarse pattern that several rules share. Their prefilters are tried only where it matches,
     which keeps their many words out of the automaton that reads every text."""
     overlapping: bool = True
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
@@ -108,10 +108,10 @@ class Rule:
     """How far into a candidate its value may start. Streams allow no more than `CONTEXT`."""
 
     @property
-    def sign(self) -> bytes:
+    def prefilter(self) -> bytes:
         """A pattern that every text with a candidate matches.
 
-        All signs share one automaton, whose states multiply with whatever a sign has to count.
+        They all share one automaton, whose states multiply with whatever one has to count.
         """
         return _UPPER_BOUND.sub(",}", self.trigger or self.pattern + self.ahead).encode()
 

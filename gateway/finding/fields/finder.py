@@ -68,7 +68,7 @@ class FieldFinder:
         """With `followed_by`, a name counts only where that pattern matches right after it."""
         self._keys = fields if isinstance(fields, Keys) else Keys(fields, followed_by)
         self.class_of = self._keys.class_of
-        self.sign = self._keys.sign
+        self.prefilter = self._keys.prefilter
         """An RE2 pattern that matches every text in which `find` can find something."""
 
     def find(self, text: str, parents: Path = ()) -> list[FieldValue]:

@@ -60,9 +60,9 @@ class Keys:
         longest_first = sorted(names, key=lambda name: (-len(name), name))
         source = "(?i:" + "|".join(map(_name_pattern, longest_first)) + ")"
         self._any_name = Search(source.encode(), utf8=True, megabytes=64) if names else None
-        # An empty sign matches every text.
+        # An empty prefilter matches every text.
         is_plain = self._ascii and not self.ends_in_wildcard
-        self.sign = f"{source}|input_value=".encode() if is_plain and names else b""
+        self.prefilter = f"{source}|input_value=".encode() if is_plain and names else b""
 
     def class_of(self, path: Path) -> str | None:
         """The class of the most specific pattern that matches the end of a key path."""

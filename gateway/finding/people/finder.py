@@ -36,8 +36,8 @@ class People:
         self._kinds = frozenset(kinds)
         self._keyed = keyed.Keyed(kinds)
         self._rules = [r for r in (*names.RULES, *streets.RULES, *numbers.RULES) if r.cls in kinds]
-        signs = [*(rule.pattern for rule in self._rules), self._keyed.sign]
-        self._fired_by = any_of([sign.encode() for sign in signs])
+        prefilters = [*(rule.pattern for rule in self._rules), self._keyed.prefilter]
+        self._fired_by = any_of([prefilter.encode() for prefilter in prefilters])
 
     def find(
         self,

@@ -121,16 +121,18 @@ def _spelled(kinds: Collection[str]) -> str:
 class _Labels(Keys):
     """The built-in labels, where a declared field has to be named in full."""
 
-    def __init__(self, label: str, sign: str) -> None:
+    def __init__(self, label: str, prefilter: str) -> None:
         super().__init__({})
         self._longest = 2
         self.names = set(_KIND_BY_LABEL)
-        self._label, self._sign = label, sign
+        self._label, self._prefilter = label, prefilter
         self._label_in = lru_cache(4096)(self._find_label)
 
     @cached_property
     def _searches(self) -> tuple[Search, Search]:
-        return Search(self._sign.encode(), megabytes=48), Search(self._label.encode(), megabytes=48)
+        return Search(self._prefilter.encode(), megabytes=48), Search(
+            self._label.encode(), megabytes=48
+        )
 
     def _match(self, path: Path) -> str | None:
         if len(path) > 1 and kind_of(path[-2]) == "name":  # `name: {first: …}`
@@ -155,13 +157,13 @@ class Keyed:
         telling = _spelled([kind for kind in kinds if kind not in _VAGUE])
         owned = rf"(?:{_spelled(['role'])}{_GAP})?" if "role" in kinds else ""
         vague, telling = rf"{owned}{vague}(?:[ _]?[123])?", telling + _SUFFIX
-        self.sign = (
+        self.prefilter = (
             rf"{vague}{_CLOSING}{_SEPARATOR}{_VALUE_START}|{_CELL_START}{vague}{_CLOSING}{_CELL_END}"
             rf"|(?i:name){_CLOSING}: ?\[?\{{"
             rf"|{telling}{_CLOSING}(?:{_SEPARATOR}{_NOT_BLANK}|{_CELL_END}|[,)}}]| (?:LIKE|IN) |$)"
         )
         label = rf"{telling}|{vague}|(?i:name)"
-        self._fields = FieldFinder(_Labels(label, self.sign))
+        self._fields = FieldFinder(_Labels(label, self.prefilter))
 
     def find(self, text: str) -> Iterator[FieldValue]:
         """Each value's class is the kind of its label."""
