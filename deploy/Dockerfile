@@ -4,7 +4,7 @@ WORKDIR /src
 COPY pyproject.toml README.md LICENSE* ./
 COPY gateway gateway
 COPY policies policies
-RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir ".[redis]"
+RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir ".[ocr,redis]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/gateway /opt/gateway

@@ -60,6 +60,7 @@ class Part(Struct):
     refusals_if_closing: list[Refusal] = field(default_factory=list)
     """These stop the request only where the part is its last turn."""
     hidden_leaves: int = 0
+    withheld: int = 0
     uninspected: list[str] = field(default_factory=list)
     schemas: dict[str, Json] = field(default_factory=dict)
     calls: list[tuple[str, Call]] = field(default_factory=list)

@@ -13,7 +13,7 @@ from gateway.core.reach import APPLICATION_VOICES, Conversation
 from gateway.core.replace import Outcome, learn_declared, learn_detected
 from gateway.core.shapes import OPAQUE, PROMPT, Shape
 from gateway.core.tally import Stopped
-from gateway.core.tree import NESTED, REMOVE, Place
+from gateway.core.tree import NESTED, Place, spread
 from gateway.core.values import Value
 from gateway.errors import Refusal
 from gateway.text.exact_json import MAX_DEPTH, Json, TooDeep, dump
@@ -164,8 +164,7 @@ def _assembled(given: Members, changes: list[tuple[_Entry, Json]]) -> Members:
     sent: Members = {}
     for member, value in given.items():
         if turns and member == next(iter(turns))[0]:
-            value = [turns.get((member, index), turn) for index, turn in enumerate(value)]
-            value = [turn for turn in value if turn is not REMOVE]
+            value = spread([turns.get((member, at), turn) for at, turn in enumerate(value)])
         sent |= members.get(member, {member: value})  # its key may have changed too
     return sent
 

@@ -121,6 +121,8 @@ def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outc
     outcome = Outcome(conversation.context.session.known.version)
     edits = part.edits.copy()
     collected: dict[Slot, list[Edit]] = {}
+    if part.withheld:
+        outcome.stopped[Stopped("request", "attachment", "dropped")] = part.withheld
     if part.hidden_leaves:
         outcome.stopped[Stopped("request", TOOL_RESULT, "hidden")] = part.hidden_leaves
         outcome.lossy_stand_ins.add(HIDDEN)

@@ -43,6 +43,10 @@ class Wrapped(Struct, frozen=True, eq=False):
     wrap: Callable[[Json], Json]
 
 
+class Several(list[Json]):
+    """In place of a list's item: these items."""
+
+
 class Leaf(Struct, gc=False):
     place: Place
     value: Json
@@ -105,10 +109,15 @@ def edited(value: Json, edits: list[tuple[Place, Json]], depth: int = 0) -> Json
     for step, inner_edits in below.items():
         copy[step] = edited(value[step], inner_edits, depth + 1)
     if isinstance(copy, list):
-        return [item for item in copy if item is not REMOVE]
+        return spread(copy)
     return (
         _renamed(copy, new_keys) if new_keys else {k: v for k, v in copy.items() if v is not REMOVE}
     )
+
+
+def spread(items: list[Json]) -> list[Json]:
+    kept = (item for item in items if item is not REMOVE)
+    return [one for item in kept for one in (item if type(item) is Several else (item,))]
 
 
 def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Json]:

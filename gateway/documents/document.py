@@ -113,7 +113,7 @@ class Document(Struct):
                 from gateway.documents import pictures
 
                 return job.run(pictures.rebuild, self.data, self.reading.layout, edits)
-        return Rebuilt(self.data)
+        raise Unreadable("it was not read")
 
 
 def read(data: bytes, is_media: bool = False, ocr: bool = True) -> Document:
@@ -124,12 +124,7 @@ def read(data: bytes, is_media: bool = False, ocr: bool = True) -> Document:
     return _read(data, is_media, _Job(ocr and has_ocr()), 0)
 
 
-def is_binary(data: bytes) -> bool:
-    """Whether it is something else than text."""
-    return _kind_of(data) != "text"
-
-
-def _kind_of(data: bytes) -> Kind:
+def kind_of(data: bytes) -> Kind:
     if data.startswith(b"PK\3\4"):
         return "office"
     if _PICTURE.match(data):
@@ -143,7 +138,7 @@ def _kind_of(data: bytes) -> Kind:
 
 
 def _read(data: bytes, is_media: bool, job: "_Job", depth: int) -> Document:
-    kind = _kind_of(data)
+    kind = kind_of(data)
     is_media = kind == "picture" or (kind == "unread" and (is_media or _is_other_media(data)))
     try:
         if depth > _MOST_DEPTH:
@@ -156,7 +151,7 @@ def _read(data: bytes, is_media: bool, job: "_Job", depth: int) -> Document:
             files = {name: file for name, file in files.items() if not _PICTURE.match(file)}
     except Unreadable as problem:
         unread = Unread("media" if is_media else "document", str(problem))
-        return Document("unread", data, Reading(unread=[unread]))
+        return Document("unread", b"", Reading(unread=[unread]))
     distinct = {file: _read(file, False, job, depth + 1) for file in dict.fromkeys(files.values())}
     return Document(kind, data, reading, {name: distinct[file] for name, file in files.items()})
 

@@ -1,11 +1,15 @@
 """Lines and tables, from strings that have only a position: on a PDF's page or in a picture."""
 
+import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from gateway.documents.passages import Passages, Run, Slot, joined
 
-_MOST_STRAY_ROWS = 3
+_MOST_STRAY_ROWS = 4
 _MOST_COLUMNS = 60
+_MOST_GUESSES = 4
+_HEADING = re.compile(r"[^\d@]{1,40}(?<![:：])\d?")
 
 
 class Box(NamedTuple):
@@ -15,53 +19,68 @@ class Box(NamedTuple):
 
 
 Row = list[Box]
+Placed = list[tuple[Box, Slot]]
 
 
-def add_rows(passages: Passages, rows: list[Row]) -> list[list[Slot]]:
-    """Add the rows as lines, and again as tables wherever their boxes stand in columns."""
-    slots = [[Slot(box.text) for box in row] for row in rows]
-    passages.add(as_lines(slots))
-    start = 0
-    while start < len(rows):
-        table, end = _table_under(start, rows, slots)
-        if len(table) > 1:
-            passages.add_table(table)
-        start = end
-    return slots
+class Layout:
+    """Adds rows as lines, and again as tables wherever their boxes stand in columns."""
 
+    def __init__(self, passages: Passages) -> None:
+        self._passages = passages
+        self._open_headings: Row = []
+        """Of a table that reached the end of the page before."""
 
-def as_lines(slots: list[list[Slot]]) -> Run:
-    return joined((joined(([slot] for slot in row), "   ") for row in slots), "\n")
+    def add_page(self, rows: list[Row]) -> list[list[Slot]]:
+        placed = [[(box, Slot(box.text)) for box in row] for row in rows]
+        slots = [[slot for _, slot in row] for row in placed]
+        self._passages.add(joined((joined(([one] for one in row), "   ") for row in slots), "\n"))
+        for row in slots:
+            for label, value in pairwise(row if len(row) > 2 else ()):
+                if label.text.endswith((":", "：")):
+                    self._passages.add([label.text, " ", value])
+        above, self._open_headings = self._open_headings, []
+        first_headings = next(filter(_may_head, rows), [])
+        if above and [box.text for box in above] != [box.text for box in first_headings]:
+            self._add_table(above, placed)
+        end = guesses = 0
+        for index, row in enumerate(rows):
+            if not 1 < len(row) <= _MOST_COLUMNS:
+                continue
+            # What looked like a row of one table may be the headings of the next.
+            is_new = _may_head(row) and not _may_head(rows[index - 1]) and guesses < _MOST_GUESSES
+            if index >= end or is_new:
+                guesses += index < end
+                end = max(end, index + 1 + self._add_table(row, placed[index + 1 :], slots[index]))
+        return slots
+
+    def _add_table(self, headings: Row, below: list[Placed], top: list[Slot] | None = None) -> int:
+        """Gives the number of rows that it reaches down."""
+        table: list[dict[int, Run]] = [dict(enumerate([one] for one in top or ()))]
+        table[0] = table[0] or {column: [box.text] for column, box in enumerate(headings)}
+        length = 0
+        for index, row in enumerate(below):
+            if index - length > _MOST_STRAY_ROWS:
+                break
+            under = ((_column_of(box, headings), slot) for box, slot in row)
+            cells: dict[int, Run] = {column: [slot] for column, slot in under if column is not None}
+            if len(row) > max(len(cells) + 1, len(headings)):
+                break
+            if len(cells) > 1:
+                table.append(cells)
+                length = index + 1
+        if length:
+            self._passages.add_table(table)
+            if len(below) - length <= _MOST_STRAY_ROWS and _may_head(headings):
+                self._open_headings = self._open_headings or headings
+        return length
 
 
 def edited_lines(slots: list[list[Slot]]) -> str:
     return "\n".join("\t".join(slot.edited() for slot in row) for row in slots)
 
 
-def _table_under(
-    start: int, rows: list[Row], slots: list[list[Slot]]
-) -> tuple[list[dict[int, Run]], int]:
-    """The rows whose boxes stand under those of the row at `start`, and where they end."""
-    headings, end = rows[start], start + 1
-    if not 1 < len(headings) <= _MOST_COLUMNS:
-        return [], end
-    table: list[dict[int, Run]] = [{column: [slot] for column, slot in enumerate(slots[start])}]
-    for index in range(start + 1, len(rows)):
-        if index - end > _MOST_STRAY_ROWS:
-            break
-        under = [
-            (column, slot)
-            for box, slot in zip(rows[index], slots[index], strict=True)
-            if (column := _column_of(box, headings)) is not None
-        ]
-        cells: dict[int, Run] = {column: [slot] for column, slot in under}
-        # A row that is much wider than the first is the heading of another table.
-        if len(rows[index]) > len(cells) + 1 and len(rows[index]) > len(headings):
-            break
-        if len(cells) > 1:
-            table.append(cells)
-            end = index + 1
-    return table, end
+def _may_head(row: Row) -> bool:
+    return len(row) > 1 and all(_HEADING.fullmatch(box.text) for box in row)
 
 
 def _column_of(box: Box, headings: Row) -> int | None:

@@ -40,6 +40,7 @@ def _engine() -> Any:
             "Global.use_vertical_padding": False,
             "EngineConfig.onnxruntime.intra_op_num_threads": 1,
             "EngineConfig.onnxruntime.inter_op_num_threads": 1,
+            "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
             "Det.model_path": next(path for path in models if "_det" in path.rpartition("/")[2]),
             "Det.limit_side_len": 32,
             "Det.max_candidates": 100_000,

@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from gateway.documents.layout import Box, add_rows, edited_lines
+from gateway.documents.layout import Box, Layout, edited_lines
 from gateway.documents.model import MOST_PIXELS, Cover, Edits, Reading, Rebuilt, Unreadable
 from gateway.documents.passages import Passages, Slot, last_word
 
@@ -132,7 +132,7 @@ def _in_rows(lines: list[Line]) -> list[list[Line]]:
 
 def _slots(passages: Passages, rows: list[list[Line]]) -> list[list[Slot]]:
     boxes = [[Box(text, min(at)[0], max(at)[0]) for text, at, _ in row] for row in rows]
-    return add_rows(passages, boxes)
+    return Layout(passages).add_page(boxes)
 
 
 def _paint(picture: Image.Image, line: Line, start: int, end: int, stand_in: str) -> Cover:

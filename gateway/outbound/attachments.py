@@ -1,120 +1,128 @@
-"""What an inline attachment is, and the text that it holds."""
+"""What the provider gets of an attachment: the same, a protected version, a note, or nothing."""
 
-import base64
-import io
-import logging
-import mimetypes
-import re
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+import posixpath
+from typing import NamedTuple
 
 from gateway.core.parts import PartReader, unscannable
 from gateway.core.shapes import DATA, PLAIN, TEXT, Attachment
-from gateway.core.tree import Leaf, Wrapped
-from gateway.text.encoded import from_base64
-from gateway.text.exact_json import utf8
+from gateway.core.stand_ins import HIDDEN
+from gateway.core.tree import Leaf, Place, Wrapped
+from gateway.documents.model import Edits, Rebuilt, Unread, Unreadable
+from gateway.documents.shelf import Shelf, Shelved
+from gateway.errors import Refusal
+from gateway.outbound.carriers import Carrier, Replacement, name_in
+from gateway.outbound.inline import Inline, decoded
+from gateway.text.exact_json import Json
 
-MOST_PDF_PAGES = 2000
-MOST_PDF_CHARACTERS = 32 << 20
-
-_DATA_URL = re.compile(r"data:([\w.+/-]*)(?:;[\w-]+=[\w-]+)*;base64,", re.IGNORECASE)
 _MEDIA = ("image/", "audio/", "video/")
-_TEXT_TYPE = re.compile(r"^text/|[/+](?:json|jsonl|x-ndjson|xml|x?-?yaml|toml|csv|sql|javascript)$")
-# These are text in name, but keep their content in encodings of their own.
-_ENCODED_TEXT = (b"{\\rtf", b"%!PS", b"PK\x03\x04")
-
-
-class Content(NamedTuple):
-    kind: Literal["link", "media", "text", "pdf", "document"]
-    """`link` is anything that is not base64, and `document` anything that cannot be read."""
-    text: Wrapped | None = None
-    problem: str = ""
+_SETTINGS = {"media": "media", "document": "other_documents"}
+_SHORTEST_FILE = 100
+_SHELF = Shelf()
 
 
 def read_attachment(reader: PartReader, leaf: Leaf) -> None:
     assert isinstance(leaf.role, Attachment)
     if not isinstance(leaf.value, str):
         return reader.read(leaf.value, DATA, leaf.place)
-    content, part = content_of(leaf.value, leaf.role), reader.part
-    allowed = reader.context.policy.attachments
-    if content.kind == "link":
-        reader.read(leaf.value, TEXT, leaf.place)
-    elif content.text and content.kind == "text":
-        reader.read(content.text.inner, TEXT, (*leaf.place, content.text))
-    elif content.text and content.text.inner.strip():
-        reader.read(content.text.inner, TEXT, leaf.place, use="refuse")
-    elif content.kind == "document" and allowed.other_documents == "refuse":
-        reason = (
-            f"an attachment cannot be inspected: {content.problem}. Send its text instead, or"
-            " set `attachments: {other_documents: allow}` to pass such files unread"
-        )
-        part.refusals.append(unscannable(part.place, reason))
-    elif content.kind != "document" and allowed.media == "refuse":
-        reason = "the policy refuses images, audio and video. Remove it"
-        part.refusals.append(unscannable(part.place, reason))
-    else:
-        part.uninspected.append("document" if content.kind == "document" else "media")
-        if len(leaf.value) < 100:  # too short to be a picture, and it may be a key
-            reader.read(leaf.value, PLAIN, leaf.place)
-    return None
-
-
-def content_of(value: str, role: Attachment) -> Content:
-    header = _DATA_URL.match(value)
-    prefix = header[0] if header else ""
-    data = from_base64(value[len(prefix) :])
-    if data is None:
-        return Content("document", problem="it is not valid base64") if header else Content("link")
-    media_type = (header and header[1]) or role.media_type
-    media_type = (media_type or mimetypes.guess_type(role.file_name)[0] or "").lower()
-    if b"%PDF-" in data[:1024]:
-        return _pdf(data)
-    if media_type.startswith(_MEDIA) and not _TEXT_TYPE.search(media_type):
-        return Content("media")
+    spot = _spot_of(reader, leaf, leaf.role)
+    if leaf.value == HIDDEN and spot.carrier.instead:  # by a tool's `result.allow`
+        return reader.part.edits.append((leaf.place, Replacement(None, HIDDEN)))
     try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text or data.startswith(_ENCODED_TEXT):
-        return Content("document", problem="it is neither UTF-8 text nor a PDF")
-    encode = base64.urlsafe_b64encode if "_" in value[len(prefix) :] else base64.b64encode
-    return Content("text", Wrapped(text, lambda new: prefix + encode(utf8(new)).decode()))
+        inline = decoded(leaf.value, leaf.role)
+    except Unreadable as problem:
+        return _withhold(reader, spot, str(problem), "Encode it again")
+    if inline is None:
+        return reader.read(leaf.value, TEXT, leaf.place)
+    return _read_file(reader, leaf, spot, inline)
 
 
-def _pdf(data: bytes) -> Content:
-    import pypdf  # slow to import, and most gateways never meet a PDF
+class _Spot(NamedTuple):
+    """Where an attachment stands, and so what can be done about it."""
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the file
-    pieces, size = [], 0
+    place: Place
+    part: Place
+    name: str
+    carrier: Carrier
+    is_listed: bool
+
+    def refusal(self, reason: str, advice: str) -> Refusal:
+        file = f"the file {self.name}" if self.name else "an attachment"
+        return unscannable(self.part, f"{file} cannot be inspected: {reason}. {advice}")
+
+
+def _spot_of(reader: PartReader, leaf: Leaf, role: Attachment) -> _Spot:
+    carrier, name, is_listed, last_step = Carrier(None), role.file_name, False, None
+    for step in leaf.place:
+        if not isinstance(step, Wrapped):
+            last_step = step
+        elif isinstance(step.wrap, Carrier):
+            carrier, is_listed = step.wrap, isinstance(last_step, int)
+            name = role.file_name or name_in(step.inner)
+    # A refusal is recorded, so it names the file only if the name holds no value.
+    name = reader.context.safe_name(posixpath.basename(name)).strip("*")
+    return _Spot(leaf.place, reader.part.place, name, carrier, is_listed)
+
+
+def _read_file(reader: PartReader, leaf: Leaf, spot: _Spot, inline: Inline) -> None:
+    context, part = reader.context, reader.part
+    rules = context.policy.attachments
+    is_media = inline.media_type.startswith(_MEDIA)
+    file = _SHELF.read(context.session.serial, inline.data, is_media, rules.ocr)
+    document = file.document
+    forbidden = [
+        each for each in document.unread if getattr(rules, _SETTINGS[each.kind]) != "allow"
+    ]
+    if needed := [each for each in forbidden if not each.is_spare]:
+        return _withhold(reader, spot, needed[0].reason, _advice(needed[0]))
+    part.uninspected += {each.kind for each in document.unread if each not in forbidden}
+    if document.kind == "unread" and not inline.header and len(leaf.value) < _SHORTEST_FILE:
+        return reader.read(leaf.value, PLAIN, leaf.place)  # it may be a key, and not base64 at all
+    must_change = bool(forbidden) or document.has_residue
+
+    def rebuild(edits: list[Edits]) -> Json:
+        return _rebuilt(spot, inline, file, edits, must_change)
+
+    texts = [inline.parameters, *document.texts]
+    if must_change:
+        part.edits.append((leaf.place, rebuild([[] for _ in texts])))
+    return reader.add_document(leaf.place, texts, TEXT, rebuild)
+
+
+def _advice(unread: Unread) -> str:
+    setting = f"`attachments: {{{_SETTINGS[unread.kind]}: allow}}`"
+    return f"Remove it or send its text instead, or set {setting} to pass such content unread"
+
+
+def _withhold(reader: PartReader, spot: _Spot, reason: str, advice: str) -> None:
+    """Whoever has just attached it is told. Later, a refusal would end the conversation."""
+    part, refusal = reader.part, spot.refusal(reason, advice)
+    if not (spot.carrier.instead and part.place):
+        return part.refusals.append(refusal)
+    if spot.carrier.in_prompt:
+        part.refusals_if_closing.append(refusal)
+    part.withheld += 1
+    return part.edits.append((spot.place, _note(reason)))
+
+
+def _note(reason: str) -> Replacement:
+    return Replacement(None, f"[A privacy gateway left out an attachment here: {reason}.]")
+
+
+def _rebuilt(
+    spot: _Spot, inline: Inline, file: Shelved, edits: list[Edits], must_change: bool
+) -> Json:
+    carrier = spot.carrier
     try:
-        reader = pypdf.PdfReader(io.BytesIO(data))
-        if len(reader.pages) > MOST_PDF_PAGES:
-            return Content("document", problem=f"it has more than {MOST_PDF_PAGES} pages")
-        if reader.attachments:
-            return Content("document", problem="it is a PDF with other files inside")
-        for piece in _pdf_texts(reader):
-            pieces.append(piece)
-            size += len(piece)
-            if size > MOST_PDF_CHARACTERS:
-                return Content("document", problem="it holds too much text")
-    except Exception:  # a damaged file can make pypdf raise nearly anything
-        return Content("document", problem="it is a damaged or locked PDF")
-    return Content("pdf", Wrapped("\n".join(pieces), str))
-
-
-def _pdf_texts(reader: Any) -> Iterator[str]:
-    for page in reader.pages:
-        yield page.extract_text()
-        for reference in page.annotations or ():
-            note = reference.get_object()
-            yield from _strings(note, "/Contents", "/T", "/V", "/RC")
-            yield from _strings(note["/A"], "/URI") if "/A" in note else ()
-    for name, entry in (reader.get_fields() or {}).items():
-        yield from (f"{name}: {value}" for value in _strings(entry, "/V"))
-    yield from _strings(reader.metadata or {}, *(reader.metadata or ()))
-    if "/Metadata" in reader.root_object:
-        yield reader.root_object["/Metadata"].get_data().decode(errors="replace")
-
-
-def _strings(entries: Any, *keys: str) -> Iterator[str]:
-    return (entries[key] for key in keys if key in entries and isinstance(entries[key], str))
+        new = file.rebuild(edits[1:]) if must_change or any(edits[1:]) else Rebuilt(inline.data)
+    except Unreadable as problem:
+        if carrier.instead and not carrier.in_prompt:
+            return _note(str(problem))
+        raise spot.refusal(str(problem), "Remove it or send its text instead") from None
+    if new.pages and carrier.instead and carrier.takes_pages:
+        pages = (f"--- Page {number} ---\n{text}" for number, text in enumerate(new.pages, 1))
+        return Replacement(None, "\n".join(pages))
+    value = inline.written(new.data, edits[0])
+    if new.covers and carrier.beside and spot.is_listed:
+        boxes = "\n".join(f"{cover.stand_in} at ({cover.x}, {cover.y})" for cover in new.covers)
+        return Replacement(value, f"The black boxes in this picture stand for:\n{boxes}")
+    return value

@@ -96,8 +96,9 @@ class Upstream(Rules):
 
 
 class Attachments(Rules):
-    media: Literal["allow", "refuse"] = "allow"
+    media: Literal["allow", "refuse"] = "refuse"
     other_documents: Literal["allow", "refuse"] = "refuse"
+    ocr: bool = True
 
 
 class Ner(Rules):

@@ -10,6 +10,7 @@ import pytest
 
 from gateway.protocols.mcp.schemas import admitting_stand_ins
 from tests.support import chat
+from tests.support.files import docx, everything_in, pdf
 from tests.support.harness import API_KEY, arguments_of
 from tests.support.provider import DROP, TOKEN, Reply, data, sse
 from tests.support.values import EMAIL, KEY, SECRET
@@ -152,12 +153,31 @@ async def test_a_key_in_the_servers_url_is_not_echoed(start, provider):
     assert shown == result(content=text("Bad: [hidden], [hidden], 2026-1."))
 
 
-async def test_a_blob_that_cannot_be_read_is_a_tool_error(gateway):
+async def test_what_cannot_be_read_becomes_a_note(gateway):
     resource = {"uri": "a:b", "blob": encoded(f"PK\x03\x04{EMAIL}")}
-    answer = result(content=[{"type": "resource", "resource": resource}])
-    shown = (await ask(gateway, call("find"), answer))["result"]
-    assert shown["isError"]
-    assert "cannot be inspected" in shown["content"][0]["text"]
+    sound = {"type": "audio", "mimeType": "audio/wav", "data": encoded("RIFF\0" * 30)}
+    link = {
+        "type": "resource_link",
+        "uri": "a:c",
+        "icons": [{"src": f"data:;base64,{sound['data']}"}],
+    }
+    answer = result(content=[{"type": "resource", "resource": resource}, sound, link])
+    first, second, third = (await ask(gateway, call("find"), answer))["result"]["content"]
+    note = "[A privacy gateway left out an attachment here: it is damaged.]"
+    assert first["resource"] == {"uri": "a:b", "mimeType": "text/plain", "text": note}
+    assert (second.keys(), "recording" in second["text"]) == ({"type", "text"}, True)
+    assert third == link | {"icons": []}
+
+
+async def test_documents_are_protected(gateway):
+    files = [base64.b64encode(make(f"For {EMAIL}")).decode() for make in (docx, pdf)]
+    answer = result(contents=[{"uri": "a:b", "blob": file} for file in files])
+    letter, pages = (await ask(gateway, rpc("resources/read", uri="a:b"), answer))["result"][
+        "contents"
+    ]
+    for shown in (everything_in(base64.b64decode(letter["blob"])), pages["text"]):
+        assert (EMAIL in shown, "For [[p:email:" in shown) == (False, True)
+    assert "blob" not in pages
 
 
 @pytest.mark.parametrize(("field", "value"), [("pin", 87), ("surname", "Li"), ("surname", "White")])

@@ -90,7 +90,7 @@ async def test_a_request_differs_only_at_the_value(start, provider, role, path):
 
 
 async def test_what_is_meant_for_the_provider_is_left_alone(start, provider):
-    gateway = await start(POLICY + "notice: false")
+    gateway = await start(POLICY + "notice: false\nattachments: {media: allow}")
     picture = base64.b64encode(b"\x89PNG" * 60).decode() + "AKIA" + "Q7" * 8
     image = {"type": "base64", "media_type": "image/png", "data": picture}
     found = [{"type": "web_search_result", "encrypted_content": KEY}]

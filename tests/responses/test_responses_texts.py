@@ -156,7 +156,7 @@ async def test_the_notice_is_sent_but_not_echoed(start, provider, stream, instru
 
 
 async def test_every_part_of_a_request_is_protected(start, provider):
-    gateway = await start(POLICY)
+    gateway = await start(POLICY + "attachments: {media: allow}")
     provider.answer = r.response([])
     image = {"type": "input_image", "image_url": "data:image/png;base64," + "AAAA" * 50}
     mcp = {"type": "mcp", "authorization": KEY, "server_description": SECRET}

@@ -7,7 +7,6 @@ from urllib.parse import unquote
 
 from tests.support.values import EMAIL
 
-DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
 

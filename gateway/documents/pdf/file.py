@@ -9,7 +9,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from gateway.documents.layout import add_rows, edited_lines
+from gateway.documents.layout import Layout, edited_lines
 from gateway.documents.model import Edits, Reading, Rebuilt, Unread, Unreadable
 from gateway.documents.passages import Passages, Slot, printable_strings
 from gateway.documents.pdf import writer
@@ -45,11 +45,9 @@ def read(data: bytes, with_pictures: bool) -> Reading:
     carried.strings[printable_strings(data.rpartition(b"%%EOF")[2])] = None
 
     passages = Passages()
-    for page in pages:
-        _add_page(passages, page)
+    _add_pages(passages, pages)
     count = len(passages.texts)
-    for page in hidden:
-        _add_page(passages, page)
+    _add_pages(passages, hidden)
     passages.add(["\n\n".join(carried.strings)])
     reading.texts = passages.texts
     reading.files |= pictures.files
@@ -62,7 +60,7 @@ def rebuild(layout: Any, edits: list[Edits], pictures: dict[str, Rebuilt]) -> Re
     """A new PDF of the protected text, and of those pictures that are given."""
     pages, count, attachments = layout
     passages = Passages()
-    slots = [_add_page(passages, page) for page in pages]
+    slots = _add_pages(passages, pages)
     passages.apply(edits[:count])
     sheets = []
     for page, rows in zip(pages, slots, strict=True):
@@ -77,12 +75,14 @@ def rebuild(layout: Any, edits: list[Edits], pictures: dict[str, Rebuilt]) -> Re
     return Rebuilt(writer.write(sheets), [sheet.text for sheet in sheets] if is_text else [])
 
 
-def _add_page(passages: Passages, page: Page) -> list[list[Slot]]:
-    rows = add_rows(passages, page.rows)
-    for remark in page.remarks:
-        rows.append([Slot(remark)])
-        passages.add(rows[-1])
-    return rows
+def _add_pages(passages: Passages, pages: list[Page]) -> list[list[list[Slot]]]:
+    layout, slots = Layout(passages), []
+    for page in pages:
+        slots.append(rows := layout.add_page(page.rows))
+        for remark in page.remarks:
+            rows.append([Slot(remark)])
+            passages.add(rows[-1])
+    return slots
 
 
 def _open(data: bytes) -> Any:

@@ -24,6 +24,7 @@ from gateway.core.shapes import (
     opaque,
     string_at,
 )
+from gateway.outbound.carriers import has_any, text_carrier, without
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
@@ -36,6 +37,7 @@ _SIGNATURES: Members = {
     "extra_content": each("google vertex", opaque("thought_signature")),
     "provider_specific_fields": opaque("thought_signature thought_signatures"),
 }
+_ATTACHED = frozenset("image_url video_url audio_url document_url input_audio file".split())
 _LINK: Shape = {str: file_or_link, "url": file_or_link, **keywords("detail format")}
 _THOUGHT: Shape = {
     **keywords("type index format closed"),
@@ -66,7 +68,12 @@ def _content(text: Text) -> Shape:
         "file": _file,
         **CACHING,
     }
-    return by_type({"thinking": THOUGHT, "redacted_thinking": THOUGHT}, part)
+    carrier = text_carrier("text", in_prompt=text is PROMPT)
+
+    def other(block: Json) -> Shape:
+        return carrier.around(block, part) if has_any(block, _ATTACHED) else part
+
+    return by_type({"thinking": THOUGHT, "redacted_thinking": THOUGHT}, other)
 
 
 def _function_call(function: Json, call_id: str = "") -> Shape:
@@ -87,6 +94,8 @@ def _tool_call(call: Json) -> Shape:
 
 
 def _message(text: Text) -> Members:
+    spoken: Members = {"expires_at": KEYWORD, "id": OPAQUE, "transcript": text}
+    spoken["data"] = Attachment("audio/*")
     citation: Shape = {**keywords("start_index end_index"), **each("title url content", TEXT)}
     return {
         **keywords("role channel prefix index"),
@@ -97,12 +106,7 @@ def _message(text: Text) -> Members:
         **each("reasoning_details thinking_blocks", THOUGHT),
         "tool_calls": _tool_call,
         "function_call": _function_call,
-        "audio": {
-            **keywords("expires_at"),
-            "id": OPAQUE,
-            "data": Attachment("audio/*"),
-            "transcript": text,
-        },
+        "audio": lambda audio: without("data").around(audio, spoken),
         "images": _content(text),
         "annotations": {"type": KEYWORD, "url_citation": citation, ...: SETTINGS},
         **CACHING,

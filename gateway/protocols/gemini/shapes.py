@@ -1,5 +1,6 @@
 """Where text, opaque data and calls sit in Gemini, on the Developer API and on Vertex."""
 
+import base64
 from functools import partial
 
 from gateway.core.shapes import (
@@ -27,12 +28,13 @@ from gateway.core.shapes import (
     keywords,
     opaque,
 )
+from gateway.outbound.carriers import Carrier, data_url_or, has_any
 from gateway.outbound.json_shapes import JSON_SCHEMA, SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import ERROR, Members
-from gateway.protocols.gemini.spelling import both, get, string
+from gateway.protocols.gemini.spelling import both, get, spellings, string
 from gateway.protocols.limits import LABELS, without_changed
-from gateway.text.exact_json import Json
+from gateway.text.exact_json import Json, utf8
 
 
 def _blob(blob: Json) -> Shape:
@@ -41,7 +43,11 @@ def _blob(blob: Json) -> Shape:
 
 
 _FILE = both(
-    {"mimeType": KEYWORD, "fileUri": partial(file_or_link, other=TEXT), "displayName": TEXT}
+    {
+        "mimeType": KEYWORD,
+        "fileUri": partial(file_or_link, other=data_url_or(TEXT)),
+        "displayName": TEXT,
+    }
 )
 _MEDIA = both(
     {
@@ -55,7 +61,24 @@ _MEDIA = both(
     }
 )
 _CALL = both(keywords("willContinue") | opaque("id name"))
-_RESPONSE = _CALL | both({"scheduling": KEYWORD, "parts": _MEDIA})
+_ATTACHED = spellings("inlineData fileData")
+
+
+def _as_text(part: Json, text: str) -> Json:
+    return {"text": text} | {k: part[k] for k in spellings("thoughtSignature") & part.keys()}
+
+
+def _as_text_file(part: Json, text: str) -> Json:
+    """A function's response has no text parts, and may refer to a file by its name."""
+    blob = {"mimeType": "text/plain", "data": base64.b64encode(utf8(text)).decode()}
+    name = string(part, "inlineData", "displayName")
+    return {"inlineData": blob | ({"displayName": name} if name else {})}
+
+
+_IN_RESPONSE = Carrier(_as_text_file, partial(_as_text_file, {}))
+_RESPONSE = _CALL | both(
+    {"scheduling": KEYWORD, "parts": partial(_IN_RESPONSE.around, shape=_MEDIA)}
+)
 
 
 def call_of(call: Json) -> Arguments:
@@ -97,8 +120,11 @@ def is_signed_thought(part: Json) -> bool:
 
 def _part(text: Text) -> Shape:
     plain = _PART | {"text": text, str: text}
+    carrier = Carrier(_as_text, partial(_as_text, {}), in_prompt=text is PROMPT)
 
     def choose(part: Json) -> Shape:
+        if has_any(part, _ATTACHED) and not is_signed_thought(part):
+            return carrier.around(part, _THOUGHT if at(part, "thought") else plain)
         if not at(part, "thought"):
             return plain
         is_only_thought = is_signed_thought(part) and not get(part, "functionCall")

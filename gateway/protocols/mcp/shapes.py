@@ -1,5 +1,6 @@
 """Where text, data and opaque values sit in what an MCP server sends."""
 
+from functools import partial
 from typing import Any
 
 from gateway.core.shapes import (
@@ -9,6 +10,7 @@ from gateway.core.shapes import (
     NAME,
     OPAQUE,
     PLAIN,
+    REMOVE,
     TEXT,
     Attachment,
     Result,
@@ -19,6 +21,7 @@ from gateway.core.shapes import (
     opaque,
     string_at,
 )
+from gateway.outbound.carriers import Carrier, data_url_or, is_data_url, text_carrier
 from gateway.outbound.json_shapes import JSON_SCHEMA, SETTINGS
 from gateway.protocols.base import by_type
 from gateway.text.exact_json import Json
@@ -27,7 +30,8 @@ RESERVED = "io.modelcontextprotocol/"
 _PROTOCOL_ERRORS = (-32700, -32600, -32601, -32020, -32021, -32022, -32042)
 
 _ICON: Shape = {**opaque("mimeType sizes theme"), "src": Attachment()}
-_SERVER: Shape = {**each("name version", NAME), "icons": _ICON, ...: PLAIN}
+_icon = partial(Carrier(lambda *_: REMOVE, takes_pages=False).around, shape=_ICON)
+_SERVER: Shape = {**each("name version", NAME), "icons": _icon, ...: PLAIN}
 _RESERVED_META: Shape = {
     **opaque(f"{RESERVED}subscriptionId progressToken"),
     f"{RESERVED}related-task": opaque("taskId"),
@@ -48,18 +52,31 @@ def _meta(meta: Json) -> Shape:
 def _block(block: Json) -> Shape:
     """A content block, a resource or a link to one."""
     media_type = string_at(block, "mimeType")
-    return _BLOCK | {
+    members = _BLOCK | {
         "data": Attachment(media_type or string_at(block, "type") + "/*"),
         "blob": Attachment(media_type, string_at(block, "uri")),
     }
+    if not (at(block, "data") or at(block, "blob") or is_data_url(string_at(block, "uri"))):
+        return members
+    return (_IN_CONTENT if at(block, "type") else _IN_RESOURCE).around(block, members)
+
+
+def _as_text_resource(resource: Json, text: str) -> Json:
+    kept = {key: value for key, value in resource.items() if key not in ("blob", "data", "size")}
+    return kept | {"uri": kept.get("uri") or "about:blank", "mimeType": "text/plain", "text": text}
+
+
+_IN_CONTENT = text_carrier("text")
+_IN_RESOURCE = Carrier(_as_text_resource)
 
 
 _BLOCK: dict[Any, Shape] = {
     **opaque("type mimeType size id toolUseId isError"),
-    **each("text uri uriTemplate name title description", TEXT),
+    **each("text uriTemplate name title description", TEXT),
+    "uri": data_url_or(TEXT),
     **each("resource content", _block),
     "annotations": opaque("audience priority lastModified"),
-    "icons": _ICON,
+    "icons": _icon,
     "_meta": _meta,
 }
 _MESSAGE: Shape = {"role": OPAQUE, "content": _block, "_meta": _meta}
@@ -69,7 +86,7 @@ _LISTED: dict[Any, Shape] = {
     **each("inputSchema outputSchema", JSON_SCHEMA),
     "name": NAME,
     "arguments": {"name": NAME, ...: DESCRIPTION},
-    "icons": _ICON,
+    "icons": _icon,
     "_meta": _meta,
 }
 _PARAMS: dict[str, dict[Any, Shape]] = {

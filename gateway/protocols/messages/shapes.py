@@ -1,5 +1,7 @@
 """Where text, opaque data and calls sit in Anthropic's Messages."""
 
+from functools import partial
+
 from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
@@ -21,12 +23,14 @@ from gateway.core.shapes import (
     Shape,
     Text,
     Viewed,
+    at,
     each,
     keywords,
     list_at,
     opaque,
     string_at,
 )
+from gateway.outbound.carriers import Carrier, text_carrier
 from gateway.outbound.json_shapes import EXAMPLE, JSON_SCHEMA, SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import ERROR, Members, by_type, with_arguments
@@ -94,6 +98,20 @@ _FILE: Members = {
     **each("title context", TEXT),
     **each("citations transformations", SETTINGS),
 }
+
+
+def _file(block: Json, in_prompt: bool = False) -> Shape:
+    if at(block, "type") == "image":
+        return text_carrier("text", in_prompt).around(block, _FILE)
+    # Citations count documents and their pages, so it stays one, and a PDF if it is cited.
+    is_cited = bool(at(block, "citations", "enabled"))
+    return Carrier(_as_plain_text, None, in_prompt, takes_pages=not is_cited).around(block, _FILE)
+
+
+def _as_plain_text(document: Json, text: str) -> Json:
+    return document | {"source": {"type": "text", "media_type": "text/plain", "data": text}}
+
+
 _TAB: Members = {
     **keywords("type active size_bytes"),
     **opaque("tab_id download_id"),
@@ -101,7 +119,7 @@ _TAB: Members = {
 }
 _INNER: dict[str, Shape] = {
     "text": _text(TEXT),
-    **each("image document", _FILE),
+    **each("image document", _file),
     "search_result": _FILE | {"source": TEXT, "content": _inner_block},
     "tool_reference": {**_TAGGED, "tool_name": OPAQUE},
     "browser_state": {**_TAGGED, **each("tabs state_changes", _TAB)},
@@ -203,7 +221,9 @@ _BLOCKS: dict[str, Shape] = {
 
 
 def _content(role: Text) -> Shape:
-    return by_type(_BLOCKS | each("text incomplete_text", _text(role)), _UNKNOWN | {str: role})
+    blocks = _BLOCKS | each("text incomplete_text", _text(role))
+    blocks |= each("image document", partial(_file, in_prompt=role is PROMPT))
+    return by_type(blocks, _UNKNOWN | {str: role})
 
 
 def _message(role: Text) -> Members:

@@ -29,6 +29,7 @@ from gateway.core.shapes import (
     opaque,
     string_at,
 )
+from gateway.outbound.carriers import Carrier, has_any, text_carrier, without
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
@@ -54,6 +55,7 @@ def _link(url: Json) -> Shape:
     return Attachment() if isinstance(url, str) and url[:5].lower() == "data:" else TEXT
 
 
+_ATTACHED = frozenset("image_url video_url audio_url file_url input_audio file_data".split())
 _LINK: Shape = {str: file_or_link, "url": file_or_link, "detail": KEYWORD}
 ANNOTATION: Members = {
     **keywords("type start_index end_index index"),
@@ -69,7 +71,7 @@ _PARTS = (
 )
 
 
-def _content(text: Text) -> Callable[[Json], Shape]:
+def _content(text: Text, may_be_text: bool = True) -> Callable[[Json], Shape]:
     members: Members = {
         str: text,
         **keywords("type detail"),
@@ -87,12 +89,16 @@ def _content(text: Text) -> Callable[[Json], Shape]:
 
     unknown = members | each("file_id encrypted_content", IN_SCHEMA) | {"detail": DATA}
 
+    carrier = text_carrier("output_text" if text is SAID else "input_text", text is PROMPT)
+
     def part(value: Json) -> Shape:
         if not isinstance(value, dict):
             return members
         known = members if value.get("type") in _PARTS else unknown
         if value.get("file_data"):
             known = known | {"file_data": Attachment("", string_at(value, "filename"))}
+        if may_be_text and has_any(value, _ATTACHED):
+            return carrier.around(value, known)
         return known | {"logprobs": ECHO} if value.get("logprobs") else known
 
     return part
@@ -194,14 +200,20 @@ def _call(item: Json) -> Shape:
     return with_arguments(item, "arguments", "", call) if item["type"] == "function_call" else call
 
 
+_SCREEN = _content(TEXT, may_be_text=False)
+_AFTER_SCREEN = Carrier(None, lambda text: {"type": "message", "role": "user", "content": text})
+
+
 def _result(item: Json) -> Shape:
+    if item["type"] == "computer_call_output":
+        return _AFTER_SCREEN.around(item, _CALL | {"output": Result(_SCREEN, call_id_of(item))})
     if item["type"] == "shell_call_output":
         shape: Shape = _SHELL_OUTPUT
     elif item["type"] == "video_read_call_output":
         shape = each("audio frames", _OTHER) | CACHING
     else:
         has_parts = any(string_at(part, "type") for part in list_at(item, "output"))
-        shape = _OTHER if has_parts or item["type"] == "computer_call_output" else DATA
+        shape = _OTHER if has_parts else DATA
     return _CALL | {"output": Result(shape, call_id_of(item))}
 
 
@@ -240,13 +252,14 @@ _FORMAT: Members = {
     "schema": Schema(),
 }
 _ANSWER: Members = {"format": _FORMAT, "verbosity": KEYWORD}
+_DRAWN = _ITEM | {"result": Attachment("image/*"), "revised_prompt": TEXT}
+_DRAWN |= {"error": SETTINGS, ...: SETTINGS}
 _ITEMS: dict[str, Shape] = {
     **dict.fromkeys(("message", ""), _MESSAGE),
     "reasoning": signed_if_sealed(REASONING, SEALS),
     "configuration_update": _ITEM | {"tools": _TOOL_CHANGES, "text": _ANSWER, ...: SETTINGS},
     "multi_agent_call_output": _UNKNOWN_ITEM | {"output": _OTHER},
-    "image_generation_call": _ITEM
-    | {"result": Attachment("image/*"), "revised_prompt": TEXT, "error": SETTINGS, ...: SETTINGS},
+    "image_generation_call": lambda item: without("result").around(item, _DRAWN),
     **each("additional_tools tool_search_output mcp_list_tools", _TOOLS),
     **each(
         "web_search_call file_search_call code_interpreter_call mcp_call mcp_approval_request",

@@ -1,0 +1,1 @@
+from tests.support.attachments import api  # noqa: F401
