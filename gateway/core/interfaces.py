@@ -1,6 +1,6 @@
 """All that the core asks of the rest: discovering values, searching for known ones, the vault."""
 
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct, field
@@ -77,7 +77,7 @@ class Search(Protocol):
         reading: Reading,
         index: Index,
         applies: Callable[[Value], bool],
-        but: Container[tuple[int, int, str]] = (),
+        but: Collection[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         """Where the policy's values and those of the index stand, `but` those spans."""
 

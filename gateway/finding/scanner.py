@@ -1,7 +1,16 @@
 """The one scanner. Requests, replies, streams and tool calls are all read through it."""
 
 import re
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Container,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from copy import copy
 from fnmatch import translate
 
@@ -17,7 +26,7 @@ from gateway.core.interfaces import Reading, Setting
 from gateway.core.stand_ins import ClassOfId, fixed_stand_ins, tokens_in
 from gateway.core.tree import Leaf
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
-from gateway.finding import detectors, headed, meaning, ordinary
+from gateway.finding import detectors, headed, meaning, ordinary, shortcuts
 from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import SlowReaders
 from gateway.finding.overlaps import around, unviewed
@@ -129,7 +138,8 @@ class Scanner:
     def note_tokens(self, reading: Reading, class_of: ClassOfId | None) -> None:
         """Find the tokens, and take all stand-ins out of what was detected."""
         text, view, tokens = reading.text, reading.view, []
-        for token in tokens_in(reading.plain, class_of):
+        may_have_any = shortcuts.may_hold_tokens(reading.plain, class_of)
+        for token in tokens_in(reading.plain, class_of) if may_have_any else ():
             if view:  # one that comes back escaped is still that token
                 written = reading.plain[token.start : token.end]
                 start, end = view.raw_span(token.start, token.end)
@@ -193,7 +203,7 @@ class Scanner:
         reading: Reading,
         index: KnownValues,
         applies: Applies,
-        but: Container[tuple[int, int, str]] = (),
+        but: Collection[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         """Where registered values and the session's stand, in any spelling, `but` those spans."""
         checkpoint()
@@ -205,7 +215,8 @@ class Scanner:
         ):
             return []
         plain = view.text if view else text
-        hits = self._look_up(plain, prefilter_bits, index, applies, () if view else but)
+        unsettled = plain if index.has_quotes else shortcuts.without_quoted_fields(reading, but)
+        hits = self._look_up(plain, prefilter_bits, index, applies, () if view else but, unsettled)
         for start, end, content in encoded_runs(plain) if prefilter_bits & _BASE64 else ():
             inside = self._look_up(content, self._prefilter_bits_of(content), index, applies)
             hits += (hit._replace(start=start, end=end) for hit in inside)
@@ -321,12 +332,15 @@ class Scanner:
         index: KnownValues,
         applies: Applies,
         but: Container[tuple[int, int, str]] = (),
+        unsettled: str = "",
     ) -> list[Hit]:
+        """The index's values are looked for in `unsettled`, if that is given."""
         hits: list[Hit] = []
         if not (index.version or prefilter_bits & _MAY_BE_REGISTERED):
             return hits
         hay = Haystack(text, prefilter_bits)
-        matches = index.find(hay)
+        rest = Haystack(unsettled, prefilter_bits) if unsettled and unsettled != text else hay
+        matches = index.find(rest)
         if prefilter_bits & _REGISTERED:
             matches += self.registered.find(hay)
         elif prefilter_bits & _MAY_BE_REGISTERED and self.registered.version:
@@ -337,7 +351,8 @@ class Scanner:
                 is_wanted = (start, end, value.cls) not in but
                 if is_wanted and self._counts(value, text[start:end]) and applies(value):
                     hits.append(Hit(start, end, value.cls, KNOWN, value))
-        if hay.needs_single_spacing and (view := single_spaced(text)):
+        is_spread = hay.needs_single_spacing or rest.needs_single_spacing
+        if is_spread and (view := single_spaced(text)):
             hits += unviewed(
                 view, self._look_up(view.text, prefilter_bits & _REGISTERED, index, applies)
             )

@@ -71,6 +71,8 @@ class KnownValues:
         """The first one and the first two characters of every key."""
         self._needles: tuple[int, list[Needle]] = (0, [])
         self._lock = Lock()
+        self.has_quotes = False
+        """Whether any key has a double quote in it."""
         self.version = 0
         """Grows with every addition."""
         for value in values:
@@ -179,6 +181,7 @@ class KnownValues:
                     self._number_lengths += (length,)
                 return
         self._longest = max(length, self._longest)
+        self.has_quotes |= '"' in key
         if length > HEAD:
             self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
         elif length < OPENING and length not in self._tiny_lengths:

@@ -1,0 +1,47 @@
+"""What is sent is the same with the shortcuts as without."""
+
+import json
+from random import Random
+
+import pytest
+
+from gateway.finding import shortcuts
+from tests.support.guarding import Guarded
+from tests.support.provider import TOKEN
+
+POLICY = (
+    "classes: {street: {fields: [street], mode: token}, code: {values: [Kestrel], mode: hidden}}"
+)
+WORDS = ["Larkspur", "José", "Kestrel", "786", "Wexcombe", "a@example.com", "张三丰", "x\n"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_records(monkeypatch, seed):
+    random = Random(seed)
+
+    def phrase():
+        return " ".join(random.choices(WORDS, k=random.randint(1, 3)))
+
+    rows = [{"street": phrase(), "note": phrase()} for _ in range(80)]
+    text = json.dumps(rows, ensure_ascii=seed % 2 == 0)
+    # A value that reaches from one string into the next.
+    earlier = json.dumps({"street": 'Larkspur", "note": "786' if seed % 3 == 0 else "786 José"})
+
+    def shown():
+        guarded = Guarded(POLICY)
+        guarded.shown(earlier)
+        return guarded.shown(text)
+
+    with_shortcut = shown()
+    monkeypatch.setattr(shortcuts, "_MANY", 10_000)
+    assert with_shortcut == shown() != text
+
+
+@pytest.mark.parametrize("around", ["{} ", " {}", "é{}张", "p:street:{}"])
+def test_a_bare_id_is_noticed_in_a_long_text(around):
+    guarded = Guarded(POLICY)
+    token_id = TOKEN.search(guarded.shown('{"street": "786 Larkspur"}'))[0][-14:-2]
+    filler = "." + "conversation " * 100 + "."
+    for text in (around.format(token_id) + filler, filler + around.format(token_id)):
+        assert shortcuts.may_hold_tokens(text, guarded.session.class_of)
+    assert not shortcuts.may_hold_tokens(f"{filler}X{token_id}", guarded.session.class_of)
