@@ -1,22 +1,25 @@
 """Precision and recall per class on labelled text, beside Presidio's on the same rows.
 
-    python benchmarks/accuracy.py ROWS.jsonl [--ner MODEL] [--presidio PYTHON]
+    python -m benchmarks.accuracy ROWS.jsonl [--source NAME] [--ner MODEL] [--presidio PYTHON]
 
-Each row is {"source": ..., "text": ..., "spans": [{"start": ..., "end": ..., "type": ...}]}.
-A labelled value is recalled if findings of its class cover every letter and digit of it. A finding
-is correct if it overlaps a labelled value of its class.
+Each row is {"source": ..., "text": ..., "spans": [{"start": ..., "end": ..., "type": ...}]}, and
+is protected in a session of its own. A labelled value is recalled if findings of its class cover
+every letter and digit of it. A finding is correct if it overlaps a labelled value of its class.
 """
 
 import argparse
 import json
+import re
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from gateway.finding.detectors import Detectors
-from gateway.finding.ner import Names
-from gateway.policy.model import BUILT_IN
+from benchmarks.halves import HALVES, rows_of
+from gateway.authoring.sandbox import Sandbox
+from gateway.core.stand_ins import TOKEN
+from gateway.engine.rules import Guard
+from gateway.policy.load import parse_policy
 from gateway.text.spans import Span
 
 TYPES_BY_CLASS = {
@@ -28,11 +31,11 @@ TYPES_BY_CLASS = {
     "cn_id": ("id_number",),
     "phone": ("PHONE_NUMBER", "phone"),
     "person": ("PERSON", "person"),
+    "address": ("STREET_ADDRESS", "ZIP_CODE", "address"),
     "place": ("GPE", "LOCATION", "location"),
 }
 CLASS_BY_TYPE = {kind: cls for cls, kinds in TYPES_BY_CLASS.items() for kind in kinds}
-CLASS_BY_LABEL = {"PERSON": "person", "GPE": "place", "LOC": "place", "FAC": "place"}
-NAME_CLASSES = frozenset(CLASS_BY_LABEL.values())
+NAME_CLASSES = ("person", "place")
 SOURCE_WITHOUT_NAME_LABELS = "argus-redact"
 
 PRESIDIO = """
@@ -88,6 +91,28 @@ def scores(rows: list[dict], findings_by_row: list[list[Span]]) -> dict[str, Sco
     return by_class
 
 
+def replaced_in(text: str, shown: str) -> list[Span]:
+    """Where the tokens of `shown` stand in `text`. Those with only a space between are one."""
+    tokens = list(TOKEN.finditer(shown))
+    ends = [0, *(token.end() for token in tokens)]
+    starts = [*(token.start() for token in tokens), len(shown)]
+    between = [re.escape(shown[end:start]) for end, start in zip(ends, starts, strict=True)]
+    lined_up = re.fullmatch("(?s)" + "(.+?)".join(between), text)
+    assert lined_up, "only tokens may differ"
+    spans: list[Span] = []
+    for number, token in enumerate(tokens, start=1):
+        span = Span(*lined_up.span(number), token[0].split(":")[1])
+        if spans and spans[-1].cls == span.cls and text[spans[-1].end : span.start] in (" ", ". "):
+            span = span._replace(start=spans.pop().start)
+        spans.append(span)
+    return spans
+
+
+def findings(texts: list[str], policy: str = "") -> list[list[Span]]:
+    guard = Guard(parse_policy(policy))
+    return [replaced_in(text, Sandbox(guard).text(text)) for text in texts]
+
+
 def presidio_findings(python: str, texts: list[str]) -> list[list[Span]]:
     output = subprocess.check_output([python, "-c", PRESIDIO], input=json.dumps(texts), text=True)
     return [classified(found) for found in json.loads(output.splitlines()[-1])]
@@ -98,24 +123,23 @@ def main() -> None:
     parser.add_argument("rows", type=Path)
     parser.add_argument("--ner", action="append", default=[], metavar="MODEL", help="may repeat")
     parser.add_argument("--presidio", metavar="PYTHON", help="an interpreter that has Presidio")
+    parser.add_argument("--half", choices=(*HALVES, "all"), default=HALVES[0])
+    parser.add_argument("--source", default="", help="only rows whose source has this in it")
     options = parser.parse_args()
-    with options.rows.open(encoding="utf-8-sig") as lines:
-        rows = [json.loads(line) for line in lines if line.strip()]
+    rows = [row for row in rows_of(options.rows, options.half) if options.source in row["source"]]
     texts = [row["text"] for row in rows]
 
-    detected = list(map(Detectors(BUILT_IN).find, texts))
-    columns = {"`ner` off": scores(rows, detected)}
+    columns = {"No model": scores(rows, findings(texts))}
     for model in options.ner:
-        names = Names(model, CLASS_BY_LABEL)
-        both = [found + names.find(text) for found, text in zip(detected, texts, strict=True)]
-        columns[f"`{Path(model).name}`"] = scores(rows, both)
+        policy = json.dumps({"ner": {"model": model}})
+        columns[f"`{Path(model).name}`"] = scores(rows, findings(texts, policy))
     if options.presidio:
         columns["Presidio"] = scores(rows, presidio_findings(options.presidio, texts))
 
     print("| Class | Values |", " | ".join(columns), "|")
     print("|---" * (len(columns) + 2) + "|")
     for cls in TYPES_BY_CLASS:
-        if count := columns["`ner` off"][cls].labelled:
+        if count := columns["No model"][cls].labelled:
             print(f"| `{cls}` | {count} |", " | ".join(str(c[cls]) for c in columns.values()), "|")
 
 

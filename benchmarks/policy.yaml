@@ -10,8 +10,13 @@ tools:
   find_user_id_by_email:
     bindings: {email: email}
   find_user_id_by_name_zip:
-    bindings: {first_name: first_name, last_name: last_name, zip: zip}
+    bindings:
+      first_name: [first_name, person]
+      last_name: [last_name, person]
+      zip: [zip, address]
   modify_*_address:
-    bindings: {address1: address1, zip: zip}
+    bindings: {'**': [address1, zip, address], user_id: &user_id [first_name, last_name, person]}
+  get_user_details:
+    bindings: {user_id: *user_id}
   get_customer_by_phone:
     bindings: {phone_number: phone}

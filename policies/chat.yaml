@@ -9,3 +9,8 @@ classes:
   iban: {reveal: true}
   ssn: {reveal: true}
   cn_id: {reveal: true}
+  person: {reveal: true}
+  address: {reveal: true}
+  birth_date: {reveal: true}
+  identity_number: {reveal: true}
+  bank_account: {reveal: true}

@@ -13,12 +13,17 @@ classes:
   iban: *personal
   ssn: *personal
   cn_id: *personal
+  person: *personal
+  address: *personal
+  birth_date: *personal
+  identity_number: *personal
+  bank_account: *personal
 
 tools:
   # Reading and searching local files.
   '[Rr]ead': &find
     unbound: ask_again
-    bindings: {'**': &addresses [email, phone, ip_address]}
+    bindings: {'**': &addresses [email, phone, ip_address, person, address]}
   '[Gg]lob': *find
   LS: *find
   list: *find
@@ -30,7 +35,9 @@ tools:
     unbound: ask_again
     bindings:
       '**': *addresses
-      pattern: &everything [credential, email, phone, ip_address, card, iban, ssn, cn_id]
+      pattern: &everything
+        [credential, email, phone, ip_address, card, iban, ssn, cn_id,
+         person, address, birth_date, identity_number, bank_account]
   grep_search: *search
   search_file_content: *search
 
@@ -64,7 +71,7 @@ tools:
   # Commands.
   '[Bb]ash': &shell
     unbound: ask_again
-    bindings: {'**': {classes: [email, ip_address], within: shell}}
+    bindings: {'**': {classes: [email, ip_address, person], within: shell}}
   shell: *shell
   local_shell: *shell
   shell_command: *shell

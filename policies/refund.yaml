@@ -7,6 +7,7 @@ classes:
   id_card: {fields: [customer.idCard], mode: masked}
   mobile: {fields: [mobile], mode: hint, hint: mobile number}
   rating: {fields: [internalScore], mode: hidden}
+  person: {reveal: true}
 
 tools:
   crm_lookup:

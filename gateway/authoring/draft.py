@@ -7,10 +7,16 @@ from collections.abc import Iterator
 from gateway.authoring.quoting import counted, yaml_list, yaml_tools
 from gateway.authoring.samples import Field, Samples
 from gateway.authoring.sandbox import Sandbox
-from gateway.authoring.vocabulary import NEVER_PASSED_ON, class_named_by, unusual_words, words_of
+from gateway.authoring.vocabulary import (
+    ALSO_FOUND_AS,
+    NEVER_PASSED_ON,
+    class_named_by,
+    unusual_words,
+    words_of,
+)
 from gateway.core.values import Plaintext, learned_reach
 from gateway.engine.rules import Guard
-from gateway.policy.model import BUILT_IN, Path, loose_key
+from gateway.policy.model import BUILT_IN, PEOPLE, Path, loose_key
 
 _HEAD = """\
 # A draft, from the names and contents of the fields in your samples. Read it before you use it:
@@ -46,7 +52,8 @@ class Draft:
                 " data (a person's name, say)\n# or cannot be written as a field. Declare the"
                 " object that holds them, or add them yourself."
             )
-        yield "\n# On without being listed: " + ", ".join(BUILT_IN) + "."
+        yield "\n# On without being listed: " + ", ".join(BUILT_IN[: -len(PEOPLE)]) + ","
+        yield "# " + ", ".join(PEOPLE) + "."
         if detected := self._samples.detected:
             found = ", ".join(f"{cls} ({count:,})" for cls, count in sorted(detected.items()))
             yield f"# Elsewhere in the samples they found: {found}."
@@ -93,10 +100,14 @@ class Draft:
             names = (by_key.get(loose_key(key)) or class_named_by(key) for key in reversed(path))
             return next(filter(None, names), self._samples.inner_keys.get(path[-1], ""))
 
+        def bound_to(path: Path) -> str:
+            cls = class_of(path)
+            return cls if cls in self._fields else ALSO_FOUND_AS.get(cls, cls)
+
         return {
-            ".".join(path): class_of(path)
+            ".".join(path): bound_to(path)
             for path in self._samples.arguments[tool]
-            if class_of(path) in (*self._fields, *BUILT_IN)
+            if bound_to(path) in (*self._fields, *BUILT_IN)
             and all(re.fullmatch(r"[\w -]+", key) and not self._holds_value(key) for key in path)
             and self._context.safe_name(tool) != "*"
         }
@@ -112,7 +123,7 @@ class Draft:
             if "name" in map(loose_key, keys):
                 yield "    # `name` matches a product's too. A parent narrows it: customer.name"
             yield f"    fields: {yaml_list(keys)}"
-            if cls not in BUILT_IN:
+            if cls in PEOPLE or cls not in BUILT_IN:
                 hidden = cls in NEVER_PASSED_ON and cls not in bound
                 yield f"    mode: {'hidden' if hidden else 'token'}"
 
@@ -122,4 +133,12 @@ class Draft:
             yield "# Run your agent, then `gateway suggest` prints the bindings that it lacked."
             return
         yield "# These fit the tools' schemas. Uncomment those that a tool really needs."
-        yield from (f"# {line}" for line in yaml_tools(self._bindings))
+        bindings = {
+            tool: {path: _with_built_in(cls) for path, cls in bound.items()}
+            for tool, bound in self._bindings.items()
+        }
+        yield from (f"# {line}" for line in yaml_tools(bindings))
+
+
+def _with_built_in(cls: str) -> str:
+    return yaml_list([cls, ALSO_FOUND_AS[cls]]) if cls in ALSO_FOUND_AS else cls

@@ -5,7 +5,7 @@
 # upstream: https://api.openai.com/v1
 
 # What the model must not see. On without being listed: credential, card, iban, cn_id, ssn,
-# email, ip_address and phone.
+# email, ip_address, phone, person, address, birth_date, identity_number and bank_account.
 classes:
   # The model sees [[p:account:k3x9w2mqa7bd]], and a bound argument gets the value.
   account: {fields: [accountNumber], mode: token}
@@ -19,13 +19,16 @@ classes:
 tools:
   look_up_account:
     bindings:
-      number: account
+      number: [account, bank_account]
+      holder: person
 
 # `gateway check` runs these. <account> is that class's token.
 tests:
-  - name: An account's number and pay stay in
-    send: '{"accountNumber": "A-4471-0093", "salary": 91000, "plan": "basic"}'
-    hides: [A-4471-0093, '91000']
+  - name: An account's number, its holder and her pay stay in
+    send: |
+      {"accountNumber": "A-4471-0093", "salary": 91000, "plan": "basic",
+       "note": "Maria Gonzalez has moved to 12 Elm Street."}
+    hides: [A-4471-0093, '91000', Gonzalez, 12 Elm Street]
     shows: [basic]
   - name: The look-up gets the number
     call: look_up_account

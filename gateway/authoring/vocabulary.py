@@ -13,10 +13,10 @@ _ENDINGS = {
     "birth_date": "birthdate birthday dateofbirth dob born bornon geburtsdatum 生日 出生日期",
     "identity_number": "passport passportid nationalid taxid idcard idnumber driverslicense"
     " driverlicense drivinglicence licenseplate nino nhs mrn medicalrecord insuranceid 护照 身份证",
-    "account": "accountnumber accountno bankaccount routingnumber sortcode 账号",
+    "bank_account": "accountnumber accountno bankaccount routingnumber sortcode 账号",
     "user_id": "userid username customerid patientid employeeid memberid",
     "secret": "password passwd pwd passphrase passcode secret secretkey apikey accesskey privatekey"
-    " token pin otp cvv cvc securitycode securityanswer cookie authorization 密码 密钥",
+    " token otp securityanswer cookie authorization 密码 密钥",
     "pay": "salary salaries wage wages income compensation bonus payrate hourlyrate networth"
     " creditscore gehalt 工资 薪资 收入",
     "health": "diagnosis diagnoses medication medications allergy allergies bloodtype disability"
@@ -25,7 +25,7 @@ _ENDINGS = {
     " sexualorientation 性别 民族",
     "email": "email emails emailaddress mail 邮箱",
     "phone": "phone phones telephone tel mobile cellphone fax 电话 手机",
-    "card": "cardnumber creditcard pan 卡号",
+    "card": "cardnumber creditcard pan pin cvv cvc securitycode 卡号",
     "iban": "iban",
     "ssn": "ssn socialsecurity",
     "ip_address": "ip ipaddress ipaddr",
@@ -34,6 +34,9 @@ _ENDINGS = {
 _CLASS_BY_ENDING = {ending: cls for cls, text in _ENDINGS.items() for ending in text.split()}
 _UNSPACED_ENDINGS = [ending for ending in _CLASS_BY_ENDING if not ending.isascii()]
 _TRAILERS = set("number num no nr amount usd eur gbp cny hash value line code annual".split())
+
+ALSO_FOUND_AS = {"person_name": "person", "user_id": "person"}
+"""The built-in class that has such a value when a user types it before any record has shown it."""
 
 NEVER_PASSED_ON = ("pay", "health", "personal_trait")
 """Tools seldom need these, so a draft hides them unless a tool's schema asks for one."""

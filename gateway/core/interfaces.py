@@ -105,6 +105,9 @@ class Scanner(Discovery, Search, Protocol):
 
     def merge(self, hits: list[Hit]) -> list[Hit]: ...
 
+    def replaced(self, text: str, hits: list[Hit]) -> list[Hit]:
+        """Merged too, but with one hit for each word of a name."""
+
     def allows(self, cls: str, text: str) -> bool: ...
 
 

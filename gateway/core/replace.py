@@ -215,7 +215,7 @@ def _hits(
     if slot.spares:
         outcome.spared.update(hit.known for hit in hits if hit.known and slot.spares(hit))
         hits = [hit for hit in hits if not slot.spares(hit)]
-    return context.scanner.merge(hits)
+    return context.scanner.replaced(reading.text, hits)
 
 
 def _edits(

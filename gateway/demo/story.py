@@ -22,6 +22,8 @@ VALUES = {
     "idCard": "11010519491231002X",
     "internalScore": "B-minus",
     "lastLoginIp": "203.0.113.24",
+    "surname": "Gonzalez",
+    "street": "12 Elm Street",
 }
 """All made up. None of them may reach the provider."""
 
@@ -30,10 +32,12 @@ _INPUT = {
     "customerEmail": EMAIL,
     "crmToken": CRM_TOKEN,
     "customer": {"idCard": VALUES["idCard"], "mobile": VALUES["mobile"]},
+    "message": "I'm Alice Gonzalez, I moved to 12 Elm Street.",
 }
 _CRM_RECORD = {
     "refundEligible": True,
     "contact": EMAIL,
+    "note": "Mrs. Gonzalez has asked twice.",
     "internalScore": VALUES["internalScore"],
     "lastLoginIp": VALUES["lastLoginIp"],
 }

@@ -20,6 +20,7 @@ _NAME_LOCALES = """
     es_CO pt_BR pt_PT it_IT nl_NL ru_RU uk_UA pl_PL cs_CZ hu_HU hr_HR sl_SI ro_RO sv_SE da_DK no_NO
     fi_FI tr_TR id_ID vi_VN zh_CN zh_TW ja_JP
 """.split()
+_ENGLISH = ("en_US", "en_GB")
 _GIVEN = "first_names first_names_female first_names_male first_romanized_names".split()
 _FAMILY = "last_names last_names_female last_names_male male_last_names unisex_last_names".split()
 # The dictionaries count words in film subtitles, where nobody says these.
@@ -61,6 +62,11 @@ def is_surname(word: str) -> bool:
 
 def is_name(word: str) -> bool:
     return is_given_name(word) or is_surname(word)
+
+
+def is_common_name(word: str) -> bool:
+    """Whether this is one of the commonest given names or surnames where English is spoken."""
+    return fold(word) in _common_names()
 
 
 def is_everyday_word(word: str) -> bool:
@@ -133,8 +139,13 @@ def _surnames() -> _Words:
 def _names(lists: list[str]) -> _Words:
     """Every short word is a name somewhere, so an everyday one has to be a common name."""
     anywhere = set(_listed("person", _NAME_LOCALES, lists))
-    common = _listed("person", ["en_US", "en_GB"], lists)
+    common = _listed("person", _ENGLISH, lists)
     return _Words({*common, *(name for name in anywhere if name not in _everyday())})
+
+
+@loaded_once
+def _common_names() -> _Words:
+    return _Words(_listed("person", _ENGLISH, ["first_names", "last_names"]))
 
 
 @loaded_once

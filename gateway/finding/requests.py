@@ -110,6 +110,9 @@ class RequestReader:
         if self._rows and is_wording and not cls:
             found += self._rows.values_in(text)
         declared = self._hits(found)
+        if is_wording and not (cls or role.explains):
+            voice = self._setting.voice or role.voice
+            reading = scanner.with_people(reading, declared, voice, self._setting.expected)
         if declared or reading.detected:  # the model may have written a bare id where a value goes
             scanner.note_tokens(reading, self._class_of)
             declared = scanner.outside_stand_ins(reading, declared)

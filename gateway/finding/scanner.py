@@ -13,6 +13,9 @@ from collections.abc import (
 )
 from copy import copy
 from fnmatch import translate
+from typing import TYPE_CHECKING
+
+from propcache.api import cached_property
 
 from gateway.core.hits import (
     DETECTED,
@@ -23,6 +26,7 @@ from gateway.core.hits import (
     merged,
 )
 from gateway.core.interfaces import Reading, Setting
+from gateway.core.shapes import Voice
 from gateway.core.stand_ins import ClassOfId, fixed_stand_ins, tokens_in
 from gateway.core.tree import Leaf
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
@@ -46,6 +50,9 @@ from gateway.text.spans import Span
 from gateway.text.views import View, decoded, single_spaced
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
+
+if TYPE_CHECKING:
+    from gateway.finding.people.reader import PeopleReader
 
 CONTEXT = detectors.CONTEXT
 _BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (
@@ -159,10 +166,30 @@ class Scanner:
         return found
 
     def expectation_of(self, leaves: Sequence[Leaf], *, is_call: bool) -> Hashable:
-        return (queries_in(leaves) or None) if is_call else None
+        return (queries_in(leaves) or None) if is_call else self.people.asked_in(leaves)
 
     def parts_of(self, cls: str, text: str) -> Sequence[str]:
-        return ()
+        return self.people.parts_of(cls, text)
+
+    @cached_property
+    def people(self) -> "PeopleReader":
+        from gateway.finding.people.reader import PeopleReader  # slow to import
+
+        return PeopleReader(self.policy)
+
+    def with_people(
+        self, reading: Reading, declared: list[Hit], voice: Voice, expected: Iterable[Hashable]
+    ) -> Reading:
+        """Also the people in a text of a request, apart from its `declared` values."""
+        hits = self.people.find(reading, declared, voice, expected)
+        if not (hits := [h for h in hits if not self.allows(h.cls, reading.text[h.start : h.end])]):
+            return reading
+        found = copy(reading)
+        found.detected = reading.detected + hits
+        return found
+
+    def replaced(self, text: str, hits: list[Hit]) -> list[Hit]:
+        return self.merge(self.people.in_words(text, hits)) if hits else hits
 
     def class_of_field(self, keys: tuple[str, ...]) -> str | None:
         return declared_class((self.fields,), keys)
@@ -349,7 +376,7 @@ class Scanner:
             checkpoint()
             for value in values:
                 is_wanted = (start, end, value.cls) not in but
-                if is_wanted and self._counts(value, text[start:end]) and applies(value):
+                if is_wanted and self._counts(value, text, start, end) and applies(value):
                     hits.append(Hit(start, end, value.cls, KNOWN, value))
         is_spread = hay.needs_single_spacing or rest.needs_single_spacing
         if is_spread and (view := single_spaced(text)):
@@ -369,11 +396,15 @@ class Scanner:
     def _prefilter_bits_of(self, text: str) -> int:
         return self._detectors.survey(text)[1]
 
-    def _counts(self, value: Value, written: str) -> bool:
-        text = value.text(TO_SEARCH)
-        if value.cls not in self.ranks or (self._allowed and self.allows(value.cls, text)):
+    def _counts(self, value: Value, text: str, start: int, end: int) -> bool:
+        known = value.text(TO_SEARCH)
+        if value.cls not in self.ranks or (self._allowed and self.allows(value.cls, known)):
             return False  # the policy has changed since the value was learned
-        return not (written.islower() and not text.islower() and looks_common(text))
+        if not looks_common(known) or known.lower() == known:
+            return True
+        if value.reach is Reach.REGISTERED or "person" not in self.ranks:
+            return not text[start:end].islower()
+        return self.people.is_meant(known, text, start, end)
 
 
 def settled_length(text: str) -> int:

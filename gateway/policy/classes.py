@@ -9,7 +9,15 @@ from typing import Any
 from gateway.finding.detectors import NAMES
 from gateway.finding.patterns import UserPattern
 from gateway.policy.document import Document, Problem, suggest
-from gateway.policy.model import BUILT_IN, STATE_CLASS, DataClass, Policy, ToolRule, loose_key
+from gateway.policy.model import (
+    BUILT_IN,
+    PEOPLE,
+    STATE_CLASS,
+    DataClass,
+    Policy,
+    ToolRule,
+    loose_key,
+)
 from gateway.policy.slips import (
     IN_A_FIELD,
     IN_A_HINT,
@@ -21,6 +29,7 @@ from gateway.policy.slips import (
 from gateway.policy.values import BadValuesFile, read_values
 
 NER_ENTITIES = {"person": ("PERSON", "PER"), "place": ("GPE", "LOC", "FAC")}
+_SOURCES = {"fields", "values", "values_file", "values_env", "pattern", "entities"}
 _CLASS_NAME = re.compile(r"[a-z0-9_]{1,64}")
 
 
@@ -45,6 +54,8 @@ def _with_defaults(name: str, rule: DataClass, has_ner: bool) -> DataClass:
     defaults: dict[str, Any] = {}
     if has_ner and name in NER_ENTITIES:
         defaults = {"mode": "token", "built_in": True, "entities": NER_ENTITIES[name]}
+    elif name in PEOPLE and _SOURCES & rule.model_fields_set:
+        pass  # The policy's own class, which the built-in rules only add to.
     elif name in BUILT_IN or name in NAMES:
         defaults = {"mode": "token", "built_in": True}
     if name == "credential":
@@ -69,7 +80,7 @@ def class_problems(written: Policy, policy: Policy) -> Iterator[Problem]:
             yield Problem((*place, "built_in"), "`built_in` is not a policy's to set. Remove it.")
         if name in policy.classes:
             yield from _setting_problems(name, policy.classes[name], bool(policy.ner))
-        elif rule.model_fields_set == {"enabled"} and name not in (*NAMES, *NER_ENTITIES):
+        elif rule.model_fields_set == {"enabled"} and name not in (*NAMES, *PEOPLE, *NER_ENTITIES):
             yield Problem(
                 place, f"there is no class `{name}` to disable. {suggest(name, BUILT_IN)}"
             )

@@ -48,7 +48,8 @@ __all__ = [
 ]
 
 STRICTNESS: dict[Mode, int] = {"token": 0, "masked": 1, "hint": 2, "hidden": 3}
-BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address", "phone")
+PEOPLE = ("person", "address", "birth_date", "identity_number", "bank_account")
+BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address", "phone", *PEOPLE)
 """On by default. Where two claim the same text, the earlier one names it."""
 
 
@@ -179,8 +180,8 @@ class Policy(Protection):
         order = [*BUILT_IN, *self.classes]
 
         def standing(name: str, rule: DataClass) -> float:
-            if rule.built_in:
-                return 1.5 if name == "credential" else 0
+            if rule.built_in:  # a label says less than a check digit does
+                return 1.5 if name == "credential" else -1 if name in PEOPLE else 0
             return 1 if rule.reveal else 2
 
         return {

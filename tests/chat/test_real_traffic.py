@@ -20,11 +20,14 @@ tools:
   '*':
     bindings:
       email: [customer_email, email]
-      address1: street
-      user_id: user
-      last_name: surname
-      summary: [customer_email, email, street, user, surname]
+      address1: [street, address]
+      user_id: [user, person, surname]
+      last_name: [surname, person]
+      summary: [customer_email, email, street, user, surname, person, address]
+      '**': [person, address]
 """
+# Some recorded prompts name a person, and some files their author.
+NOBODY_HIDDEN = "{notice: false, classes: {person: {enabled: false}, address: {enabled: false}}}"
 FIELD = re.compile(rf'"({"|".join(DECLARED)})": ?"([^"]+)"')
 EMAIL = re.compile(r"[\w.]+@\w+\.\w+")
 
@@ -123,7 +126,7 @@ def accumulated(raw):
 
 
 async def test_recorded_exchanges_keep_their_meaning(start, provider):
-    gateway = await start("notice: false")
+    gateway = await start(NOBODY_HIDDEN)
     rows = [row for row in shared_rows("recorded-exchanges.jsonl") if row["protocol"] == "chat"]
     changed = []
     for row in rows:

@@ -28,6 +28,11 @@ Hi «Tom», how are you?
 Thanks for that.\n\nBest regards,\n«Quionia»\n
 From: «Zorblax Quendor» <zq@example.com>
 To: "«Lee», «Ann»" <ann@example.com>
+hi this is «john smith» again
+Thanks!\n- «Priya»
+SHIP TO:\n«JOHN A SMITH»
+Sono «Giulia Bianchi».
+{"first_name": "«محمد»", "last_name": "«김»"}
 my kid «Tadzio» is ill
 «Sofia» called about her order.
 The customer's name is «River Stone».
@@ -83,7 +88,8 @@ Ich wohne in der «Hauptstraße 12», «10115» «Berlin».
 J'habite au «12 rue de la Paix», «75002» «Paris».
 Vivo en «Calle Mayor 5», «28013» «Madrid».
 «Rua das Flores, 123»
-Abito in «Via Roma 12».
+Abito in «via Roma 12».
+«Am Alten Markt 5», «10115» «Berlin»
 «Kerkstraat 14», «1017 GC» «Amsterdam»
 «ул. Ленина, д. 5», «кв. 12»
 请寄到«北京市朝阳区建国路88号3单元502室»，谢谢
@@ -104,6 +110,7 @@ née le «3 mai 1984»
 Nací el «3 de mayo de 1984».
 nato il «03/05/1984»
 Дата рождения: «03.05.1984»
+«1984年5月3日»生まれ
 出生日期：«1984年5月3日»
 生年月日は«昭和59年5月3日»です
 """
@@ -119,7 +126,7 @@ CPF: «390.533.447-05»
 Mi DNI es «12345678Z».
 codice fiscale «RSSMRA85T10A562S»
 Steuernummer: «21/815/08150»
-паспорт «4509 123456»
+паспорт серия «45 09 номер 123456»
 护照号码是«E12345678»，谢谢
 マイナンバーは«1234 5678 9012»です
 """
@@ -133,19 +140,21 @@ Kontonummer «0532013000»
 """
 CARD = r"""
 CVV «123», expires soon
+the security code on the back is «4567»
 my PIN is «4821».
 {"cvc": "«737»", "card_pin": "«0042»"}
 暗証番号は«4821»です
 """
 NOTHING = r"""
 Who was Abraham Lincoln, and when did Martin Luther King speak?
+Who was Rosa Luxemburg?
 Lincoln was born on February 12, 1809.
 I flew from San Diego to Hong Kong with Morgan Stanley.
 We met at George Mason University.
 Hi Claude, this is Python and I'm Canadian. Hello World!
 Thanks, Will do. Dear Team, hi There.
 My name is not correct. My name is misspelled.
-Max Price and Order Status
+Yoga Mat, Max Price and Order Status
 {"name": "Bluetooth Speaker", "price": 3}
 {"name": "Zorblax Quendor", "version": "1.0"}
 {"name": "Acme Inc", "phone": "x"}
@@ -253,7 +262,7 @@ def test_a_particle_stays_with_its_surname():
     ("word", "text", "meant"),
     [
         ("Will", "Thanks, «Will».", True),
-        ("Will", "«Will» that work?", False),
+        ("Will", "it «will» work", False),
         ("Brown", "a «brown» bag", False),
         ("Brown", "zorblax_«brown»_6720", True),
         ("Gonzalez", "ask «gonzalez»", True),

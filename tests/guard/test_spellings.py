@@ -16,7 +16,12 @@ from tests.support.guarding import Guarded
 from tests.support.provider import TOKEN
 
 POLICY = """
-classes: {secret: {fields: [secret], mode: token}, phone: {enabled: false}, email: {enabled: false}}
+classes:
+  secret: {fields: [secret], mode: token}
+  phone: &off {enabled: false}
+  email: *off
+  person: *off
+  address: *off
 tools: {echo: {bindings: {'**': [secret, credential]}}}
 """
 VALUES = [

@@ -13,7 +13,7 @@ from gateway.finding.fields.keys import Keys
 from gateway.finding.fields.model import Path
 from gateway.finding.people import numbers, streets, tables
 from gateway.finding.people.names import is_full
-from gateway.finding.people.rule import CAPITAL, IDEOGRAPH, Block, blocks
+from gateway.finding.people.rule import CAPITAL, Block, blocks
 from gateway.finding.people.tables import is_unspaced
 from gateway.finding.people.words import (
     NEVER,
@@ -39,7 +39,8 @@ _SUFFIX = rf"(?:{_GAP}(?i:{_NUMBER_WORDS}|[123]))?"
 _CLOSING = r"""(?:[\\"'*`\]]| \([^()\n]*\))*"""
 _SEPARATOR = r"(?: ?(?:[:=>]|：|=>)|】)"
 _VALUE_START = (
-    rf"""(?:[ *"'\[\\]*(?:{CAPITAL}|\d|{IDEOGRAPH}|u[0-9a-f][0-9a-f])| *(?:\r?\n|\\+n) )"""
+    rf"""(?:[ *"'\[\\]*(?:{CAPITAL}|\d|[\xd4-\xed][\x80-\xbf]+|u[0-9a-f][0-9a-f])"""
+    r"| *(?:\r?\n|\\+n) )"
 )
 BLANK = "\0"
 """Stands for each character of a value that has been found already."""
@@ -53,6 +54,8 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 _ENDS_IN_NUMBER = re.compile(rf"{_NUMBER_WORDS}|[123]")
 _NOT_A_PERSON = frozenset("ip mac email mail web server host wallet contract gpio io".split())
 _NAME_VALUE = re.compile(rf"{WORD}(?:(?:\.?,? |\.){WORD}){{0,6}}\.?")
+_FIRST_UNLISTED_LETTER = "\u0530"
+"""From here on are scripts that no list of names covers, such as Arabic, Hindi and Korean."""
 _UNSPACED_NAME = re.compile(rf"[{tables.UNSPACED}]{{1,8}}(?:[ \u3000·][{tables.UNSPACED}]{{1,8}})?")
 _NO_BIRTH_DATE = re.compile(r"\b1[0-8]\d\d\b|\d[,.]? [a-z]|\\d|^0+\W0+\W0+$")
 _IF_IN_RECORD = "person, if in a record"
@@ -184,7 +187,10 @@ def _judged_name(kind: str, value: str) -> str | None:
         is_listed = len(value) <= 5 and any(lexicon.is_surname(value[:n]) for n in (1, 2))
         return "person" if kind in ("person", "owned") else _IF_IN_RECORD if is_listed else None
     if not _NAME_VALUE.fullmatch(value):
-        return None
+        is_unlisted = value[:1].isalpha() and min(value.replace(" ", "")) >= _FIRST_UNLISTED_LETTER
+        if not is_unlisted or value.count(" ") > 4:
+            return None
+        return "person" if kind in ("person", "owned") else _IF_IN_RECORD
     spelled = [word for word in re.findall(WORD, value) if len(word) > 1]
     words = [standing(word) for word in spelled if word not in PARTICLES]
     words = [word for word in words if word.folded not in ("mr", "mrs", "ms", "miss", "dr", "jr")]

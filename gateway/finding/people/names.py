@@ -28,6 +28,7 @@ PERSON = "person"
 
 _WELL_KNOWN = tables.well_known()
 _TITLE = re.compile(rf"{either('cues.title')}\.? ")
+_HISTORY = re.compile(rf"{either('cues.history')} \Z")
 _RELATION = re.compile(either("cues.relation"))
 _LISTED = re.compile(rf"(?<!\w)(?=[{UPPER}]){WORD}")
 _WORD_BEFORE = re.compile(rf"(?<![^\W\d])({WORD})\.? \Z")
@@ -97,9 +98,12 @@ def is_full(name: Name) -> bool:
         return first.given and any(map(_is_plainly_listed, rest))
     if first.everyday:
         return first.given and any(word.surname or _is_plainly_listed(word) for word in rest)
+    if not any(word.rare or lexicon.is_common_name(word.folded) for word in name.words):
+        return False  # `Yoga Mat`: each is a name somewhere, but a word here
     if first.given:
         return any(word.surname or not word.everyday for word in rest)
-    return any(_is_plainly_listed(word) and (word.surname or first.surname) for word in rest)
+    is_listed = any(_is_plainly_listed(word) and (word.surname or first.surname) for word in rest)
+    return is_listed and not (first.unknown and lexicon.is_word(first.folded))
 
 
 def _is_plainly_listed(word: Standing) -> bool:
@@ -117,6 +121,8 @@ def _is_something_else(text: str, start: int, name: Name) -> bool:
     if after and after[1].lower() in THING_AFTER:
         return True
     if after and " ".join([*words, after[1].lower()]) in _WELL_KNOWN:
+        return True
+    if _HISTORY.search(text, max(0, start - 14), start):
         return True
     before = _WORD_BEFORE.search(text, max(0, start - 12), start)
     if not before:
@@ -150,6 +156,15 @@ def _after_title(text: str, start: int, end: int) -> Iterator[Span]:
 def _after_hint(text: str, start: int, end: int, *, addressed: bool) -> Iterator[Span]:
     is_related = addressed and _RELATION.match(text, start) is not None
     return mentioned(text, end - 1, addressed=addressed, related=is_related)
+
+
+def _in_small_letters(text: str, start: int, end: int) -> Iterator[Span]:
+    first = end - 1
+    word = standing(text[first : first + 20].partition(" ")[0])
+    if word.given and word.folded not in DOUBTFUL:
+        name = name_at(text, first, announced=True)
+        if is_full(name) and not all(word.everyday for word in name.words):
+            yield Span(first, name.end, PERSON)
 
 
 def _on_their_own(text: str, start: int, end: int) -> Iterator[Span]:
@@ -223,7 +238,7 @@ def _login(text: str, start: int, end: int) -> Iterator[Span]:
     """`maria_gonzalez_4821`, which is often all that a first look-up returns."""
     if (login := _LOGIN.match(text, start)) and not text.endswith((".", "_"), 0, start):
         first, last = standing(login[1].lower()), standing(login[2].lower())
-        if is_full(Name(end, [first, last], False)) and first.listed and last.may_be_name:
+        if is_full(Name(end, [first, last], False)) and first.may_be_name and last.may_be_name:
             yield Span(start, login.end(), PERSON)
 
 
@@ -248,14 +263,15 @@ RULES = (
     Rule(PERSON, rf"{opening('cues.title')}(?:\. ?| ){CAPITAL}", _after_title),
     Rule(
         PERSON,
-        rf"{opening('cues.greeting', 'cues.relation')}[,!]?\s+{CAPITAL}",
+        rf"{opening('cues.greeting', 'cues.relation')}[,!]?\s+(?:- ?)?{CAPITAL}",
         partial(_after_hint, addressed=True),
     ),
     Rule(
         PERSON,
-        rf"{opening('cues.mention', 'labels.role')}(?:[:,]? {CAPITAL}|(?:：)?{IDEOGRAPH})",
+        rf"{opening('cues.mention', 'labels.role')}(?:(?:,? |:\s+){CAPITAL}|(?:：)?{IDEOGRAPH})",
         partial(_after_hint, addressed=False),
     ),
+    Rule(PERSON, rf"{opening('cues.writer')} [a-z]", _in_small_letters),
     Rule(PERSON, r"<[\w.+-]+@", _before_address),
     Rule(PERSON, rf"{IDEOGRAPH} ?{either('cues.honorific')}", _before_honorific),
     Rule(PERSON, rf"{CAPITAL}{SMALL}+ {either('cues.action')}\b", _before_action, by_form=True),

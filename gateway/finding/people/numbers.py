@@ -14,7 +14,8 @@ _END = r"(?![0-9A-Za-z_@%]|[-./,:]\d)"
 # A group after a space has a digit, or is a check letter or two, as in `QQ 12 34 56 C`.
 _GROUPS = re.compile(
     r"(?:[A-Z]{1,4}[ -](?=\d))?[A-Za-z]{0,8}+\d[0-9A-Za-z]{0,40}+"
-    r"(?:[-./][0-9A-Za-z]{1,20}+| \d[0-9A-Z]{0,20}+(?![a-z])| (?!I\b|A [a-z])[A-Z]\b(?![-'’])){0,8}"
+    r"(?:[-./][0-9A-Za-z]{1,20}+| (?:номер |№ ?)?\d[0-9A-Z]{0,20}+(?![a-z])"
+    r"| (?!I\b|A [a-z])[A-Z]\b(?![-'’])){0,8}"
     rf"{_END}"
 )
 _WALLET = re.compile(rf"(?:0x[0-9a-fA-F]{{40}}|(?=[a-zA-Z]{{0,30}}\d)[0-9A-Za-z]{{26,100}}){_END}")
@@ -55,10 +56,15 @@ def _after_label(kind: str, text: str, start: int, end: int) -> Iterator[Span]:
         first -= 1
     # The match ends at the value's first digit. A word before that may be the value's too.
     before = _WORD_BEFORE.search(text, max(start + 1, first - 16), first)
-    for place in (before.start(), first) if before else (first,):
+    for place in (before.start(), first, end - 1) if before else (first, end - 1):
         if (last := value_end(kind, text, place)) > place:
             yield Span(place, last, kind)
             return
+
+
+def _date(text: str, start: int, end: int) -> Iterator[Span]:
+    if (last := value_end("birth_date", text, start)) > start:
+        yield Span(start, last, "birth_date")
 
 
 _SIGNS = r"(?:[ \t*:=#.?()-]|：|（|）)"
@@ -73,7 +79,8 @@ _LEADS = {
     "card": _LINK,
     "postcode": rf"{_LINK}[A-Z]?[A-Z]?",
 }
-RULES = tuple(
+RULES = [
     Rule(kind, rf"{opening(f'labels.{kind}', gap='[ _-]?')}{lead}\d", partial(_after_label, kind))
     for kind, lead in _LEADS.items()
-)
+]
+RULES.append(Rule("birth_date", rf"\d+年\d+月(?:\d+日)?{either('cues.after_birth_date')}", _date))

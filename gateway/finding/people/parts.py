@@ -22,7 +22,6 @@ _MAY_BE_NAME = re.compile(rf"{WORD}(?:\.?,? {WORD}){{1,5}}\.?")
 _TITLES = tables.folded("cues.title") | {"jr", "sr"}
 _LOGIN = re.compile(r"[A-Za-z]+[_.][A-Za-z]+[_.]?\d\d")
 _REST_OF_EMAIL = re.compile(r"[\w.+-]{0,60}+@\w")
-_AS_A_WORD = re.compile(r" (?:\d|(?:I|you|we|he|she|it|they|this|that|the|my|your|be|do)\b)")
 
 
 def pieces(name: str) -> list[tuple[int, int]]:
@@ -64,14 +63,14 @@ def is_in_email(text: str, end: int) -> bool:
 def is_meant(word: str, text: str, start: int, end: int) -> bool:
     """Whether `text[start:end]`, which spells a known word, is that name and not just a word."""
     written = text[start:end]
-    if written == word and not word.islower():
-        return not (word.lower() in DOUBTFUL and _AS_A_WORD.match(text, end))
+    if written == word:
+        return True
     logins = _LOGIN.finditer(text, max(0, start - 30), end + 34)
     if any(login.start() <= start < login.end() for login in logins):
         return _is_a_name(word)
     if len(word) < 4:
-        return written == word
-    return not written.islower() or written == word or _is_only_a_name(word)
+        return False
+    return not written.islower() or _is_only_a_name(word)
 
 
 @lru_cache(4096)

@@ -28,6 +28,7 @@ _NAME = rf"(?:{_JOINING}{{0,2}}(?:{_SHORTENED}|{_PROPER}) ){{0,4}}{_JOINING}{{0,
 _UNIT_WORD = either("streets.unit")
 _UNIT = rf"(?:{_UNIT_WORD}\.? ?#?(?:[A-Z]?\d{{1,5}}[A-Za-z]?|[A-Z])|#\d{{1,5}}[A-Z]?)(?!\w)"
 _AFTER_NAME = either("streets.after_name")
+_BEFORE_NAME = tables.any_phrase(map(str.lower, tables.phrases("streets.before_name")))
 _HOUSE = rf"(?:(?:{either('streets.house')}|n[oº°]|[Nn]r)\.? ?)?{_NUMBER}"
 
 _NUMBER_FIRST = re.compile(
@@ -38,7 +39,7 @@ _IN_SMALL_LETTERS = re.compile(
     rf"{_NUMBERS} (?P<name>(?:(?:{WORD}|\d{{1,3}}[a-z]{{2}}) ){{1,3}}?)(?i:{_AFTER_NAME})\b"
 )
 _KIND_FIRST = re.compile(
-    rf"(?P<before>{_NUMBERS}(?: bis| ter)?,? )?{either('streets.before_name')}(?:\. ?| )"
+    rf"(?P<before>{_NUMBERS}(?: bis| ter)?,? )?{_BEFORE_NAME}(?:\. ?| )"
     rf"(?P<name>(?:\d{{1,2}} )?{_NAME})(?(before)(?: {_HOUSE})?|,? {_HOUSE})"
 )
 _ENDING_LAST = re.compile(
@@ -50,13 +51,15 @@ _MILITARY = re.compile(
     r"\s{1,9}[AFD]PO A[AEP] \d{5})"
 )
 _LOOSELY = re.compile(
-    rf"(?:{_NUMBERS},? )?(?:(?!{_UNIT}){_SHORTENED} |(?!{_UNIT}){_JOINING}{{0,2}}{_PROPER} ){{1,5}}"
+    rf"(?<!\w)(?![a-z]+ )(?:{_NUMBERS},? )?"
+    rf"(?:(?!{_UNIT}){_SHORTENED} |(?!{_UNIT}){_JOINING}{{0,2}}{_PROPER} ){{1,5}}"
     rf"(?:(?:tee|utca|út|u\.) )?{_NUMBER}"
     rf"|{_NUMBERS},?(?: (?!{_UNIT}){_JOINING}{{0,2}}(?:{_SHORTENED}|{_PROPER})){{1,5}}"
 )
 _BREAK = r"(?:\.?,?[ \t]*+(?:\r?\n[ \t>]*+){1,2}(?:, )?|\.?, )"
 _BEFORE_UNIT = re.compile(rf"(?:{_LOOSELY.pattern})(?=\.?(?:{_BREAK}| )\Z)")
 _BEFORE_TOWN = re.compile(rf"(?:{_LOOSELY.pattern})(?={_BREAK}{_NAME}\Z)")
+_ENDS_HERE = re.compile(rf"(?:{_LOOSELY.pattern})\Z")
 _SHARED = re.compile(f"{_UNIT}|{POSTCODE}")
 _IS_UNIT = re.compile(_UNIT).match
 _NEXT_PART = re.compile(
@@ -206,6 +209,14 @@ def _before_town(text: str, start: int, end: int) -> Iterator[Span]:
         yield from with_locality(text, *street.span())
 
 
+def _before_postcode(text: str, start: int, end: int) -> Iterator[Span]:
+    """Or by a postcode and a town, as most of Europe writes them."""
+    comma = text.index(",", start)
+    street = _ENDS_HERE.search(text, max(0, start - 80), comma)
+    if street and not street[0][0].isdigit() and not lexicon.is_english(street[0].split()[-2]):
+        yield from with_locality(text, *street.span())
+
+
 def _unspaced(text: str, start: int, end: int) -> Iterator[Span]:
     for address in _UNSPACED.finditer(text, max(0, start - 30), end + 60):
         if address.start() <= start < address.end() and _IS_PLACED(address[0]):
@@ -213,7 +224,7 @@ def _unspaced(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _after_cue(text: str, start: int, end: int) -> Iterator[Span]:
-    return announced(text, end - 1)
+    return announced(text, end - (4 if text[end - 1] == " " else 1))
 
 
 _PROPER_WORD = rf"(?:{CAPITAL}|\d)(?:[A-Z0-9.'-]|{SMALL}|’)*"
@@ -240,10 +251,11 @@ RULES = (
     Rule(ADDRESS, r"(?i:\b[AFD]PO A[AEP]) \d+", _military),
     Rule(ADDRESS, r"\b(?:Apt\.?|Apartment|Suite|Flat) #?\d", _before_unit),
     Rule(ADDRESS, r"\b[A-Za-z]+, [A-Z][A-Z],? \d\d\d\d\d\b", _before_town),
+    Rule(ADDRESS, rf" \d+[a-z]?, \d\d\d\d(?:\d| ?[A-Z][A-Z]) {CAPITAL}", _before_postcode),
     Rule(ADDRESS, rf"{IDEOGRAPH}\d+(?:号|號|弄|巷|丁目|番地|-\d)", _unspaced),
     Rule(
         ADDRESS,
-        rf"{_CUE}(?:\**[:?]\**| {either('cues.link')})*\s+(?:\d|{CAPITAL})",
+        rf"{_CUE}(?:\**[:?]\**| {either('cues.link')})*\s+(?:\d|{CAPITAL}|via )",
         _after_cue,
     ),
 )

@@ -60,15 +60,16 @@ def standing(word: str) -> Standing:
         parts = [standing(part) for part in word.split("-") if part.lower() not in PARTICLES]
         if parts and all(part.may_be_name for part in parts):
             given, surname = all(p.given for p in parts), any(p.surname for p in parts)
-            return Standing(folded, given, surname, False, not (given or surname))
+            return Standing(folded, given, surname, False, not (given or surname), True)
         return Standing(folded, False, False, True, False)
+    if not (_SHAPE.fullmatch(word) or word.isupper()):  # an identifier, such as `NoNo`
+        return Standing(folded, False, False, False, False)
     given, surname = lexicon.is_given_name(folded), lexicon.is_surname(folded)
     unknown = not (given or surname or lexicon.is_english(folded) or lexicon.is_basic(folded))
     if unknown and len(word) > 5 and word.lower().endswith(_ENDINGS):
         surname, unknown = True, False
-    is_shaped = _SHAPE.fullmatch(word) is not None or (word.isupper() and len(word) > 4)
     everyday = lexicon.is_everyday_word(folded)
-    is_shaped = is_shaped and len(word) > 2 and not everyday
+    is_shaped = len(word) > (4 if word.isupper() else 2) and not everyday
     rare = is_shaped and lexicon.is_rare(folded)
     return Standing(folded, given, surname, everyday, unknown and is_shaped, rare)
 

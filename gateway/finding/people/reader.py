@@ -1,0 +1,99 @@
+"""What the scanner asks about people, in its own terms: readings, hits and voices."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
+
+from gateway.core.hits import DETECTED, FIELD, Hit
+from gateway.core.interfaces import Reading
+from gateway.core.shapes import Voice
+from gateway.core.tree import Leaf
+from gateway.core.values import CONVERSATION, NOWHERE, REGISTERED, SESSION, Reach
+from gateway.finding.people import answers, parts, streets
+from gateway.finding.people.finder import People
+from gateway.policy.model import PEOPLE, Policy
+
+_MADE_UP_FREELY = frozenset(("person", "address", "birth_date"))
+"""In the model's own words, these are a story's or an example's."""
+_HAVE_NO_PARTS = frozenset(("address", "place", "credential", "email"))
+_PART_OF_NAME = re.compile("(?i)first|last|middle|given|family|surname")
+_SHORTEST = 2
+_finder_of = lru_cache(16)(People)
+
+
+class PeopleReader:
+    def __init__(self, policy: Policy) -> None:
+        self._classes = frozenset(name for name in (*PEOPLE, "card") if name in policy.classes)
+        person = policy.classes.get("person")
+        # Where a policy finds whole names, each has one token, and its bindings expect that.
+        self._splits_names = bool(
+            person
+            and person.mode == "token"
+            and not (person.values or person.pattern or person.entities)
+            and all(map(_PART_OF_NAME.search, person.fields))
+        )
+        self._has_emails = "email" in policy.classes
+
+    def find(
+        self, reading: Reading, declared: list[Hit], voice: Voice, expected: Iterable[Hashable]
+    ) -> list[Hit]:
+        classes = self._classes - _MADE_UP_FREELY if voice == "model" else self._classes
+        if voice in ("schema", "structure") or len(reading.text) < _SHORTEST or not classes:
+            return []
+        asked = next((each for each in expected if isinstance(each, frozenset)), frozenset())
+        text = reading.text
+        found = _finder_of(classes).find(
+            text,
+            reading.view,
+            by_form=voice != "instructions",
+            asked=asked if voice == "user" else frozenset(),
+            taken=declared,
+        )
+        return [
+            Hit(start, end, cls, DETECTED, field=field, furthest=_reach(cls, text[start:end]))
+            for start, end, cls, field in found
+        ]
+
+    def asked_in(self, said: Sequence[Leaf]) -> Hashable:
+        text = "\n".join(leaf.value for leaf in said if isinstance(leaf.value, str))
+        return answers.asked_in(text) or None
+
+    def parts_of(self, cls: str, text: str) -> Sequence[str]:
+        if "person" not in self._classes or cls in _HAVE_NO_PARTS:
+            return ()
+        return parts.parts_of(text, is_name=cls == "person")
+
+    def in_words(self, text: str, hits: list[Hit]) -> list[Hit]:
+        """A name as one hit for each word, so that a model can fill in a `first_name`."""
+        if not self._splits_names:
+            return hits
+        split = [hit for hit in hits if hit.cls != "person"]
+        for hit in hits if len(split) < len(hits) else ():
+            if hit.cls == "person":
+                split += _words_of(hit, text[hit.start : hit.end])
+        return split
+
+    def is_meant(self, word: str, text: str, start: int, end: int) -> bool:
+        """Whether a known value of one word is what a stretch of text means by that word."""
+        if self._has_emails and parts.is_in_email(text, end):
+            return False  # or the whole address would take this value's class
+        return parts.is_meant(word, text, start, end)
+
+
+def _reach(cls: str, value: str) -> Reach:
+    if cls != "address":
+        return SESSION
+    if streets.is_place(value):
+        return NOWHERE  # A town is hidden as part of an address, and is no secret elsewhere.
+    return CONVERSATION if streets.is_shared(value) else SESSION
+
+
+def _words_of(hit: Hit, written: str) -> list[Hit]:
+    is_whole = hit.origin is FIELD or (hit.known and hit.known.reach is REGISTERED)
+    is_encoded = hit.field and hit.field.value != written and "\\" not in written
+    if is_whole or is_encoded or " " not in written:
+        return [hit]
+    return [
+        hit._replace(start=hit.start + start, end=hit.start + end, field=None)
+        for start, end in parts.pieces(written)
+    ]
