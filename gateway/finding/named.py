@@ -11,7 +11,7 @@ from gateway.text.spans import ascii_shadow
 
 _LABEL = rf"(?:{ANY_LABEL}|(?i:authorization))"
 _NAME_KEY = r"(?:(?i:name|key|variable|field|label|header|path|\bid)|\b[kn])"
-_PAIRED = rf"""{_NAME_KEY}(?:["']? ?(?::|=>?) *["']?|>)[\w./: -]*{_LABEL}["'<,\r\n]"""
+_PAIRED = rf"""{_NAME_KEY}(?:["']? ?(?::|=>?) *["']?|>)[\w./: -]*{_LABEL}["'<, \r\n]"""
 _HEADS_A_BLOCK = rf"""{_LABEL}["']?(?::? ?\{{|:[ \t]*\r?\n)"""
 _FALLS_BACK = (
     r"""(?:\|\||\?\?=?|\?:|[)\]] or|\| ?default\(?|\bdefault(?:_value)? ?[=(]|\) \{"""

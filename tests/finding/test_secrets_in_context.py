@@ -153,6 +153,18 @@ EXAMPLES = {
         "-u ann:«Tq4mz8Rw2k»",
         'btoa("ann:«Tq4mz8Rw2k»")',
     ],
+    "manifests and weak labels": [
+        "data:\n  db: «SG42dmMzWHA4c0xk»\nkind: Secret\ntype: Opaque\n---\nnote: SG42dmMzWHA4",
+        '{"kind":"Secret","data":{"db":"«aHVudGVyMg==»"},"metadata":{"name":"database"}}',
+        "kubectl create secret generic s --from-literal=db=«Tq4mz8Rw2k»",
+        "Zugangscode: «Tq4mz8Rw2k», privkey=«Tq4mz8Rw2kPd»",
+        "The key for the staging API is «Tq4mz8Rw2kPd93xu»",
+        "mnemonic: «" + " ".join(["plum", "tree", "lantern"] * 4) + "»",
+        '{"api_key": "«ключ9f2c7be41d0a»"}',
+        "key=API_KEY value=«Tq4mz8Rw2k»",
+        "postgres://a:«/Tq4mz8Rw2k»@db/x file://C:/Users/a@b",
+        "Kai, Berlin, «0049 30 48217735», or Ola, «070-482 17 73»",
+    ],
     "pairs": [
         '{"env":[{"name":"SMTP_PASSWORD","value":"«Tq4mz8Rw2k»"}]}',
         '{"headers":[{"key":"Authorization","value":"Bearer «Tq4mz8Rw2kPd93xu»"}]}',

@@ -86,10 +86,11 @@ _after_version_cue = preceded_by(
 _after_package = preceded_by(
     r"[A-Za-z]\w*[-_][A-Za-z]\w*[-_]|[\w.-]/[\w.-]*[A-Za-z][\w.-]*[:@]"
     r"|(?:image: |FROM |pull )[\w.-]+:"
-    r"|(?:~>|~=|[<>]=) ?|\^|(?:^|\n)#+ \[|(?i:(?:up|down)grad|\bbump)\w* (?:\S+ ){0,3}"
+    r"|(?:~>|~=|[<>]=) ?|\^|(?:^|\n)#+ \[|(?i:(?:up|down)grad|\bbump)\w* (?:\S+ ){0,4}"
 )
 _after_weak_version_cue = preceded_by(
-    r"[A-Za-z]\w*[-_]|\w\.[\w-]+:[a-z][\w-]*:|~|\((?:<<|>>) |(?:^|\n)[ \t]*(?:#+|=+|//) "
+    r"\bv |\btag: [\"']?|[A-Za-z]\w*[-_]"
+    r"|\w\.[\w-]+:[a-z][\w-]*:|~|\((?:<<|>>) |(?:^|\n)[ \t]*(?:#+|=+|//) "
     r"|(?:^|\n) *[\w+-]+ \((?:= |\d:)?|(?:^|\n)(?:types|opencv|nvidia|python)-[\w-]+ +"
     r"|(?i:install|collecting|setting up|unpacking|\brequire|\bpatch|changelog|\brelease|\bpackage"
     r"|\bplugin|\bdriver|\bsdk|\brfc|version|\bsection|\biso\b"

@@ -17,6 +17,8 @@ _FLAGS = {
     "(?:un)?zip|sqlcmd|bcp|[io]sql|mosquitto_[ps]ub|ipmitool|mssql-cli": "-P ?",
     "7z[arz]?|(?:un)?rar|mysql[a-z]{0,7}|mariadb[a-z-]{0,7}": "-p",
     "mongo[a-z]{0,7}|cqlsh|sshpass|login|cypher-shell|beeline|rabbitmqadmin|[Pp]s[Ee]xec": "-p ?",
+    "rar": "-hp",
+    "create secret": r"--from-literal[= ][\w.-]+=",
     "ssh-keygen": "-[NP] ",
     "openssl": "-k |pass:",
     "snmp[a-z]{3,8}": "-[cAX] ",

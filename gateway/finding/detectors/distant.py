@@ -1,6 +1,7 @@
 """Passwords that take a whole line to recognise, or to find the end of."""
 
 import re
+from collections.abc import Iterator
 
 from gateway.finding.detectors.candidates import (
     candidate_after,
@@ -9,6 +10,7 @@ from gateway.finding.detectors.candidates import (
 )
 from gateway.finding.detectors.mentions import is_wording
 from gateway.finding.detectors.nearby import if_chosen
+from gateway.finding.detectors.quotes import CLOSING_QUOTE
 from gateway.finding.detectors.rule import Extent, Match, distant_rule
 from gateway.finding.detectors.secret_labels import (
     ANY_LABEL,
@@ -16,6 +18,7 @@ from gateway.finding.detectors.secret_labels import (
     LABEL_STEM,
     PASSWORD_LABEL,
 )
+from gateway.text.encoded import from_base64
 
 _RUN = r"[!#-&(-_a-~]"
 _FUNCTION_WORDS = frozenset(
@@ -42,7 +45,7 @@ def _several_words(match: Match) -> Extent | None:
     return match.span("value") if is_phrase else None
 
 
-_CLAUSE_END = re.compile("|".join("，。；、！？（）「」“”‘’—…").encode())
+_CLAUSE_END = re.compile("|".join("，。；、！？（）「」“”‘’…").encode())
 _WORDS_AFTER_VALUE = re.compile(rb"[!-~]{4,}[\xe3-\xed][\x80-\xff]*").fullmatch
 
 
@@ -50,6 +53,8 @@ def _beyond_ascii(match: Match) -> Extent | None:
     """With a symbol, or in a script that has no spaces to show where a value ends."""
     start = match.start("value")
     value = _CLAUSE_END.split(match["value"])[0].rstrip(b".,;:)")
+    if CLOSING_QUOTE.match(match.string, start - 1):
+        return None
     text = value.decode(errors="replace")
     if len(text) < 6 or text.isascii() or _WORDS_AFTER_VALUE(value) or is_filler(value):
         return None
@@ -76,6 +81,23 @@ def _in_pgpass(match: Match) -> Extent | None:
     is_source = re.search(rb"\.(?:py|js|ts|go|rb|rs|c|h|cpp|java|log|txt|md)\Z", match["host"])
     is_numeric = re.fullmatch(rb"[\dA-Fa-f:.]*", match["names"])
     return None if is_source or is_numeric else _unless_filler(match)
+
+
+_ENCODED_SETTING = re.compile(rb"""[\w"]: ?"?([0-9A-Za-z+/]{6,}+={0,2})(?=["\r\n]|\Z)""")
+
+
+def _manifest(kind: Match) -> Extent:
+    """Its `data` may come before its `kind`, or after."""
+    data, at = kind.string, kind.start()
+    end = data.find(b"\n---", at)
+    return max(data.rfind(b"\n---", 0, at), 0), end if end >= 0 else len(data)
+
+
+def _encoded_settings(data: bytes, start: int, end: int) -> Iterator[Extent]:
+    for setting in _ENCODED_SETTING.finditer(data, start, end):
+        content = from_base64(setting[1].decode()) if len(setting[1]) % 4 == 0 else None
+        if content and re.fullmatch(rb"[\s -~]+", content):
+            yield setting.span(1)
 
 
 _STRING_ARGUMENT = re.compile(rb"""[,(] ?(["'])(?P<value>[^\s"']{6,128})\1(?= ?[,)])""")
@@ -108,10 +130,10 @@ RULES = (
         gate=LABEL_STEM,
     ),
     distant_rule(
-        rf"(?P<name>{ANY_LABEL})[ \t]{{0,4}}(?P<sign>[=:]|：| is )[ \t]{{0,4}}"
+        rf"(?P<name>{ANY_LABEL})[ \t]{{0,4}}[\"']?(?P<sign>[=:]|：| is )[ \t]{{0,4}}[\"']?"
         rf"(?P<value>{_RUN}{{0,64}}[\x80-\xff][^\s\"'`&<]{{0,128}})",
         _beyond_ascii,
-        trigger=rf"{ANY_LABEL}[ \t]*(?:[=:]|：| is )[ \t]*{_RUN}*[\x80-\xff]",
+        trigger=rf"{ANY_LABEL}[ \t\"']*(?:[=:]|：| is )[ \t\"']*{_RUN}*[\x80-\xff]",
         gate=LABEL_STEM,
     ),
     # A connection string's value runs to its semicolon, or lies in braces.
@@ -152,6 +174,8 @@ RULES = (
         ahead=rf"(?:{_LINE_END}|[\"'] >)",
         trigger=r":(?:\d{4,5}|\*):[\w.*-]+:[\w.@*-]+:",
     ),
+    # Kubernetes keeps each value of a Secret in base64, under any name.
+    distant_rule(r"""\bkind"?: ?"?Secret\b""", _manifest, split=_encoded_settings),
     # A user and a password in one value.
     distant_rule(
         rf"{_BEFORE_PAIR}[\w.@+-]{{1,48}}:(?P<value>{_UNBROKEN}{{6,128}})",

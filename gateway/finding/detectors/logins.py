@@ -54,8 +54,8 @@ def _in_url(match: Match) -> Extent | None:
     if b"/" in value:
         first = value.partition(b"/")[0]
         is_web = match.string.endswith((b"http", b"https", b"ws", b"wss"), 0, match.start())
-        is_port = not first or is_filler(first) or (is_web and first.isdigit())
-        if is_port or _PATH.fullmatch(value[:SAMPLE]):
+        is_port = is_filler(first) or (is_web and first.isdigit())
+        if is_port or not (first or is_generated(value[1:])) or _PATH.fullmatch(value[:SAMPLE]):
             return None
     return _beside_user(match)
 
@@ -87,7 +87,7 @@ _USER = r"(?:[^\s:/?#\"'<>\[\x80-\xff]{0,56}|\[\[p:[\w:]{1,48}\]\])"
 
 # People paste passwords into URLs without escaping them, base64 with its slashes too.
 _UNSLASHED = rf"(?:[!#-&(-.0-~]|{ACCENTED})"
-_PASSWORD = rf"{_UNSLASHED}+|[!#-&(-.0-?A-~]+/[!#-&(-?A-~]*(?:@[!#-&(-.0-?A-~]+)*"
+_PASSWORD = rf"{_UNSLASHED}+|[!#-&(-.0-?A-~]*/[!#-&(-?A-~]*(?:@[!#-&(-.0-?A-~]+)*"
 _DSN_PASSWORD = r"(?P<value>[!#-&*+.0-9?-Z^_a-z~-][!#-&*+.-:=?-Z^_a-z~-]{3,127})"
 
 _CARRIER = (

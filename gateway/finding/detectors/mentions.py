@@ -5,7 +5,7 @@ import re
 from gateway.finding.detectors.rule import Match, preceded_by
 from gateway.finding.detectors.secret_labels import PASSWORD_WORD
 
-_NAMES_A_PASSWORD = re.compile(f"(?i:{PASSWORD_WORD})".encode()).search
+_NAMES_A_PASSWORD = re.compile(f"(?i:{PASSWORD_WORD}|parola|clave)".encode()).search
 _NAMES_A_KEY = re.compile(rb"(?i)token|secret|cred(?:ential)?s|key").search
 _WORDING = re.compile(rb"[A-Za-z\x80-\xff _./:#@\[\]'()?,-]+[!*]?|[^\d]* [^\d]*").fullmatch
 # People do choose `supersecretpassword` and `my-secret-key`.
@@ -28,7 +28,7 @@ _NOTATION = re.compile(
     | \[\^?\S*(?:a-z|A-Z|0-9)\S*\].* | /?\^[(\[.\\].*[$+*})]/?[gimu]*  # a regular expression
     | [a-z]*(?:[#.][a-z][\w-]*)*\[[a-z-]+[*^$~]?=.*\]? | //[a-z*]+\[.*  # selectors
     | [a-z]*[#.][a-z]+(?:(?:[-_]+|[ ]>?[ ]?[#.]?)[a-z]+)+ | [#.](?:pass|pwd?)
-    | (?:op|vault|secretsmanager|ssm|keyring|sops|env|secret|ref\+\w+):[a-z/][\w./#:-]*  # a store
+    | \$?(?:op|ref|vault|secretsmanager|ssm|keyring|sops|env|secret|ref\+\w+):[a-z/][\w./#:-]*
     | X-[A-Z][a-z]+(?:-[A-Z][A-Za-z]+)+ | (?:fa|mdi|bi|icon)-[a-z-]+    # a header, an icon
     | (?i:n?varchar2?|char|string)\(\d+\)
     """,

@@ -94,7 +94,9 @@ _AS_PASSWORD = rf" (?:as|is|for|als|comme|como|come) (?:\w+ ){{0,3}}(?i:{PASSWOR
 _SIGNS_IN = r"(?i:log ?in|sign ?in|cred(?:ential)?s):? "
 _WEAK_LABEL = (
     r"(?:\b|_)(?i:auth|creds?|login|pass_?key|pin(?:_?code)?|key_?material|(?:ro|rw)?community|otp"
-    r"""|seed|salt|pepper|(?:access|unlock|recovery|backup)[_ ]?code|parola|clave|pass|pw)["']?"""
+    r"""|seed|salt|pepper|(?:access|unlock|recovery|backup|zugangs|toegangs)[_ ]?code|pass|pw"""
+    r"""|(?:parola|clave|chave|chiave)(?:_[a-z]+)?|schlüssel|sleutel|geheim|bearer|hmac"""
+    r"""|priv_?key|key-string|server key|key (?:for|to|of)(?: [\w.-]+){1,4})["']?"""
     r"""(?: ?[:=] ?| is | )["']?"""
 )
 _LAST_VALUE = rf"(?P<value>{_RUN}{{7,128}}[\w!#$%*=])"
@@ -126,6 +128,12 @@ RULES = (
     distant_rule(
         rf"{_WEAK_LABEL}(?P<value>[\w!@#$%^*+/-]{{10,128}}=*)",
         _if_generated,
-        trigger=rf"{_WEAK_LABEL}\S{{10}}",
+        trigger=rf"{_WEAK_LABEL}\S",
+    ),
+    # The words that restore a wallet.
+    distant_rule(
+        r"""(?i:mnemonic|(?:seed|recovery)[ _]?phrase)["']?(?: is|:| ?=) ?["']?"""
+        r"(?P<value>[a-z]{3,8}(?: [a-z]{3,8}){11,23})\b",
+        trigger=r"(?i:mnemonic|(?:seed|recovery)[ _]?phrase)",
     ),
 )

@@ -221,7 +221,8 @@ RULES = (
         is_fallback=True,
     ),
     _gated(
-        rf"{_CODE_START}(?P<value>0[1-9]\d{{0,3}}(?:(?: \d{{2,8}}){{1,4}}|(?:-\d{{2,8}}){{1,4}}"
+        rf"{_CODE_START}(?P<value>0[1-9]\d{{0,3}}(?:[ -]\d{{2,8}}(?: \d{{2,8}}){{0,3}}"
+        rf"|(?:-\d{{2,8}}){{1,4}}"
         r"|/\d{6,8})|0[1-9](?:\.\d\d){4}|\(0[1-9]\d{0,3}\) ?\d{3,4}[ -]?\d{3,4})\b",
         _national,
         then=_WHOLE + r"(?! \d)",
@@ -245,6 +246,11 @@ RULES = (
         r"""(?:: ?|=)["']?|wa\.me/)(?P<value>(?:00)?[1-9]\d{10,13})\b""",
         _without_plus,
         then=_WHOLE,
+    ),
+    _gated(
+        rf"{_CODE_START}(?P<value>00[1-9]\d{{0,2}}(?: \d{{1,8}}){{2,5}})\b",
+        lambda match: _unless_in_a_table(match) and _without_plus(match),
+        then=_WHOLE + r"(?! \d)",
     ),
     # The next numbers of a list share its cue.
     *(
