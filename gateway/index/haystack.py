@@ -2,7 +2,9 @@
 
 import re
 import string
+import sys
 from collections.abc import Collection, Iterator, KeysView, Sequence
+from typing import AnyStr
 
 from gateway.core.values import UNSPACED
 from gateway.work.deadline import checkpoint
@@ -47,6 +49,7 @@ _KEPT_AS_WORDS = 1 << 17
 """This much of a text is split only once. Its words take ten times the memory."""
 _FEW = 8
 """Searching for this many words one by one is quicker than splitting the text."""
+_FEW_PAIRS = 24
 
 Anchors = Collection[str]
 
@@ -80,6 +83,19 @@ def _as_pairs(text: str) -> Sequence[int]:
     """The characters two at a time. Numbers are far quicker to make than strings."""
     even = text[: len(text) // 2 * 2]
     return memoryview(even.encode("utf-32-le", "surrogatepass")).cast("Q")
+
+
+def _pairs_in(text: str, wanted: KeysView[int]) -> set[int]:
+    found: set[int] = set()
+    for passage in _PASSAGE.findall(text):
+        found.update(wanted & _as_pairs(passage), wanted & _as_pairs(passage[1:]))
+    return found
+
+
+def _places_of(part: AnyStr, text: AnyStr) -> Iterator[int]:
+    position = -1
+    while (position := text.find(part, position + 1)) >= 0:
+        yield position
 
 
 def first_domain(folded: str) -> tuple[int, str] | None:
@@ -123,11 +139,7 @@ class Haystack:
                 kept += words
             places = []
             for word in anchors & words if is_many else [*anchors]:
-                padded = b" %b " % word
-                position = text.find(padded)
-                while position >= 0:
-                    places.append((offset + position, word))
-                    position = text.find(padded, position + 1)
+                places += [(offset + at, word) for at in _places_of(b" %b " % word, text)]
             yield from sorted(places)
 
     def _cut_into_sections(self) -> list[tuple[int, bytes, list[bytes]]]:
@@ -146,13 +158,11 @@ class Haystack:
         for offset, section in self._stretches():
             if section.isascii():
                 continue
-            for passage in _PASSAGE.finditer(section):
-                places = []
-                for shift in (0, 1):
-                    pairs, start = _as_pairs(passage[0][shift:]), offset + passage.start() + shift
-                    if found := anchors & pairs:
-                        places += [(start + 2 * n, p) for n, p in enumerate(pairs) if p in found]
-                yield from sorted(places)
+            places = []
+            for pair in [*anchors] if len(anchors) <= _FEW_PAIRS else _pairs_in(section, anchors):
+                letters = pair.to_bytes(8, sys.byteorder).decode("utf-32-le", "surrogatepass")
+                places += [(offset + at, pair) for at in _places_of(letters, section)]
+            yield from sorted(places)
 
     def symbols(self, anchors: KeysView[str]) -> Iterator[tuple[int, str]]:
         for offset, section in self._stretches():

@@ -105,3 +105,10 @@ def test_a_spread_value_is_noticed_although_one_of_its_words_is_a_value_too():
     hay = Haystack("to Maria \n   Gonzalez", 0)
     knowing("Gonzalez", "Maria Gonzalez").find(hay)
     assert hay.needs_single_spacing
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_chinese_names_are_found_among_few_or_many(count):
+    names = [f"{chr(0x4E00 + n)}{chr(0x6000 + n)}丰" for n in range(count)]
+    text = "".join(f"{name}{'的' * (n % 3)}" for n, name in enumerate(names))
+    assert [text[start:end] for start, end, _ in found_in(text, knowing(*names))] == names
