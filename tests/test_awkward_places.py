@@ -123,7 +123,7 @@ async def test_a_tool_in_a_compaction_is_a_tool(sent, seal):
 @pytest.mark.parametrize("path", [CHAT, RESPONSES])
 @pytest.mark.parametrize("key", ["prompt_cache_key", "safety_identifier", "user"])
 async def test_an_identifier_keeps_within_its_length(sent, path, key):
-    given = [f"tenant-0042/support-agent/production/v{n}/li@qq.com" for n in (1, 2, 1)]
+    given = [f"tenant-0042/support-agent/production/eu-west/v{n}/li@qq.com" for n in (1, 2, 1)]
     got = [(await sent(path, {key: text}))[key] for text in given]
     assert all(len(text) <= 64 and "qq.com" not in text for text in got)
     assert got[0] == got[2] != got[1]
@@ -197,6 +197,7 @@ SIGNED_LINKS = [
     "Q7R2LM4XV6TB3NWZ%2F20270101%2Fus-east-1%2Fs3%2Faws4_request&X-Amz-Expires=3600"
     f"&X-Amz-Security-Token=IQoJb3JpZ2luX2VjEJr%2FwEaCXVzLWVhc3Qt&X-Amz-Signature={SIGNATURE}",
     "https://a.blob.core.windows.net/c/a.png?sv=2022-11-02&se=2027-01-01T00%3A00%3A00Z&sr=b&sp=r"
+    "&sip=52.168.1.60"
     "&sig=Zk4Tq8Wm2Xv6Lp9Rb3Nc7Hd1Fg5Js0Ay8UeQx%2BT4m2Pw%3D",
     "https://firebasestorage.googleapis.com/v0/b/p.appspot.com/o/a.png?alt=media"
     "&token=3f2b8c1e-7d4a-4e96-b5a0-9c8d7e6f5a41",

@@ -13,8 +13,10 @@ _URL = re.compile(
     r"\s*(?!data:)[a-z][a-z0-9+.-]{0,20}://(?P<login>[^/?#@:]*:[^/?#@]*@[^/?#]*)?", re.I
 )
 _PARAMETER = re.compile(r"(?<=[?&])(?P<name>[^=&?#]*)=[^&#]*")
-_OF_A_SIGNER = re.compile(r"(?i)(?:x-(?:amz|goog)-)?(?:credential|signature)|sig|googleaccessid")
-"""These name a service account, or are random enough to look like anything."""
+_OF_A_SIGNER = re.compile(
+    r"(?i)(?:x-(?:amz|goog)-)?(?:credential|signature)|sig|sip|googleaccessid"
+)
+"""These say who may fetch, or are random enough to look like anything."""
 _OF_A_CREDENTIAL = re.compile(r"(?i)sig|key|token|auth|secret|cred|pass|policy|jwt|hmac|code|^sk")
 _ADDRESS = Text("instructions")
 

@@ -12,7 +12,7 @@ from tests.support.values import POLICY, SECRET
 
 STRUCTURE = set(
     "role id name type format mimetype data thoughtsignature tooltype cachedcontent mode model"
-    " allowedfunctionnames filesearchstorenames encodingformat inputtype".split()
+    " allowedfunctionnames filesearchstorenames encodingformat inputtype fileuri".split()
 )
 
 

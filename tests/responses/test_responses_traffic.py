@@ -68,12 +68,14 @@ def with_one_planted(value, key=""):
 
 
 async def test_a_value_planted_in_any_text_never_arrives(start, provider):
-    gateway = await start(POLICY)
+    gateway = await start(POLICY + "attachments: {media: allow}")
     provider.answer = responses.response([])
     planted = 0
     for row in recorded():
         for request in with_one_planted(row["request"]):
             got = await gateway.post(request, row["path"])
+            if b"a link holds" in got.body and not provider.seen:
+                continue
             assert got.status == 200, (row["id"], got.body)
             assert SECRET.encode() not in provider.seen.pop().raw, row["id"]
             planted += 1

@@ -87,5 +87,5 @@ MESSAGES = Messages()
 
 ROUTES = [
     # OpenAI's Assistants have a path with this ending too, and it is another protocol.
-    route("POST", r"\A(?!.*/threads/).*/messages(?:/count_tokens)?", MESSAGES),
+    route("POST", r"\A(?!.*/threads/).*/messages(?:/count_tokens)?", MESSAGES)
 ]

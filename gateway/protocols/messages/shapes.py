@@ -150,11 +150,7 @@ _SERVER_RESULT: Members = {
 _CALL: Members = {**_TAGGED, **_CALLER, **opaque("id name toolset_name server_name")}
 # The provider runs these, or nobody does. They are not `Arguments`, so nothing is ever restored.
 _NOT_FOR_THE_CLIENT: Members = {**_CALL, "tool_use_id": OPAQUE, "input": DATA, "partial_json": TEXT}
-_THOUGHT: Members = {
-    **_TAGGED,
-    **opaque("signature data"),
-    **each("thinking connector_text", TEXT),
-}
+_THOUGHT: Members = {**_TAGGED, **opaque("signature data"), **each("thinking connector_text", TEXT)}
 _SUMMARY: Members = {**_TAGGED, **opaque("signature encrypted_content"), "content": TEXT}
 _LISTED_TOOL: Members = {"name": OPAQUE, "description": DESCRIPTION, "input_schema": JSON_SCHEMA}
 

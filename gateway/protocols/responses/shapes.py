@@ -33,12 +33,7 @@ from gateway.outbound.carriers import Carrier, has_any, text_carrier, without
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
-from gateway.protocols.limits import (
-    GRAMMAR,
-    IDENTIFIER,
-    LOCATION,
-    METADATA,
-)
+from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA
 from gateway.protocols.responses.items import (
     CALLS,
     SEALS,
