@@ -5,22 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from gateway.core.shapes import (
-    DATA,
-    IN_SCHEMA,
-    KEYWORD,
-    NAME,
-    TEXT,
-    UNREAD,
-    Opaque,
-    Role,
-    Shape,
-    Text,
-    Under,
-    Viewed,
-    at,
-    is_keyword,
-)
+from gateway.core import shapes
+from gateway.core.shapes import DATA, NAME, Opaque, Role, Shape, Text, Under, Viewed, at
 from gateway.core.shapes import REMOVE as REMOVE
 from gateway.policy.rules import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
@@ -134,7 +120,7 @@ def _renamed(members: dict[str, Json], new_keys: dict[str, str]) -> dict[str, Js
 
 def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf]) -> None:
     kind, form = type(value), type(shape)
-    if value is None or shape is UNREAD:
+    if value is None or shape is shapes.UNREAD:
         return
     if kind in NESTED and len(place) >= MAX_DEPTH:
         raise TooDeep
@@ -158,10 +144,10 @@ def _walk(value: Json, shape: Any, place: Place, keys: Path, leaves: list[Leaf])
         if value != "" if kind is str else _is_read(value, shape):
             leaves.append(Leaf(place, value, shape, keys if shape.data else ()))
     elif form is Opaque:
-        if shape is KEYWORD and kind is str and not is_keyword(value):
-            _walk(value, IN_SCHEMA, place, keys, leaves)
+        if shape is shapes.KEYWORD and kind is str and not shapes.is_keyword(value):
+            _walk(value, shapes.IN_SCHEMA, place, keys, leaves)
     elif form is dict:
-        _walk(value, shape.get(str, TEXT), place, keys, leaves)
+        _walk(value, shape.get(str, shapes.TEXT), place, keys, leaves)
     elif form is Under:
         _walk(value, shape.shape, place, (*keys, shape.key), leaves)
     elif form is Viewed:

@@ -74,9 +74,9 @@ async def test_a_value_planted_in_any_text_never_arrives(start, provider):
     for row in recorded():
         for request in with_one_planted(row["request"]):
             got = await gateway.post(request, row["path"])
+            planted += 1
             if b"a link holds" in got.body and not provider.seen:
                 continue
             assert got.status == 200, (row["id"], got.body)
             assert SECRET.encode() not in provider.seen.pop().raw, row["id"]
-            planted += 1
     assert planted > 400

@@ -247,7 +247,7 @@ _FORMAT: Members = {
     "schema": Schema(),
 }
 _ANSWER: Members = {"format": _FORMAT, "verbosity": KEYWORD}
-_DRAWN = _ITEM | {"result": Attachment("image/*"), "revised_prompt": TEXT}
+_DRAWN: Members = _ITEM | {"result": Attachment("image/*"), "revised_prompt": TEXT}
 _DRAWN |= {"error": SETTINGS, ...: SETTINGS}
 _ITEMS: dict[str, Shape] = {
     **dict.fromkeys(("message", ""), _MESSAGE),
