@@ -235,6 +235,11 @@ def test_a_class_that_is_off_is_not_found():
     text = "I'm Maria Gonzalez, I moved to 12 Elm Street, born 3 May 1984"
     for cls in CLASSES:
         assert {value.cls for value in People([cls]).find(text)} == {cls} & set(CLASSES[:3])
+    for record in (
+        "cvv,first_name,dob\n737,Ann,1984-05-03\n",
+        '{"name": {"first": "Ann"}, "cvv": 737}',
+    ):
+        assert [value.cls for value in People(["card"]).find(record)] == ["card"]
 
 
 @pytest.mark.parametrize(

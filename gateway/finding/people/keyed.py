@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 from propcache.api import cached_property
 
@@ -36,6 +37,7 @@ _VAGUE = ("name", "role", "address")
 _GAP = r"[ _-]?"
 _NUMBER_WORDS = "number|numbers|no|nr|num|id|code"
 _SUFFIX = rf"(?:{_GAP}(?i:{_NUMBER_WORDS}|[123]))?"
+_NUMBERED = "(?:[ _]?[123])?"
 _CLOSING = r"""(?:[\\"'*`\]]| \([^()\n]*\))*"""
 _SEPARATOR = r"(?: ?(?:[:=>]|：|=>)|】)"
 _VALUE_START = (
@@ -109,16 +111,22 @@ def _qualified(kind: str, before: list[str], label: str) -> str | None:
     return kind
 
 
-def _spelled(kinds: Collection[str]) -> str:
+def _spelled(kinds: Collection[str], *, at_word_start: bool = False) -> str:
     """The labels in any case, also without accents, and as JSON escapes them."""
     labels = [label.lower() for label in tables.phrases(*(f"labels.{kind}" for kind in kinds))]
     plain = [lexicon.fold(label).replace("'", "") for label in labels]
     spellings = dict.fromkeys([*labels, *filter(str.isascii, plain)])
-    # These end many a word, as `rue` does `true`.
-    short = [label for label in spellings if len(label) < 4 and label.isascii()]
-    others = tables.any_phrase((s for s in spellings if s not in short), _GAP, escaped=True)
-    camel = tables.any_phrase([*map(str.capitalize, short), *map(str.upper, short)])
-    return rf"(?:{others}|(?:\b|_){tables.any_phrase(short)}|[a-z]{camel})"
+    latin = [label for label in spellings if label[0].isascii()]
+    others = tables.any_phrase((s for s in spellings if s not in latin), _GAP, escaped=True)
+    if not at_word_start:
+        return f"(?:{tables.any_phrase(latin, _GAP, escaped=True)}|{others})"
+    # Between the starts of words the automaton then rests in one state, which makes it quick.
+    humps = [
+        initial.upper() + tables.any_phrase((s[1:] for s in group), _GAP)
+        for initial, group in groupby(sorted(filter(str.isascii, latin)), itemgetter(0))
+    ]
+    plain_start = rf"(?:\b|_|\\[nt]){tables.any_phrase(latin, _GAP, escaped=True)}"
+    return rf"(?:{plain_start}|[a-z](?:{'|'.join(humps)})|{others})"
 
 
 class _Labels(Keys):
@@ -133,9 +141,8 @@ class _Labels(Keys):
 
     @cached_property
     def _searches(self) -> tuple[Search, Search]:
-        return Search(self._prefilter.encode(), megabytes=48), Search(
-            self._label.encode(), megabytes=48
-        )
+        anywhere, label = self._prefilter.encode(), self._label.encode()
+        return Search(anywhere, megabytes=48), Search(label, megabytes=48)
 
     def _match(self, path: Path) -> str | None:
         if len(path) > 1 and kind_of(path[-2]) == "name":  # `name: {first: …}`
@@ -156,16 +163,19 @@ class _Labels(Keys):
 
 class Keyed:
     def __init__(self, kinds: Collection[str]) -> None:
-        vague = _spelled([kind for kind in kinds if kind in _VAGUE])
-        telling = _spelled([kind for kind in kinds if kind not in _VAGUE])
-        owned = rf"(?:{_spelled(['role'])}{_GAP})?" if "role" in kinds else ""
-        vague, telling = rf"{owned}{vague}(?:[ _]?[123])?", telling + _SUFFIX
+        self._kinds = kinds
+        vague_kinds = [kind for kind in kinds if kind in _VAGUE]
+        telling_kinds = [kind for kind in kinds if kind not in _VAGUE]
+        owned = rf"|\b{_spelled(['role'])}{_GAP}(?i:name)" if "role" in kinds else ""
+        vague = rf"(?:{_spelled(vague_kinds)}{owned}){_NUMBERED}"
+        vague_key = rf"(?:{_spelled(vague_kinds, at_word_start=True)}{owned}){_NUMBERED}"
+        telling = _spelled(telling_kinds, at_word_start=True) + _SUFFIX
         self.prefilter = (
-            rf"{vague}{_CLOSING}{_SEPARATOR}{_VALUE_START}|{_CELL_START}{vague}{_CLOSING}{_CELL_END}"
-            rf"|(?i:name){_CLOSING}: ?\[?\{{"
+            rf"{vague_key}{_CLOSING}{_SEPARATOR}{_VALUE_START}"
+            rf"|{_CELL_START}{vague}{_CLOSING}{_CELL_END}|\b(?i:name){_CLOSING}: ?\[?\{{"
             rf"|{telling}{_CLOSING}(?:{_SEPARATOR}{_NOT_BLANK}|{_CELL_END}|[,)}}]| (?:LIKE|IN) |$)"
         )
-        label = rf"{telling}|{vague}|(?i:name)"
+        label = rf"{_spelled(telling_kinds)}{_SUFFIX}|{vague}|(?i:name)"
         self._fields = FieldFinder(_Labels(label, self.prefilter))
 
     def find(self, text: str) -> Iterator[FieldValue]:
@@ -175,7 +185,7 @@ class Keyed:
             kind = judged(found.cls, found.value)
             if kind == _IF_IN_RECORD:
                 kind = "person" if _is_in_record(text, found) else None
-            if kind:
+            if kind and kind in self._kinds:  # the readers also meet keys that were not looked for
                 yield found._replace(cls=kind)
 
 

@@ -294,5 +294,5 @@ RULES = (
         _listed_together,
         by_form=True,
     ),
-    Rule(PERSON, r"\b[A-Za-z][a-z]+[_.][A-Za-z][a-z]+[_.]?\d\d\d?\d?\d?\d?\b", _login, True),
+    Rule(PERSON, r"\b[A-Za-z][a-z]+[_.][A-Za-z][a-z]+[_.]?\d{2,6}(?:[^\w@]|$)", _login, True),
 )

@@ -59,7 +59,13 @@ class PeopleReader:
         return answers.asked_in(text) or None
 
     def parts_of(self, cls: str, text: str) -> Sequence[str]:
-        if "person" not in self._classes or cls in _HAVE_NO_PARTS:
+        is_one_word = " " not in text and text.isascii() and cls != "person"
+        if (
+            is_one_word
+            or text[:1].isdigit()
+            or cls in _HAVE_NO_PARTS
+            or "person" not in self._classes
+        ):
             return ()
         return parts.parts_of(text, is_name=cls == "person")
 

@@ -205,7 +205,7 @@ def _before_unit(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _before_town(text: str, start: int, end: int) -> Iterator[Span]:
     """Or by a town, a state and a ZIP code."""
-    if street := _BEFORE_TOWN.search(text, max(0, start - 100), text.index(",", start)):
+    if street := _BEFORE_TOWN.search(text, max(0, start - 100), start):
         yield from with_locality(text, *street.span())
 
 
@@ -250,7 +250,7 @@ RULES = (
     Rule(ADDRESS, rf"{opening('streets.box')} ?\d+", _box),
     Rule(ADDRESS, r"(?i:\b[AFD]PO A[AEP]) \d+", _military),
     Rule(ADDRESS, r"\b(?:Apt\.?|Apartment|Suite|Flat) #?\d", _before_unit),
-    Rule(ADDRESS, r"\b[A-Za-z]+, [A-Z][A-Z],? \d\d\d\d\d\b", _before_town),
+    Rule(ADDRESS, r", [A-Z][A-Z],? \d\d\d\d\d\b", _before_town),
     Rule(ADDRESS, rf" \d+[a-z]?, \d\d\d\d(?:\d| ?[A-Z][A-Z]) {CAPITAL}", _before_postcode),
     Rule(ADDRESS, rf"{IDEOGRAPH}\d+(?:号|號|弄|巷|丁目|番地|-\d)", _unspaced),
     Rule(
