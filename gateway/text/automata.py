@@ -17,6 +17,8 @@ _NAMED_GROUP = re.compile(rb"(?<!\\)\(\?P<\w+>")
 _NOISE = re.compile(rb"[A-Za-z0-9+/_-]{24}[A-Za-z0-9+/_\r\n-]{16}")
 _SHORT = 4096
 _FEW = 8
+_LONG_PATTERN = 1000
+"""Its states would multiply with those of any other, so it has an automaton to itself."""
 
 
 class Search:
@@ -46,16 +48,19 @@ def any_of(patterns: list[bytes]) -> AnyOf:
     all_at_once = _one_automaton(patterns, megabytes=32)
 
     @cache
-    def few_from(first: int) -> AnyOf:
-        return _one_automaton(patterns[first : first + _FEW], megabytes=8)
+    def few_at_a_time() -> list[tuple[list[int], AnyOf]]:
+        short = [index for index, pattern in enumerate(patterns) if len(pattern) < _LONG_PATTERN]
+        groups = [short[first : first + _FEW] for first in range(0, len(short), _FEW)]
+        groups += [[index] for index in range(len(patterns)) if index not in short]
+        return [(few, _one_automaton([patterns[i] for i in few], megabytes=8)) for few in groups]
 
     def search(data: bytes) -> list[int]:
         if len(data) < _SHORT or not _has_much_noise(data):
             return all_at_once(data)
         matched = []
-        for first in range(0, len(patterns), _FEW):
+        for few, automaton in few_at_a_time():
             checkpoint()
-            matched += [first + index for index in few_from(first)(data)]
+            matched += [few[index] for index in automaton(data)]
         return matched
 
     return search
