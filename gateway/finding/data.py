@@ -9,6 +9,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
+import msgspec
 from propcache.api import cached_property
 
 from gateway.core.hits import Hit
@@ -21,7 +22,7 @@ from gateway.work.deadline import checkpoint
 Steps = tuple[str | int, ...]
 """The keys and indexes that lead to a member or an item."""
 
-_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"{}\[\],:]++')
+_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"{}\[\],: ]++')
 _ESCAPE = re.compile(r"\\(?:u....|.)")
 
 
@@ -93,7 +94,7 @@ class AsText:
         for key in reversed(keys):
             data = {key: data}
         self._data, self._place, self._depth = data, place, len(keys)
-        self.text = dump(data).decode()
+        self.text = _spaced(dump(data)).decode()
         self._offsets: dict[int, Sequence[int]] = {}
 
     def by_place(self, hits: list[Hit]) -> dict[Place, list[Hit]]:
@@ -157,6 +158,14 @@ class AsText:
                 offsets.extend(range(done, last - first))
             self._offsets[first] = offsets
         return self._offsets[first]
+
+
+def _spaced(compact: bytes) -> bytes:
+    """As most tools write it. Some rules look a fixed number of characters back for a cue."""
+    try:
+        return msgspec.json.format(compact, indent=0)
+    except msgspec.DecodeError:  # a lone surrogate, or NaN
+        return compact
 
 
 def _list_scalars(value: Json, steps: Steps, listed: list[Steps]) -> None:

@@ -1,8 +1,10 @@
 """What is too slow for replies: names and places found by local models, and users' detectors."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 
+from gateway.core.hits import Hit
 from gateway.errors import SetupError
 from gateway.finding import lexicon
 from gateway.finding.models import load_model
@@ -21,6 +23,7 @@ _LONG_RUN = re.compile(r"[!-~]{80,}|[^\w\s]{8,}")
 _LINE_END = re.compile(r"(?<=\w)[\r\n](?=\W*[^\Wa-z])")
 _WORDS = re.compile(r"[^\W\d_]+(?:(?:[ '’·-]|\. ?)[^\W\d_]+)*")
 _IN_IDENTIFIER = re.compile(r"[0-9_@]")
+_MISTAKEN_FOR = {("person", "address"), ("place", "address"), ("place", "person")}
 _POSSESSIVE = re.compile(r"['’]s$")
 
 
@@ -76,6 +79,21 @@ class Names:
             return []
         found = waiting(lambda: [model.entities(prose, self._class_by_label) for model in models])
         return sorted({name for each in found for e in each for name in _names_in(sentence, e)})
+
+
+def deferring_to(ruled: list[Hit], detected: list[Hit]) -> list[Hit]:
+    """A model takes a street for a person and a person for a place. The rules know which it is.
+
+    `ruled` is in order. What overlaps one of them is still hidden, under that one's class.
+    """
+    ends = [hit.end for hit in ruled]
+    settled = []
+    for hit in detected:
+        other = ruled[min(bisect_right(ends, hit.start), len(ruled) - 1)]
+        overlaps = other.start < hit.end and hit.start < other.end
+        is_mistaken = overlaps and (hit.cls, other.cls) in _MISTAKEN_FOR
+        settled.append(hit._replace(cls=other.cls) if is_mistaken else hit)
+    return settled
 
 
 def _names_in(text: str, entity: Span) -> Iterator[Span]:

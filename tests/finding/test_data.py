@@ -73,7 +73,7 @@ def test_generated_data_agrees():
     rng, changed = random.Random(9), 0
     for _ in range(300):
         data = generated(rng)
-        as_object, as_text = both_ways(data, separators=(",", ":"), ensure_ascii=False)
+        as_object, as_text = both_ways(data, ensure_ascii=False)
         assert as_object == as_text, data
         changed += as_object != {"got": data}
     assert changed > 100

@@ -1,4 +1,5 @@
 import json
+import re
 from importlib.util import find_spec
 
 import pytest
@@ -13,6 +14,7 @@ from gateway.finding.ner import Names
 from gateway.policy.load import load_policy
 from gateway.text.spans import Span
 from tests.support import chat
+from tests.support.guarding import Guarded
 from tests.support.harness import arguments_of
 from tests.support.needs import require
 
@@ -138,6 +140,11 @@ async def test_a_name_that_only_the_model_finds_is_hidden_and_restored(names, st
         await gateway.chat(chat.user("Yesterday Oyelaran asked for a refund."))
     ) == {"name": "Oyelaran"}
     assert "Oyelaran" not in provider.everything
+
+
+def test_a_street_that_is_named_after_someone_stays_an_address(names):
+    shown = Guarded(f"ner: {{model: {MODEL}}}").shown("Ship it to 48 Victor Hugo Street today.")
+    assert "Hugo" not in shown and set(re.findall(r"p:(\w+):", shown)) == {"address"}
 
 
 def test_each_model_reads_only_what_could_hold_a_name_in_its_script(monkeypatch):
