@@ -32,7 +32,7 @@ from gateway.core.tree import Leaf
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
 from gateway.finding import detectors, headed, meaning, ordinary, shortcuts
 from gateway.finding.fields import FieldFinder
-from gateway.finding.ner import SlowReaders
+from gateway.finding.ner import SlowReaders, deferring_to
 from gateway.finding.overlaps import around, unviewed
 from gateway.finding.patterns import UserPattern
 from gateway.finding.requests import RequestReader, declared_class
@@ -185,7 +185,7 @@ class Scanner:
         if not (hits := [h for h in hits if not self.allows(h.cls, reading.text[h.start : h.end])]):
             return reading
         found = copy(reading)
-        found.detected = reading.detected + hits
+        found.detected = deferring_to(hits, reading.detected) + hits
         return found
 
     def replaced(self, text: str, hits: list[Hit]) -> list[Hit]:

@@ -48,8 +48,9 @@ def test_recorded_tool_results_agree():
     }
     assert len(results) > 20
     for result in sorted(results)[:60]:
-        as_object, as_text = both_ways(json.loads(result))
-        assert as_object == as_text
+        for separators in (None, (",", ":")):
+            as_object, as_text = both_ways(json.loads(result), separators=separators)
+            assert as_object == as_text
 
 
 KEYS = "name value salary customer rate password phone version note rows first_name é".split()

@@ -249,7 +249,8 @@ def _is_in_record(text: str, found: FieldValue) -> bool:
     if "{" in before:
         before = before[max(0, before.rindex("{") - 24) :].rpartition("}")[2]
         opened = max(0, text.rfind("[", max(0, found.start - _LONGEST_LIST), found.start))
-        around = f"{before} {after.partition('}')[0]} {text[max(0, opened - 24) : opened]}"
+        list_key = text[max(0, opened - 24) : opened].rpartition("}")[2]
+        around = f"{before} {after.partition('}')[0]} {list_key}"
     else:
         around = f"{before} {after} {text[:_NEAR]}"
     if not around.isascii() and any(label in around for label in _UNSPACED_LABELS):
