@@ -231,6 +231,14 @@ def test_instructions_need_a_cue_for_a_name():
     check("Write like Maria Gonzalez. The user's name is «Ann Lee».", "person", by_form=False)
 
 
+@pytest.mark.parametrize("classes", [CLASSES, ["card"]])
+def test_prose_wakes_no_rule(classes, monkeypatch):
+    monkeypatch.setattr("gateway.finding.people.rule.Rule.find", None)
+    monkeypatch.setattr("gateway.finding.people.keyed.Keyed.find", None)
+    prose = "If the name is bound, it is true. The address of x: an int, to a.b12@example.com\n"
+    assert People(classes).find(prose) == []
+
+
 def test_a_class_that_is_off_is_not_found():
     text = "I'm Maria Gonzalez, I moved to 12 Elm Street, born 3 May 1984"
     for cls in CLASSES:

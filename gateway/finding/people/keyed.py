@@ -118,7 +118,7 @@ def _spelled(kinds: Collection[str], *, at_word_start: bool = False) -> str:
     spellings = dict.fromkeys([*labels, *filter(str.isascii, plain)])
     latin = [label for label in spellings if label[0].isascii()]
     others = tables.any_phrase((s for s in spellings if s not in latin), _GAP, escaped=True)
-    if not at_word_start:
+    if not (at_word_start and latin):
         return f"(?:{tables.any_phrase(latin, _GAP, escaped=True)}|{others})"
     # Between the starts of words the automaton then rests in one state, which makes it quick.
     humps = [
