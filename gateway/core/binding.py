@@ -60,6 +60,8 @@ class Decision(Struct):
 class Writer(Protocol):
     """Writes released values into one leaf. It can object to a call, and can release nothing."""
 
+    def read(self, text: str, binding: Binding | None) -> Reading: ...
+
     def objection_to(self, reading: Reading, binding: Binding | None) -> tuple[str, str] | None: ...
 
     def edits_for(self, leaf: Leaf, values: Released, within: str | None) -> list[Edit]: ...
@@ -119,9 +121,9 @@ class Binder:
 
     def _bind_leaf(self, leaf: Leaf) -> Change | None:
         context, path, text = self._context, leaf.keys, text_of(leaf.value)
-        reading = context.read(text)
         bound = None if leaf.is_key or self._node_problem else binding_for(self._rule, path)
         binding = bound[1] if bound else None
+        reading = self._writer.read(text, binding)
         whole = len(reading.tokens) == 1 and reading.tokens[0][:2] == (0, len(text))
         self._trust_made_up(reading)
         if objection := self._writer.objection_to(reading, binding):

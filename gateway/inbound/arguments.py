@@ -24,6 +24,7 @@ from gateway.text.exact_json import BadJson, Json
 from gateway.text.spans import Edit, undoing
 
 _LETTERS_AFTER = re.compile(r"[^\W_]{0,200}").match
+_LIKE_A_LIST = re.compile(r"""\[{1,2}["' ]{0,4}\]{0,2}|["' ]{0,4}\]{1,2}""").fullmatch
 _DAMAGED = "it holds a damaged token. A token must be copied exactly"
 _LOSSY = (
     "it holds a hidden, hinted or masked stand-in, which has no way back. Give the class"
@@ -116,6 +117,16 @@ class CallWriter:
             tools = {call.tool, *(CALL.recall(session, call.call_id) or call.tool).split("\n")}
             CALL.remember(session, call.call_id, content="\n".join(sorted(tools)))
         return given
+
+    def read(self, text: str, binding: Binding | None) -> Reading:
+        """Small models take a token's brackets for a list's, and write `["p:email:ID"]`."""
+        reading = self._context.read(text)
+        if binding and not binding.within and len(reading.tokens) == 1:
+            token = reading.tokens[0]
+            around = text[: token.start] + text[token.end :]
+            if text[token.start] != "[" and _LIKE_A_LIST(around):
+                reading.tokens = [token._replace(start=0, end=len(text))]
+        return reading
 
     def objection_to(self, reading: Reading, binding: Binding | None) -> tuple[str, str] | None:
         context = self._context
