@@ -10,7 +10,7 @@ from gateway.finding import named
 from gateway.finding.detectors import CONTEXT, DISTANT_PREFILTER, Detectors
 from gateway.finding.fields import FieldFinder
 from gateway.text.spans import Span
-from gateway.text.views import decoded
+from gateway.text.views import View
 
 _HEADINGS = {
     "phone": "phone|phones|phone number|phone numbers|phone no|telephone|tel|mobile|mobile number"
@@ -32,7 +32,7 @@ _COLUMN_PREFILTER = (
     r"""|(?i:phones?|numbers)["']?: ?[\[\r\n]"""
 ).encode()
 PREFILTER = b"|".join((_COLUMN_PREFILTER, DISTANT_PREFILTER))  # which takes in `named.PREFILTER`
-"""An RE2 pattern that matches every text in which `in_columns` is worth a try."""
+"""An RE2 pattern that matches every text in which `Headed.find` is worth a try."""
 
 _ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;，；|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
 _AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
@@ -61,9 +61,8 @@ class Headed:
             return False
         return not self._judged(f'{key}: "', text[: span.end], '"', 0, span.end)
 
-    def in_columns(self, text: str) -> list[Span]:
+    def find(self, text: str, view: View | None = None) -> list[Span]:
         """The values that the detectors cannot find from what is beside them."""
-        view = decoded(text)
         plain = view.text if view else text
         spans, prefilter_bits = self._distant.survey(plain)
         for name, start, end in named.named_values(plain) if prefilter_bits & _HAS_NAMES else ():

@@ -15,6 +15,7 @@ from copy import copy
 from fnmatch import translate
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict
 from propcache.api import cached_property
 
 from gateway.core.hits import (
@@ -30,7 +31,7 @@ from gateway.core.shapes import Voice
 from gateway.core.stand_ins import ClassOfId, fixed_stand_ins, tokens_in
 from gateway.core.tree import Leaf
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
-from gateway.finding import detectors, headed, meaning, ordinary, shortcuts
+from gateway.finding import detectors, headed, meaning, ordinary, shortcuts, wrapped
 from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import SlowReaders, deferring_to
 from gateway.finding.overlaps import around, unviewed
@@ -55,8 +56,8 @@ if TYPE_CHECKING:
     from gateway.finding.people.reader import PeopleReader
 
 CONTEXT = detectors.CONTEXT
-_BASE64, _HEADING, _FIELD_NAME, _REGISTERED = (
-    1 << (len(haystack.PREFILTERS) + n) for n in range(4)
+_BASE64, _HEADING, _WRAPPED, _FIELD_NAME, _REGISTERED = (
+    1 << (len(haystack.PREFILTERS) + n) for n in range(5)
 )
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
 _LONGEST_PREFILTER = 8000
@@ -99,6 +100,7 @@ class Scanner:
             *haystack.PREFILTERS,
             encoded.PREFILTER,
             headed.PREFILTER,
+            wrapped.PREFILTER,
             field_prefilter,
             self.registered.prefilter(),
         )
@@ -198,14 +200,31 @@ class Scanner:
         return bool(reading.prefilter_bits & _FIELD_NAME or reading.view)
 
     def with_far_cues(self, reading: Reading, key: str) -> Reading:
-        """Also what only a column's heading, or the key above the text, shows to be sensitive.
+        """Also what only a heading, a key or a whole line shows, and what is under a wrapping.
 
         Not for replies: a stream keeps too little of what came before.
         """
+        reading = self._with_cues(reading, key)
+        if reading.prefilter_bits & _WRAPPED and (unwrapping := wrapped.unwrapped(reading.plain)):
+            inner = self._with_cues(self.read(unwrapping.text), key)
+            reading = wrapped.Wrapped(**asdict(reading), inner=inner, unwrapping=unwrapping)
+            reading.add_inner_hits()
+        return reading
+
+    def _in_base64(self, reading: Reading) -> Iterator[Span]:
+        """The stand-in is for the whole run, as it is written."""
+        for start, end, content in wrapped.base64_texts(reading.plain):
+            inside = self.merge(self._with_cues(self.read(content), "").detected)
+            place = reading.view.raw_span(start, end) if reading.view else (start, end)
+            yield from (Span(*place, cls) for cls in {hit.cls for hit in inside})
+
+    def _with_cues(self, reading: Reading, key: str) -> Reading:
         text = reading.text
         spans = self._headed.under_key(key, text) if key and len(text) > 3 else []
         if reading.prefilter_bits & _HEADING:
-            spans += self._headed.in_columns(text)
+            spans += self._headed.find(text, reading.view)
+        if reading.prefilter_bits & _BASE64:
+            spans += self._in_base64(reading)
         kept = reading.detected
         if key and kept:
             kept = [hit for hit in kept if not self._headed.rules_out(key, text, Span(*hit[:3]))]
@@ -233,6 +252,19 @@ class Scanner:
         but: Collection[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         """Where registered values and the session's stand, in any spelling, `but` those spans."""
+        hits = self._known(reading, index, applies, but)
+        if isinstance(reading, wrapped.Wrapped):
+            inner = reading.outward(self._known(reading.inner, index, applies, ()))
+            hits = [hit for hit in inner if hit.field and hit[:3] not in but] + hits
+        return hits
+
+    def _known(
+        self,
+        reading: Reading,
+        index: KnownValues,
+        applies: Applies,
+        but: Collection[tuple[int, int, str]],
+    ) -> list[Hit]:
         checkpoint()
         text, view, prefilter_bits = reading.text, reading.view, reading.prefilter_bits
         if not (
@@ -277,6 +309,8 @@ class Scanner:
         forms = []
         for reading in readings:
             forms += [reading.text, reading.plain] if reading.view else [reading.text]
+            if isinstance(reading, wrapped.Wrapped):
+                forms.append(reading.inner.plain)
             if reading.prefilter_bits & _BASE64:
                 forms += [run[2] for run in encoded_runs(reading.plain)]
         return Summary(forms)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from benchmarks.accuracy import NAME_CLASSES, is_covered, labels_of
 from gateway.finding.detectors import Detectors
+from gateway.finding.headed import Headed
 from gateway.policy.model import BUILT_IN
 from tests.support.needs import shared_rows
 
 DETECTORS = Detectors(BUILT_IN)
+HEADED = Headed(DETECTORS)
 
 
 def strings_in(data):
@@ -22,7 +24,8 @@ def strings_in(data):
 
 
 def hits_in(texts):
-    return [(cls, text[start:end]) for text in texts for start, end, cls in DETECTORS.find(text)]
+    found = ((text, DETECTORS.find(text) + HEADED.find(text)) for text in texts)
+    return [(cls, text[start:end]) for text, spans in found for start, end, cls in spans]
 
 
 def test_recall_on_labelled_text():

@@ -30,7 +30,7 @@ HEADED = Headed(Detectors(BUILT_IN))
 def test_columns_and_lists(case):
     text = re.sub("[«»]", "", case)
     assert Search(PREFILTER).first(text.encode())[0] >= 0
-    assert splice(text, [(a, b, f"«{text[a:b]}»") for a, b, _ in HEADED.in_columns(text)]) == case
+    assert splice(text, [(a, b, f"«{text[a:b]}»") for a, b, _ in HEADED.find(text)]) == case
 
 
 @pytest.mark.parametrize(

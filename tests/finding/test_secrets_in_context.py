@@ -330,7 +330,7 @@ def found_in(text):
     spans = DETECTORS.find(view.text if view else text)
     spans = [view.raw_span(*span[:2]) if view else span[:2] for span in spans]
     if Search(PREFILTER).first(text.encode())[0] >= 0:
-        spans += [span[:2] for span in HEADED.in_columns(text)]
+        spans += [span[:2] for span in HEADED.find(text, view)]
     return {offset for start, end in spans for offset in range(start, end)}
 
 
