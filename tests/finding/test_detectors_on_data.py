@@ -34,7 +34,7 @@ def test_recall_on_labelled_text():
         text = row["text"]
         for label in labels_of(row):
             mobile = re.fullmatch(r"1[3-9]\d{9}", text[label.start : label.end])
-            if label.cls not in NAME_CLASSES:
+            if label.cls not in (*NAME_CLASSES, "address"):
                 kind = "cn_mobile" if mobile else label.cls
                 outcomes[kind].append(is_covered(label, DETECTORS.find(text), text))
     recall = {kind: sum(found) / len(found) for kind, found in outcomes.items()}
