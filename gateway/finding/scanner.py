@@ -51,6 +51,7 @@ from gateway.text.spans import Span
 from gateway.text.views import View, decoded, single_spaced
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
+from gateway.work.once import loaded_once
 
 if TYPE_CHECKING:
     from gateway.finding.people.reader import PeopleReader
@@ -175,9 +176,7 @@ class Scanner:
 
     @cached_property
     def people(self) -> "PeopleReader":
-        from gateway.finding.people.reader import PeopleReader  # slow to import
-
-        return PeopleReader(self.policy)
+        return _people_reader()(self.policy)
 
     def with_people(
         self, reading: Reading, declared: list[Hit], voice: Voice, expected: Iterable[Hashable]
@@ -439,6 +438,13 @@ class Scanner:
         if value.reach is Reach.REGISTERED or "person" not in self.ranks:
             return not text[start:end].islower()
         return self.people.is_meant(known, text, start, end)
+
+
+@loaded_once
+def _people_reader() -> "type[PeopleReader]":
+    from gateway.finding.people.reader import PeopleReader
+
+    return PeopleReader
 
 
 def settled_length(text: str) -> int:

@@ -1,6 +1,9 @@
 """People are hidden with no policy, judged by what the provider received."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -130,3 +133,29 @@ async def test_a_class_with_a_check_digit_still_names_its_values(start, provider
 @pytest.mark.parametrize("cls", PEOPLE)
 def test_adjusting_a_class_keeps_its_tokens(cls):
     assert parse_policy(f"classes: {{{cls}: {{reveal: true}}}}").classes[cls].mode == "token"
+
+
+def test_the_first_requests_of_a_process_may_come_at_once(tmp_path):
+    program = """
+import asyncio, pathlib, sys
+from aiohttp.test_utils import RawTestServer
+from tests.support import chat
+from tests.support.harness import Harness
+from tests.support.provider import Provider
+
+async def main():
+    provider = Provider()
+    provider.answer = chat.answering(chat.assistant("ok"))
+    async with RawTestServer(provider.handle) as server:
+        provider.url = f"http://127.0.0.1:{server.port}"
+        gateway = await Harness(provider, "", pathlib.Path(sys.argv[1])).start()
+        body = {"model": "m", "messages": [chat.user("I'm Maria Gonzalez")]}
+        replies = await asyncio.gather(*(gateway.post(body) for _ in range(8)))
+        await gateway.stop()
+    assert [reply.status for reply in replies] == [200] * 8
+    assert "Maria" not in provider.everything
+
+asyncio.run(main())
+"""
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True, cwd=root)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache
 
 from gateway.core.hits import DETECTED, FIELD, Hit
 from gateway.core.interfaces import Reading
@@ -12,13 +11,14 @@ from gateway.core.values import CONVERSATION, NOWHERE, REGISTERED, SESSION, Reac
 from gateway.finding.people import answers, parts, streets
 from gateway.finding.people.finder import People
 from gateway.policy.model import PEOPLE, Policy
+from gateway.work.once import loaded_once
 
 _MADE_UP_FREELY = frozenset(("person", "address", "birth_date"))
 """In the model's own words, these are a story's or an example's."""
 _HAVE_NO_PARTS = frozenset(("address", "place", "credential", "email"))
 _PART_OF_NAME = re.compile("(?i)first|last|middle|given|family|surname")
 _SHORTEST = 2
-_finder_of = lru_cache(16)(People)
+_finder_of = loaded_once(People)
 
 
 class PeopleReader:
