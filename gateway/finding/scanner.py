@@ -214,8 +214,9 @@ class Scanner:
         """The stand-in is for the whole run, as it is written."""
         for start, end, content in wrapped.base64_texts(reading.plain):
             inside = self.merge(self._with_cues(self.read(content), "").detected)
-            place = reading.view.raw_span(start, end) if reading.view else (start, end)
-            yield from (Span(*place, cls) for cls in {hit.cls for hit in inside})
+            if reading.view:
+                start, end = reading.view.raw_span(start, end)
+            yield from (Span(start, end, cls) for cls in {hit.cls for hit in inside})
 
     def _with_cues(self, reading: Reading, key: str) -> Reading:
         text = reading.text
