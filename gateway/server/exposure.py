@@ -10,7 +10,7 @@ from gateway.errors import Refusal, SetupError
 from gateway.policy.model import McpServer, Policy
 from gateway.text.hosts import is_loopback
 
-NAMES_A_SECRET = re.compile(r"auth|key|token|secret|passw|cookie|\Asig|\Acode\Z", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(r"auth|key|token|secret|passw|cookie|\Asig|\Acode\Z", re.IGNORECASE)
 _KEY_IN_PATH = re.compile(r"(?=[^/]*\d)[\w=+]{20,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 
 
@@ -23,7 +23,7 @@ def check_exposure(policy: Policy, host: str) -> None:
     servers = [name for name, server in policy.mcp_servers.items() if _acts_as_us(server)]
     if policy.single_user:
         what = "`single_user`"
-    elif holds_key or any(map(keys_in, urls)):
+    elif holds_key or any(map(_keys_in, urls)):
         what = "Holding a provider key without `clients`"
     elif servers:
         what = f"Without `clients`, the MCP server `{servers[0]}`, which any caller would use with"
@@ -33,10 +33,17 @@ def check_exposure(policy: Policy, host: str) -> None:
     raise SetupError(f"{what} works on loopback only. Add `clients`, or use --host 127.0.0.1.")
 
 
-def keys_in(url: str) -> list[str]:
+def _keys_in(url: str) -> list[str]:
     parts = urlsplit(url)
-    keys = [value for name, value in parse_qsl(parts.query) if NAMES_A_SECRET.search(name)]
+    keys = [value for name, value in parse_qsl(parts.query) if _NAMES_A_SECRET.search(name)]
     return list(filter(None, [*keys, unquote(parts.password or parts.username or "")]))
+
+
+def keys_of(server: McpServer) -> list[str]:
+    """`Bearer` and the like are no part of a key."""
+    named, url = [*server.headers.items(), *server.env.items()], server.url or ""
+    keys = [value.rpartition(" ")[2] for name, value in named if _NAMES_A_SECRET.search(name)]
+    return list(filter(None, keys + _keys_in(url) + _KEY_IN_PATH.findall(urlsplit(url).path)))
 
 
 def refuse_web_pages(request: web.BaseRequest) -> None:
@@ -56,9 +63,7 @@ def check_origin(request: web.BaseRequest, policy: Policy) -> None:
 
 def _acts_as_us(server: McpServer) -> bool:
     """A command runs as the gateway's user, with whatever that user's files let it do."""
-    url = server.url or ""
-    has_key = keys_in(url) or _KEY_IN_PATH.search(urlsplit(url).path)
-    return bool(server.command or server.headers or has_key)
+    return bool(server.command or server.headers or keys_of(server))
 
 
 def _is_from_another_site(request: web.BaseRequest) -> bool:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from gateway.mcp.route import McpRoute
 from gateway.observe import audit
 from gateway.policy.load import load_policy
 from gateway.policy.model import Policy
 from gateway.server import listener, upkeep
 from gateway.server.app import Gateway
 from gateway.server.failures import log_loop_error
-from gateway.server.mcp.service import McpService
 from gateway.server.reload import Configuration, checked
 from gateway.server.settings import Settings
 
@@ -99,7 +99,7 @@ async def _drain(gateway: Gateway, runner: web.ServerRunner) -> None:
     """aiohttp's own shutdown would stop reading a body that is still on its way."""
     gateway.is_draining = True
     for service in gateway.services:
-        if isinstance(service, McpService):  # an idle stream of its would never end
+        if isinstance(service, McpRoute):  # an idle stream of its would never end
             service.stop_listening()
     for site in runner.sites:
         await site.stop()

@@ -16,7 +16,7 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 
-from gateway.server.mcp import stdio
+from gateway.mcp import stdio
 from tests.mcp_route import crm_server
 from tests.mcp_route.crm_server import CRM_TOKEN, EMAIL, PIN
 from tests.support import chat

@@ -8,7 +8,7 @@ import aiohttp
 import jsonschema
 import pytest
 
-from gateway.protocols.mcp.schemas import admitting_stand_ins
+from gateway.mcp.schemas import admitting_stand_ins
 from tests.support import chat
 from tests.support.files import docx, everything_in, pdf
 from tests.support.harness import API_KEY, arguments_of
@@ -438,3 +438,83 @@ async def test_nothing_passes_result_allow_as_part_of_the_protocol(gateway, answ
     shown = json.dumps(await ask(gateway, call("status"), answer))
     assert "[hidden]" in shown
     assert "Ann Lee" not in shown
+
+
+@pytest.mark.parametrize("form", ["{id}", "p:email:{id}", "[p:email:{id}]"])
+async def test_a_token_is_its_id(gateway, provider, form):
+    written = form.format(id=(await stand_in(gateway, "a", EMAIL))[-14:-2])
+    await ask(gateway, call("lookup", key=written))
+    assert provider.last.json["params"]["arguments"] == {"key": EMAIL}
+    assert (await ask(gateway, call("lookup", comment=written)))["result"]["isError"]
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("a", SECRET),
+        ("a", EMAIL),
+        ("surname", "Li"),
+        ("surname", "White"),
+        ("pin", 87),
+        ("surname", "Green Field Services"),
+    ],
+)
+@pytest.mark.parametrize("form", ["x{}y", "9{}", "{}s", "{}"])
+async def test_a_restored_value_is_known_in_its_echo_whatever_it_is_joined_to(
+    gateway, provider, field, value, form
+):
+    token, echo = (
+        await stand_in(gateway, field, value),
+        result(content=text(f"Got {form.format(value)}.")),
+    )
+    shown = await ask(gateway, call("lookup", key=form.format(token)), echo)
+    assert provider.last.json["params"]["arguments"] == {"key": form.format(value)}
+    later = await ask(gateway, call("find")) if value in (SECRET, EMAIL) else ""
+    assert str(value) not in TOKEN.sub("", f"{shown} {later}")
+
+
+async def test_an_erasure_during_a_call_does_not_let_its_echo_through(gateway, provider):
+    path = "/s/run/mcp/crm"
+    token = await stand_in(gateway, "surname", "Quartermaine-Lee", path=path)
+
+    async def erasing(_):
+        await gateway.request("DELETE", "/gateway/sessions/run")
+        return result(content=text("Found Quartermaine-Lee."))
+
+    shown = await ask(gateway, call("lookup", key=token), erasing, path)
+    assert TOKEN.search(json.dumps(shown)) and "Quartermaine" not in json.dumps(shown)
+
+
+@pytest.mark.parametrize("in_batch", [False, True])
+async def test_the_last_check_stops_what_replacing_missed(
+    gateway, provider, monkeypatch, stream, in_batch
+):
+    monkeypatch.setattr("gateway.core.replace.splice", lambda text, _: text)
+    answer = result(content=text(f"It is {SECRET}."))
+    answer = [answer] if in_batch else answer
+    provider.answer = sse([data(answer)]) if stream else Reply(json.dumps(answer).encode())
+    reply = await gateway.post([call("find")] if in_batch else call("find"), "/mcp/crm")
+    assert b"last_check_failed" in reply.body and SECRET.encode() not in reply.body
+
+
+async def test_result_rules_follow_a_resumed_stream_that_has_no_session(gateway, provider):
+    provider.answer = sse([b"id: e-1\ndata: \n\n", DROP])
+    cut = (await gateway.post(call("status", 5), "/mcp/crm")).body.decode()
+    provider.answer = sse([data(result(5, content=text("Ann Lee")))])
+    resuming = {"last-event-id": cut.split("id: ")[1].split("\n")[0]}
+    resumed = await gateway.request("GET", "/mcp/crm", None, resuming)
+    assert chat.events(resumed.body) == [result(5, content=text("[hidden]"))]
+    assert chat.events((await gateway.request("GET", "/mcp/crm")).body) == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"jsonrpc": "2.0", "id": 1, "Method": "tools/call", "params": {"name": "approved"}},
+        {"jsonrpc": "2.0", "id": 1, "method": ["tools/call"], "params": {"name": "approved"}},
+        rpc("Tools/Call", name="approved"),
+        rpc("tools/call", name="filled", Arguments={"pin": 1}),
+    ],
+)
+async def test_a_call_that_only_a_lenient_server_would_see_is_refused(gateway, provider, message):
+    assert ((await gateway.post(message, "/mcp/crm")).status, provider.seen) == (400, [])

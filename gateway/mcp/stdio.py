@@ -6,18 +6,18 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 
 from gateway.errors import Refusal
-from gateway.protocols import mcp
-from gateway.protocols.mcp.link import Link, no_session
+from gateway.mcp.child import Child, Inbox
+from gateway.mcp.guard import McpGuard, no_session
+from gateway.mcp.http import Answer, Outbound
+from gateway.mcp.messages import is_request, is_response, method_of
 from gateway.protocols.sse import Event
 from gateway.server.exchange import Exchange
-from gateway.server.mcp.child import Child, Inbox
-from gateway.server.mcp.transport import Answer, Outbound
 from gateway.text.exact_json import Json, dump
 
 MOST_CHILDREN = 32
 
 
-class Children:
+class StdioServers:
     def __init__(self) -> None:
         self._by_owner: dict[tuple[object, ...], Child] = {}
         """The longest unused comes first."""
@@ -25,21 +25,21 @@ class Children:
 
     @asynccontextmanager
     async def send(
-        self, exchange: Exchange, link: Link, outbound: Outbound
+        self, exchange: Exchange, guard: McpGuard, outbound: Outbound
     ) -> AsyncIterator[Answer]:
-        """A connection's `initialize` is kept in the vault, so a new child can take it over."""
-        session, server = link.context.session, link.context.policy.mcp_servers[link.server]
-        opening = next((m for m in outbound.messages if mcp.method_of(m) == "initialize"), None)
-        connection = secrets.token_hex(16) if opening else link.connection
-        memo_id = session.memo_id("mcp stdio", link.server, connection)
-        owner = (session.id, link.server, connection, server.command, *server.env.items())
+        session, policy, name = guard.context.session, guard.context.policy, guard.server
+        server = policy.mcp_servers[name]
+        opening = next((m for m in outbound.messages if method_of(m) == "initialize"), None)
+        connection = secrets.token_hex(16) if opening else guard.connection
+        handshake = guard.recall("handshake", connection)  # with which a new child takes over
+        owner = (session.id, name, connection, server.command, *server.env.items())
         if not connection and outbound.method != "POST":
             raise Refusal("unsupported_endpoint", "Without a session, only POST is served.", 405)
-        if connection and not opening and not session.recall(memo_id):
+        if connection and not opening and not handshake:
             raise no_session()
         if opening or outbound.method == "DELETE":
-            session.remember(memo_id, opening or False)
-            await exchange.commit(link.context)
+            guard.remember("handshake", connection, content=opening or False)
+            await exchange.commit(guard.context)
         if outbound.method == "DELETE":
             self._end(owner)
             yield Answer(200)
@@ -47,12 +47,11 @@ class Children:
         child = self._by_owner.get(owner)
         if child is None or child.has_ended:
             self._make_room()
-            handshake = None if opening else session.recall(memo_id)
-            child = Child(server, link.context.policy.limits, handshake, is_shared=not connection)
+            child = Child(server, policy.limits, handshake, is_shared=not connection)
         self._by_owner.pop(owner, None)
         self._by_owner[owner] = child
         with child.exchange(outbound.messages) as inbox:
-            yield await _answer(inbox, outbound, connection if opening else "", child)
+            yield await _answer(inbox, outbound, connection if opening else "")
 
     async def close(self) -> None:
         for owner in list(self._by_owner):
@@ -77,22 +76,19 @@ class Children:
             task.add_done_callback(self._ending.discard)
 
 
-async def _answer(inbox: Inbox, outbound: Outbound, session: str, child: Child) -> Answer:
+async def _answer(inbox: Inbox, outbound: Outbound, session: str) -> Answer:
     """JSON where that will do, since clients take far larger bodies than events."""
-    requests = sum(map(mcp.is_request, outbound.messages))
+    requests = sum(map(is_request, outbound.messages))
     if outbound.method == "POST" and not requests:
         return Answer(202)
-    first = await inbox.next() if requests else None
-    if requests == 1 and mcp.is_response(first):
+    first = await anext(aiter(inbox)) if requests else None
+    if requests == 1 and is_response(first):
         return Answer(200, session, dump([first] if outbound.body.lstrip()[:1] == b"[" else first))
-    return Answer(200, session, events=_events(inbox, first, child.limits.keep_alive_seconds))
+    return Answer(200, session, events=_events(inbox, first))
 
 
-async def _events(inbox: Inbox, first: Json, quiet_seconds: float) -> AsyncGenerator[Event]:
+async def _events(inbox: Inbox, first: Json) -> AsyncGenerator[Event]:
     if first:
         yield Event(dump(first))
-    while not inbox.is_done:
-        try:
-            yield Event(dump(await asyncio.wait_for(inbox.next(), quiet_seconds)))
-        except TimeoutError:
-            yield Event(None)
+    async for message in inbox:
+        yield Event(dump(message))

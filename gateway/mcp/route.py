@@ -1,4 +1,4 @@
-"""The route of MCP servers."""
+"""The route of MCP servers: Streamable HTTP towards the client, and HTTP or stdio beyond."""
 
 import asyncio
 from typing import Any
@@ -7,49 +7,47 @@ from urllib.parse import unquote
 from aiohttp import web
 
 from gateway.errors import Refusal
-from gateway.protocols import base, mcp
+from gateway.mcp import http
+from gateway.mcp.messages import Dialect
+from gateway.mcp.relay import Relay
+from gateway.mcp.stdio import StdioServers
+from gateway.protocols.base import Protocol
 from gateway.server import upstream
 from gateway.server.exchange import Exchange
 from gateway.server.exposure import check_origin
-from gateway.server.mcp.relay import Relay
-from gateway.server.mcp.stdio import Children
-from gateway.server.mcp.transport import Answer, Outbound, over_http
 
 
-class McpService:
+class McpRoute:
     prefix = "/mcp/"
-    dialect: base.Protocol = mcp.MCP
+    dialect: Protocol = Dialect()
 
     def __init__(self) -> None:
-        self._children = Children()
+        self._stdio = StdioServers()
         self._listening: set[asyncio.Task[Any]] = set()
 
     async def handle(self, exchange: Exchange) -> web.StreamResponse:
         """Identify, bind, send, protect."""
-        check_origin(exchange.http, exchange.guard.policy)
-        identity, policy = exchange.identify(), exchange.guard.policy
+        policy = exchange.guard.policy
+        check_origin(exchange.http, policy)
+        identity = exchange.identify()
         name = unquote(exchange.path.removeprefix(self.prefix).removesuffix("/"))
         if (server := policy.mcp_servers.get(name)) is None:
             raise Refusal("not_found", "The policy's `mcp_servers` has no server of this name.")
         if exchange.http.method not in ("POST", "GET", "DELETE"):
             raise Refusal("unsupported_endpoint", "MCP uses POST, GET and DELETE.", 405)
-        exchange.is_durable = True
-        relay = Relay(exchange, identity, name)
-        link = await relay.link()
-        outbound = await relay.outbound(link)
+        relay = Relay(exchange, identity, await exchange.open_context(identity, name))
+        outbound = await relay.outbound()
         if outbound.method == "POST" and not outbound.messages:
-            return await relay.deliver(Answer(202))
-        sending = (
-            over_http(exchange, server, outbound)
-            if server.url
-            else self._children.send(exchange, link, outbound)
-        )
-        task = asyncio.current_task()
-        if task and _only_listens(outbound):
+            return await relay.deliver(http.Answer(202))
+        send = http.send if server.url else self._stdio.send
+        if (task := asyncio.current_task()) and relay.only_listens:
             self._listening.add(task)
         try:
-            async with asyncio.timeout(policy.limits.upstream_seconds) as limit, sending as answer:
-                limit.reschedule(None)
+            async with (
+                asyncio.timeout(policy.limits.upstream_seconds) as deadline,
+                send(exchange, relay.guard, outbound) as answer,
+            ):
+                deadline.reschedule(None)
                 return await relay.deliver(answer)
         except TimeoutError as error:
             raise upstream.failed(error) from None
@@ -62,9 +60,4 @@ class McpService:
             task.cancel()
 
     async def close(self) -> None:
-        await self._children.close()
-
-
-def _only_listens(outbound: Outbound) -> bool:
-    methods = list(map(mcp.method_of, outbound.messages))
-    return outbound.method == "GET" or methods == ["subscriptions/listen"]
+        await self._stdio.close()

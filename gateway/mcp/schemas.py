@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gateway.core.shapes import DATA, at, list_at, string_at
 from gateway.core.tree import REMOVE, edited, leaves_of, text_of
@@ -10,7 +10,7 @@ from gateway.outbound.schemas import types_of
 from gateway.policy.model import Path, ToolRule, binding_for
 from gateway.text.exact_json import Json, utf8
 
-PARAM_HEADER = "mcp-param-"
+_PARAM_HEADER = "mcp-param-"
 _ANNOTATION = "x-mcp-header"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _PLAIN_IN_HEADER = re.compile(r"(?!=\?base64\?.*\?=\Z| )[ -~]*(?<! )")
@@ -57,29 +57,30 @@ def without_mirrored_tokens(schema: Json, rule: ToolRule) -> Json:
 
 
 def mirrored_headers(
-    given: dict[str, str], schema: Json, written: Json, delivered: Json
+    headers: Mapping[str, str], schema: Json, written: Json, sent: Json
 ) -> dict[str, str]:
-    """The `Mcp-Param-*` headers for the arguments as they are delivered.
+    """The headers that repeat parts of a message. They are written from it, never passed on.
 
-    Where the schema is not known, a header follows the argument that it is equal to.
+    Where the tool's schema is not known, a header follows the argument that it is equal to.
     """
-    paths = {
-        header_value(leaf.value): leaf.keys
-        for leaf in (leaves_of(written, DATA) if given else ())
-        if not leaf.is_key
-    }
-    sources = {name: paths[value] for name, value in given.items() if value in paths}
-    for path, inner in _mirrored(schema):
-        sources[PARAM_HEADER + inner[_ANNOTATION].lower()] = path
-    values = {name: at(delivered, *path) for name, path in sources.items()}
+    name = next(filter(None, (at(sent, "params", key) for key in ("name", "uri", "taskId"))), "")
+    repeated = {"mcp-method": at(sent, "method"), "mcp-name": name}
+    values = {header: value for header, value in repeated.items() if header in headers}
+    if values and at(sent, "method") == "tools/call":
+        given = {h.lower(): v for h, v in headers.items() if h.lower().startswith(_PARAM_HEADER)}
+        leaves = leaves_of(at(written, "params", "arguments"), DATA) if given else ()
+        paths = {_header_value(leaf.value): leaf.keys for leaf in leaves if not leaf.is_key}
+        sources = {header: paths[value] for header, value in given.items() if value in paths}
+        sources |= {_PARAM_HEADER + s[_ANNOTATION].lower(): path for path, s in _mirrored(schema)}
+        values |= {h: at(sent, "params", "arguments", *path) for h, path in sources.items()}
     return {
-        name: header_value(value)
+        name: _header_value(value)
         for name, value in values.items()
         if value is not None and not isinstance(value, dict | list)
     }
 
 
-def header_value(scalar: Json) -> str:
+def _header_value(scalar: Json) -> str:
     text = text_of(scalar)
     if _PLAIN_IN_HEADER.fullmatch(text):
         return text

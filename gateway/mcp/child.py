@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from gateway.core.shapes import at
 from gateway.core.tree import edited
 from gateway.errors import Refusal
+from gateway.mcp.http import too_large
+from gateway.mcp.messages import error_for, is_request, is_response, method_of, with_params
+from gateway.mcp.shapes import RESERVED
 from gateway.policy.model import Limits, McpServer, Path
-from gateway.protocols import mcp
-from gateway.protocols.mcp.shapes import RESERVED
-from gateway.server.mcp.transport import too_large
 from gateway.text.exact_json import Json, dump, parse
 
 _MOST_UNREAD = 1000
@@ -28,17 +28,14 @@ class Inbox:
         self.queue: asyncio.Queue[Json] = asyncio.Queue()
         self._owed = requests or None
 
-    @property
-    def is_done(self) -> bool:
-        return self._owed == 0
-
-    async def next(self) -> Json:
-        message = await self.queue.get()
-        if isinstance(message, Refusal):
-            raise message
-        if self._owed and mcp.is_response(message):
-            self._owed -= 1
-        return message
+    async def __aiter__(self) -> AsyncIterator[Json]:
+        """Until each request has its response. With no requests, for ever."""
+        while self._owed != 0:
+            if isinstance(message := await self.queue.get(), Refusal):
+                raise message
+            if self._owed and is_response(message):
+                self._owed -= 1
+            yield message
 
 
 class _Pending(NamedTuple):
@@ -47,10 +44,10 @@ class _Pending(NamedTuple):
 
 
 class Child:
-    """Requests get ids of our own: clients share a child, and a late answer must find no heir."""
+    """Requests get ids of our own: clients share a child, and an answer may come late."""
 
     def __init__(self, server: McpServer, limits: Limits, handshake: Json, *, is_shared: bool):
-        self.limits = limits
+        self._most_bytes = limits.held_bytes
         self._is_shared = is_shared
         self._ids = count(1)
         self._pending: dict[int, _Pending] = {}
@@ -76,7 +73,7 @@ class Child:
         """With no messages, listen. Leaving the block cancels what is still unanswered."""
         if self._outbox.qsize() > _MOST_UNREAD:
             raise Refusal("overloaded", "The MCP server is not reading its input. Try again.")
-        inbox = Inbox(sum(map(mcp.is_request, messages)))
+        inbox = Inbox(sum(map(is_request, messages)))
         for message in messages:
             if renumbered := self._renumbered(message, inbox):
                 self._outbox.put_nowait(renumbered)
@@ -92,23 +89,23 @@ class Child:
                 self._outbox.put_nowait(_notification("cancelled", requestId=number))
 
     def _renumbered(self, message: Json, inbox: Inbox) -> Json:
-        if mcp.is_request(message):
+        if is_request(message):
             number = next(self._ids)
             self._pending[number] = _Pending(message, inbox)
             if self._is_shared and at(message, *_PROGRESS_TOKEN) is not None:
                 message = edited(message, [(_PROGRESS_TOKEN, number)])
             return message | {"id": number}
-        if mcp.method_of(message) != "notifications/cancelled":
+        if method_of(message) != "notifications/cancelled":
             return message
         for number, pending in () if self._is_shared else self._pending.items():
             if pending.request["id"] == at(message, "params", "requestId"):
                 cancelled = Refusal("invalid_request", "The request was cancelled.")
-                self._sort(mcp.MCP.error_body(cancelled) | {"id": number})
-                return mcp.with_params(message, requestId=number)
+                self._sort(error_for(number, cancelled))
+                return with_params(message, requestId=number)
         return None
 
     def _sort(self, message: Json) -> None:
-        if mcp.is_response(message):
+        if is_response(message):
             if pending := self._pending.pop(message.get("id"), None):
                 own_id = pending.request["id"]
                 places = [("id",), ("result", *_SUBSCRIPTION)]
@@ -132,7 +129,7 @@ class Child:
         inboxes = [
             pending.inbox
             for pending in self._pending.values()
-            if mcp.method_of(pending.request) != "subscriptions/listen"
+            if method_of(pending.request) != "subscriptions/listen"
         ]
         if self._is_shared and len(inboxes) > 1:
             return None, message
@@ -176,7 +173,7 @@ class Child:
         async for item in reader:
             if not isinstance(item, Exception):
                 raw = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-                if len(raw) > self.limits.held_bytes:
+                if len(raw) > self._most_bytes:
                     return self._fail(too_large())
                 self._sort(parse(raw))
         return None
@@ -187,16 +184,16 @@ class Child:
                 typed = sdk.types.jsonrpc_message_adapter.validate_json(dump(message))
             except ValueError:
                 invalid = Refusal("invalid_request", "The message is not valid JSON-RPC.")
-                if mcp.is_request(message):
-                    self._sort(mcp.MCP.error_body(invalid) | {"id": message["id"]})
+                if is_request(message):
+                    self._sort(error_for(message["id"], invalid))
             else:
                 await writer.send(sdk.SessionMessage(typed))
 
         if handshake:
             inbox = Inbox(1)
             await send(self._renumbered(handshake, inbox))
-            while not inbox.is_done:
-                await inbox.next()
+            async for _ in inbox:
+                pass
             await send(_notification("initialized"))
         while True:
             await send(await self._outbox.get())

@@ -1,20 +1,22 @@
-"""What is sent to an MCP server and what it answers, however it is reached."""
+"""MCP servers that speak Streamable HTTP. Those on stdio take and give the same two types."""
 
+import re
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 import aiohttp
 
 from gateway.errors import Refusal
-from gateway.policy.model import McpServer
+from gateway.mcp.guard import McpGuard
 from gateway.protocols.sse import Event, EventReader
 from gateway.server import upstream
 from gateway.server.body import read_up_to
 from gateway.server.exchange import Exchange
-from gateway.text.exact_json import Json
+from gateway.text.exact_json import BadJson, Json, parse
 
 SESSION_HEADER = "mcp-session-id"
+_SECONDS_OR_DATE = re.compile(r"\d{1,6}|\w{3}, \d\d \w{3} \d{4} [\d:]{8} GMT", re.ASCII)
 
 
 class Outbound(NamedTuple):
@@ -29,14 +31,14 @@ class Answer(NamedTuple):
     session: str = ""
     body: bytes = b""
     events: AsyncGenerator[Event] | None = None
+    retry_after: str = ""
 
 
 @asynccontextmanager
-async def over_http(
-    exchange: Exchange, server: McpServer, outbound: Outbound
-) -> AsyncIterator[Answer]:
+async def send(exchange: Exchange, guard: McpGuard, outbound: Outbound) -> AsyncIterator[Answer]:
     """Leaving the block hangs up, which is how a call is cancelled."""
     policy = exchange.guard.policy
+    server = policy.mcp_servers[guard.server]
     try:
         async with exchange.client.request(
             outbound.method,
@@ -57,7 +59,8 @@ async def over_http(
                 events = _events(answer.content, policy.limits.event_bytes)
                 yield Answer(answer.status, session, events=events)
             elif (body := await read_up_to(answer.content, policy.limits.held_bytes)) is not None:
-                yield Answer(answer.status, session, body)
+                retry = _SECONDS_OR_DATE.fullmatch(answer.headers.get("retry-after", ""))
+                yield Answer(answer.status, session, body, retry_after=retry[0] if retry else "")
             else:
                 raise too_large()
     except aiohttp.ClientError as error:
@@ -77,4 +80,6 @@ async def _events(content: aiohttp.StreamReader, most_bytes: int) -> AsyncGenera
     except aiohttp.ClientError as error:
         raise ConnectionError from error
     for event in reader.end():
-        yield event
+        with suppress(BadJson):  # one that was cut is left out, id and all, so it is sent again
+            parse(event.data or b"")
+            yield event
