@@ -22,7 +22,7 @@ from gateway.inbound.reply import ReplyGuard
 from gateway.mcp.messages import is_response, method_of, with_params
 from gateway.mcp.schemas import admitting_stand_ins, without_mirrored_tokens
 from gateway.mcp.shapes import message_shape
-from gateway.server.exposure import keys_of
+from gateway.policy.credentials import keys_of
 from gateway.text.exact_json import Json
 
 _HANDLE = "gateway-held-"

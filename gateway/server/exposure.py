@@ -1,17 +1,14 @@
 """Who can reach the gateway without being one of its `clients`, and what they must not get."""
 
-import re
 from functools import lru_cache
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from gateway.errors import Refusal, SetupError
+from gateway.policy.credentials import keys_in, keys_of
 from gateway.policy.model import McpServer, Policy
 from gateway.text.hosts import is_loopback
-
-_NAMES_A_SECRET = re.compile(r"auth|key|token|secret|passw|cookie|\Asig|\Acode\Z", re.IGNORECASE)
-_KEY_IN_PATH = re.compile(r"(?=[^/]*\d)[\w=+]{20,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 
 
 def check_exposure(policy: Policy, host: str) -> None:
@@ -23,7 +20,7 @@ def check_exposure(policy: Policy, host: str) -> None:
     servers = [name for name, server in policy.mcp_servers.items() if _acts_as_us(server)]
     if policy.single_user:
         what = "`single_user`"
-    elif holds_key or any(map(_keys_in, urls)):
+    elif holds_key or any(map(keys_in, urls)):
         what = "Holding a provider key without `clients`"
     elif servers:
         what = f"Without `clients`, the MCP server `{servers[0]}`, which any caller would use with"
@@ -31,19 +28,6 @@ def check_exposure(policy: Policy, host: str) -> None:
     else:
         return
     raise SetupError(f"{what} works on loopback only. Add `clients`, or use --host 127.0.0.1.")
-
-
-def _keys_in(url: str) -> list[str]:
-    parts = urlsplit(url)
-    keys = [value for name, value in parse_qsl(parts.query) if _NAMES_A_SECRET.search(name)]
-    return list(filter(None, [*keys, unquote(parts.password or parts.username or "")]))
-
-
-def keys_of(server: McpServer) -> list[str]:
-    """`Bearer` and the like are no part of a key."""
-    named, url = [*server.headers.items(), *server.env.items()], server.url or ""
-    keys = [value.rpartition(" ")[2] for name, value in named if _NAMES_A_SECRET.search(name)]
-    return list(filter(None, keys + _keys_in(url) + _KEY_IN_PATH.findall(urlsplit(url).path)))
 
 
 def refuse_web_pages(request: web.BaseRequest) -> None:
