@@ -291,7 +291,9 @@ class Scanner:
 
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
         given = [value for value in values if value.text(TO_SEARCH) not in ("true", "false")]
-        short = KnownValues(value for value in given if value.reach is not Reach.SESSION)
+        short = KnownValues(  # the others are searched for everywhere
+            v for v in given if v.reach is not Reach.SESSION or self.is_ordinary(v.text(TO_SEARCH))
+        )
         hits = self.known(reading, short, given.__contains__) if short.version else []
         folded, joined = fold(reading.plain), []
         for value in given:

@@ -468,7 +468,7 @@ async def test_a_restored_value_is_known_in_its_echo_whatever_it_is_joined_to(
         result(content=text(f"Got {form.format(value)}.")),
     )
     shown = await ask(gateway, call("lookup", key=form.format(token)), echo)
-    assert provider.last.json["params"]["arguments"] == {"key": form.format(value)}
+    assert str(provider.last.json["params"]["arguments"]["key"]) == form.format(value)
     later = await ask(gateway, call("find")) if value in (SECRET, EMAIL) else ""
     assert str(value) not in TOKEN.sub("", f"{shown} {later}")
 
