@@ -18,7 +18,7 @@ ACCOUNT = (
 
 def for_anyone(policy, folder):
     """The check of start-up. No socket is opened."""
-    return checked(parse_policy(policy), Settings(folder, host="0.0.0.0"))
+    return checked(parse_policy(policy), Settings(data_dir=folder, host="0.0.0.0"))
 
 
 @pytest.mark.parametrize(
