@@ -9,7 +9,7 @@ from gateway.errors import Refusal
 from gateway.vault.admin import Admin
 from tests.support import chat
 from tests.support.needs import ROOT
-from tests.support.process import eventually
+from tests.support.process import eventually, serve  # noqa: F401
 from tests.support.redis import MASTER_KEY, RedisServer
 from tests.vault.acts import learn, note, restored
 
@@ -109,3 +109,14 @@ async def test_the_documented_permissions_are_enough(open_at, tmp_path):
         assert await restored(vault, token) == "value-1"
         assert await Admin(vault).rotate(MASTER_KEY + "-next") == 1
         await vault.erase(await vault.session("caller", None))
+
+
+async def test_with_real_workers(serve, redis_server, provider):  # noqa: F811
+    flags = ("--workers", 2, "--vault", redis_server.url)
+    gateway = await serve(POLICY, *flags, GATEWAY_KEY=MASTER_KEY)
+    await eventually(lambda: redis_server.client.zcard("gateway:present") == 2)
+    await says(gateway, f'{{"customer": "{NAME}"}}')
+    flush(redis_server)
+    replies = await asyncio.gather(*(says(gateway, f"Write to {NAME}") for _ in range(10)))
+    assert {reply.status for reply in replies} == {200}
+    assert NAME not in provider.everything
