@@ -118,5 +118,5 @@ async def test_with_real_workers(serve, redis_server, provider):  # noqa: F811
     await says(gateway, f'{{"customer": "{NAME}"}}')
     flush(redis_server)
     replies = await asyncio.gather(*(says(gateway, f"Write to {NAME}") for _ in range(10)))
-    assert {reply.status for reply in replies} == {200}
+    assert {reply.status for reply in replies} == {200}, gateway.output
     assert NAME not in provider.everything
