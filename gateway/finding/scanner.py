@@ -74,6 +74,14 @@ Applies = Callable[[Value], bool]
 """Whether a known value is live, and within its reach, here."""
 
 
+@loaded_once
+def _people_reader() -> type["PeopleReader"]:
+    """A request that gave way within this import would leave the next one half a module."""
+    from gateway.finding.people.reader import PeopleReader
+
+    return PeopleReader
+
+
 class Scanner:
     """See `core.interfaces` for what each method promises."""
 
