@@ -71,9 +71,13 @@ def addresses(random: Random) -> list[object]:
     return [_declaring(_filled(address, '\\",\\"'))]
 
 
-def line_drawings(_: Random) -> list[object]:
+def endless_drawings(random: Random) -> list[object]:
+    return line_drawings(random, lines=100_000)
+
+
+def line_drawings(_: Random, lines: int = 5000) -> list[object]:
     """A PDF of 50 pages, which share one long drawing."""
-    drawing = zlib.compress(b"10 10 m 500 700 l S\n" * 100_000, 9)
+    drawing = zlib.compress(b"10 10 m 500 700 l S\n" * lines, 9)
     pages = b" ".join(b"%d 0 R" % number for number in range(5, 55))
     page = (
         b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 3 0 R"
@@ -111,6 +115,7 @@ MESSAGES = {
         bare_headings,
         addresses,
         line_drawings,
+        endless_drawings,
         binary_base64,
     )
 }

@@ -120,7 +120,7 @@ class Limits(Rules):
     messages: int = Field(default=20_000, gt=0)
     json_values: int = Field(default=400_000, gt=0)
     found_values: int = Field(default=150_000, gt=0)
-    work_seconds: float = Field(default=60, gt=0)
+    work_seconds: float = Field(default=180, gt=0)
     event_bytes: int = Field(default=32 << 20, gt=0)
     held_bytes: int = Field(default=64 << 20, gt=0)
     buffered_bytes: int = Field(default=512 << 20, gt=0)

@@ -81,6 +81,9 @@ class _Child:
     def __init__(self, module: str) -> None:
         self.module = module
         self.last_used = time.monotonic()
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def _start(self) -> None:
         ours, theirs = socket.socketpair()
         inherited = {name: text for name, text in os.environ.items() if name.startswith(_INHERITED)}
         with ours, theirs:
@@ -96,6 +99,8 @@ class _Child:
             self.pipe = Connection(ours.detach())
 
     def run(self, call: bytes, seconds: float, memory: int) -> tuple[bool, Any]:
+        if self.process is None:
+            waiting(self._start)
         deadline = time.monotonic() + seconds
         try:
             self.pipe.send((seconds, memory))
@@ -114,14 +119,17 @@ class _Child:
 
     def is_usable(self) -> bool:
         """An idle child ends by itself, a little after this turns false."""
-        return self.process.poll() is None and time.monotonic() < self.last_used + IDLE_SECONDS
+        is_running = self.process is not None and self.process.poll() is None
+        return is_running and time.monotonic() < self.last_used + IDLE_SECONDS
 
     def kill(self) -> None:
+        if self.process is None:
+            return
         if self.process.returncode is None:
             with suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.pipe.close()
-        self.process.wait()
+        waiting(self.process.wait)
 
 
 class _Pool:
@@ -154,8 +162,9 @@ class _Pool:
             self._busy.pop(child, None)
             if child.is_usable():
                 self._idle.append(child)
-            if len(self._idle) > _MOST_IDLE:
-                self._idle.pop(0).kill()
+            spare = self._idle.pop(0) if len(self._idle) > _MOST_IDLE else None
+        if spare:
+            spare.kill()
 
     def close(self) -> None:
         with self._lock:

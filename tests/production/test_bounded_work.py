@@ -130,7 +130,7 @@ async def test_two_requests_cannot_build_more_than_the_worker_may_hold(start, en
 
 async def test_heavy_work_does_not_keep_the_gateway_from_stopping(serve):
     gateway = await serve(f"{hostile.POLICY}\nlimits: {{drain_seconds: 0}}")
-    bodies = [hostile.body_of(name) for name in ("line_drawings", "binary_base64")] * 2
+    bodies = [hostile.body_of(name) for name in ("endless_drawings", "binary_base64")] * 2
     posts = asyncio.gather(*map(gateway.post, bodies), return_exceptions=True)
 
     async def have_arrived():
