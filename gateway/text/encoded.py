@@ -29,6 +29,7 @@ _IS_TEXT = re.compile(_ANY_LETTERS + b"+").fullmatch
 _SHORTEST_TEXT = 8
 """Bytes. Binary data is full of shorter stretches that read as text."""
 _SHORT = 1000
+_SECTION = 1 << 18
 _STANDARD = bytes.maketrans(b"-_", b"+/")
 
 
@@ -66,7 +67,8 @@ def encoded_runs(text: str) -> Iterator[tuple[int, int, str]]:
         texts = [whole] if len(whole) < _SHORT and _IS_TEXT(whole) else _texts_in(whole)
         if texts != [whole]:
             # A path or a prefix may be glued to the front, so a quartet can start anywhere.
-            texts += _texts_in(b"\0".join([_decode(digits[skip:]) for skip in (1, 2, 3)]))
+            for skip in (1, 2, 3):
+                texts += _texts_in(_decode(digits[skip:]))
         if texts:
             yield start, end, b"\0".join(texts).decode(errors="replace")
 
@@ -82,4 +84,7 @@ def _texts_in(data: bytes) -> list[bytes]:
 
 
 def _decode(digits: bytes) -> bytes:
+    if len(digits) > _SECTION:  # one call for all of it would keep other threads waiting
+        starts = range(0, len(digits), _SECTION)
+        return b"".join([_decode(digits[start : start + _SECTION]) for start in starts])
     return binascii.a2b_base64((digits[:-1] if len(digits) % 4 == 1 else digits) + b"==")
