@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
+from inspect import currentframe
 from time import perf_counter
+from traceback import walk_stack
 from typing import Any, Generic, TypeVar
 
 from greenlet import getcurrent, greenlet
@@ -88,11 +90,15 @@ class PausableJob(Generic[T]):
 
     def checkpoint(self) -> None:
         if perf_counter() > self._pause_at:
+            if _is_importing():
+                return
             _pause()
         if self.is_abandoned or self.used > self._seconds:
             raise Stopped
 
     def waiting(self, call: Callable[[], R]) -> R:
+        if _is_importing():
+            return _outside_any_job(call)
         outcome: Future[R] = Future()
         self.blocked_on = call, outcome
         _pause()
@@ -110,5 +116,13 @@ class PausableJob(Generic[T]):
 
 
 def _outside_any_job(call: Callable[[], R]) -> R:
-    current_job.set(None)
-    return call()
+    token = current_job.set(None)
+    try:
+        return call()
+    finally:
+        current_job.reset(token)
+
+
+def _is_importing() -> bool:
+    """Paused there, a job would leave half a module for the next job to import."""
+    return any(frame.f_code.co_name == "<module>" for frame, _ in walk_stack(currentframe()))

@@ -159,3 +159,20 @@ async def test_a_slow_load_happens_once_and_off_the_loop(scheduler):
     loaded = await asyncio.gather(*[start(scheduler, lambda: words("en")) for _ in range(4)])
     assert loaded == [["en"]] * 4
     assert len(threads) == 1 and threads != [threading.get_ident()]
+
+
+async def test_no_job_sees_a_module_that_another_is_still_importing(
+    scheduler, tmp_path, monkeypatch
+):
+    (tmp_path / "slow_to_import.py").write_text(
+        "import time\nfrom gateway.work.deadline import checkpoint, waiting\n"
+        "time.sleep(0.01)\ncheckpoint()\nanswer = waiting(lambda: 42)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def step():
+        import slow_to_import
+
+        return slow_to_import.answer
+
+    assert await asyncio.gather(*[start(scheduler, step, caller=c) for c in "abc"]) == [42] * 3
