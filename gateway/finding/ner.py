@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from gateway.core.hits import Hit
 from gateway.errors import SetupError
 from gateway.finding import lexicon
-from gateway.finding.models import load_model
+from gateway.finding.models.loading import load_model
 from gateway.finding.models.sentences import recased, scripts_with_names, sentences
 from gateway.finding.plugins import UserDetector
 from gateway.policy.model import Policy

@@ -1,4 +1,4 @@
-"""The kinds of name model that `ner` can run, and how one is told from another."""
+"""What the kinds of name model share, and where a prepared one is kept."""
 
 import os
 import re
@@ -19,20 +19,6 @@ class Model(Protocol):
     """The writing systems that it was trained on, by their names in `sentences.SCRIPTS`."""
 
     def entities(self, sentence: str, class_by_label: Mapping[str, str]) -> list[Span]: ...
-
-
-def load_model(name: str) -> Model:
-    """Nothing is ever downloaded here: a gateway may have no way out but to its provider."""
-    for folder in (Path(name), prepared_folder(name)):
-        if (folder / ONNX_FILE).is_file():
-            from gateway.finding.models.transformer import Transformer
-
-            return Transformer(folder)
-    if (Path(name) / "config.json").is_file() or (is_hub_name(name) and not os.path.isdir(name)):
-        raise SetupError(f"The model '{name}' is not ready. Run: gateway prepare-model {name}")
-    from gateway.finding.models.pipeline import Pipeline
-
-    return Pipeline(name)
 
 
 def is_hub_name(name: str) -> bool:

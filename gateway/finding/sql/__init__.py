@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gateway.core.tree import Leaf
 from gateway.finding.fields import FieldFinder, FieldValue
@@ -10,6 +10,7 @@ from gateway.finding.sql.columns import WORD, Catalog, Column, Results, in_doubt
 from gateway.finding.sql.rows import suspects_in
 from gateway.policy.model import Policy
 from gateway.text.languages import language_of, opens_as_statement
+from gateway.work.once import loaded_once
 
 _MAY_GIVE_ROWS = re.compile(r"(?i)select|returning|from|exec|call|table")
 _CLIENT = re.compile(r"\b(?:sqlite3?|psql|mysql|mariadb|duckdb|sqlcmd|clickhouse|bq|snowsql)\b")
@@ -55,14 +56,18 @@ def _results_of(queries: Iterable[str], catalog: Catalog) -> Results | None:
     possible = in_doubt(mentioned) | union(map(catalog.of_table, words))
     if not possible:
         return None
-    from gateway.finding.sql.lineage import Untraceable, trace
-
-    try:
-        statements = trace(query, catalog)
-    except Untraceable:
+    statements = _tracer()(query, catalog)
+    if statements is None:
         statements = [[Column("", possible, frozenset(tables))]]
     results = Results(query, statements, mentioned, catalog)
     return results if results.anywhere or results.is_open else None
+
+
+@loaded_once
+def _tracer() -> Callable[[str, Catalog], list[list[Column]] | None]:
+    from gateway.finding.sql.lineage import trace  # sqlglot is slow to import
+
+    return trace
 
 
 class ResultReader:

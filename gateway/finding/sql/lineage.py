@@ -39,31 +39,31 @@ Relations = dict[str, list[Column]]
 """By name, in lower case: the common table expressions in force, or the sources of a select."""
 
 
-class Untraceable(Exception):
+class _Untraceable(Exception):
     pass
 
 
-def trace(query: str, catalog: Catalog) -> list[list[Column]]:
-    """The columns of each statement that gives rows. Raises `Untraceable`."""
-    statements = _parsed(query)
+def trace(query: str, catalog: Catalog) -> list[list[Column]] | None:
+    """The columns of each statement that gives rows, or None if they cannot all be traced."""
     tracer = _Tracer(catalog)
     try:
+        statements = _parsed(query)
         traced = [tracer.of_statement(statement) for statement in statements]
-    except RecursionError:
-        raise Untraceable from None
+    except (_Untraceable, RecursionError):
+        return None
     # An earlier statement may have put a field into a view, a table or a variable.
     stores = (*_WRITES, exp.Create, exp.Set, exp.Alter)
     for at, statement in enumerate(statements):
         is_stored = isinstance(statement, stores) or statement.find(exp.Into)
         is_copied = statement.find(exp.Select, exp.AlterRename, exp.RenameColumn)
         if is_stored and is_copied and any(traced[at + 1 :]):
-            raise Untraceable
+            return None
     return [columns for columns in traced if columns]
 
 
 def _parsed(query: str) -> list[exp.Expr]:
     if len(query) > LONGEST_QUERY or "/*!" in query:
-        raise Untraceable
+        raise _Untraceable
     for dialect in _DIALECTS:
         checkpoint()
         try:
@@ -73,7 +73,7 @@ def _parsed(query: str) -> list[exp.Expr]:
             continue
         if not any(isinstance(statement, exp.Command) for statement in parsed):
             return [statement for statement in parsed if statement]
-    raise Untraceable
+    raise _Untraceable
 
 
 class _Tracer:
@@ -89,7 +89,7 @@ class _Tracer:
         if not (returning := statement.args.get("returning")):
             return []
         if statement.find(exp.Select) or statement.args.get("from_"):
-            raise Untraceable
+            raise _Untraceable
         tables = frozenset(table.name for table in statement.find_all(exp.Table))
         return self._projected(returning.expressions, {}, {"": [Column("", tables=tables)]}, {})
 
@@ -97,7 +97,7 @@ class _Tracer:
         self._step()
         ctes = self._with_ctes(query, ctes, outer)
         if query.args.get("pivots") or query.args.get("by_name"):
-            raise Untraceable
+            raise _Untraceable
         if isinstance(query, exp.Subquery | exp.Paren):
             return self._of_query(query.this, ctes, outer)
         if isinstance(query, exp.SetOperation):
@@ -106,7 +106,7 @@ class _Tracer:
         if isinstance(query, exp.Values):
             return [Column("", self._fields(query, ctes, outer), frozenset())]
         if not isinstance(query, exp.Select):
-            raise Untraceable
+            raise _Untraceable
         sources: Relations = {}
         for number, source in enumerate(_sources_of(query)):
             name = source.alias_or_name.lower() or str(number)
@@ -128,7 +128,7 @@ class _Tracer:
 
     def _of_source(self, source: exp.Expr, ctes: Relations, outer: Relations) -> list[Column]:
         if source.args.get("pivots"):
-            raise Untraceable
+            raise _Untraceable
         if isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier):
             table = [Column("", tables=frozenset([source.name]))]
             return table if source.db else ctes.get(source.name.lower(), table)
@@ -166,14 +166,14 @@ class _Tracer:
                 fields = self._fields(each, ctes, outer | sources | {" ": columns})
                 columns.append(Column(each.output_name if _is_named(each) else "", fields))
         if len(columns) > _MOST_STEPS // 20:
-            raise Untraceable
+            raise _Untraceable
         return columns
 
     def _starred(self, star: exp.Expr, sources: Relations) -> list[Column]:
         table = star.text("table").lower()
         options = (star.this if isinstance(star, exp.Column) else star).args
         if any(options.values()) or (table and table not in sources):
-            raise Untraceable  # `* EXCEPT (…)`, `* REPLACE (…)`, or the members of a struct
+            raise _Untraceable  # `* EXCEPT (…)`, `* REPLACE (…)`, or the members of a struct
         select = star.parent_select
         joins = select.args.get("joins") or () if select and not table else ()
         if any(join.args.get("using") or join.method for join in joins):
@@ -189,7 +189,7 @@ class _Tracer:
             self._step()
             node = waiting.pop()
             if isinstance(node, exp.Columns):
-                raise Untraceable
+                raise _Untraceable
             if isinstance(node, exp.Query):
                 found |= all_fields(self._of_query(node, ctes, sources), self._catalog)
             elif isinstance(node, exp.Column | exp.Star):
@@ -221,7 +221,7 @@ class _Tracer:
     def _of_member(self, node: exp.Expr) -> Fields:
         """The key in `data->>'salary'` or `(data).salary`."""
         if is_statement(node.name):
-            raise Untraceable  # a function that runs a query
+            raise _Untraceable  # a function that runs a query
         is_key = isinstance(node.parent, exp.Bracket | exp.Dot | exp.JSONPath | exp.JSONBExtract)
         is_key |= isinstance(node.parent, exp.JSONBExtractScalar) or node.name.startswith("$.")
         words = WORD.findall(node.name) if is_key else ()
@@ -230,7 +230,7 @@ class _Tracer:
     def _step(self, count: int = 1) -> None:
         self._steps += count
         if self._steps > _MOST_STEPS:
-            raise Untraceable
+            raise _Untraceable
 
 
 def _sources_of(select: exp.Select) -> Iterator[exp.Expr]:
