@@ -12,6 +12,7 @@ from gateway.finding.people.rule import Block, blocks
 from gateway.text.automata import any_of
 from gateway.text.spans import Span
 from gateway.text.views import View
+from gateway.work import counts
 
 _CLASS_BY_KIND = {"name": "person", "role": "person", "street": "address", "postcode": "address"}
 _MY_OWN = re.compile(r"(?i)\b(?:my|his|her|our) [\w ]{1,30}\Z")
@@ -66,6 +67,7 @@ class People:
             for rule in (self._rules[index] for index in fired if index < len(self._rules)):
                 if by_form or not rule.by_form:
                     spans += rule.find(plain, block)
+            counts.check("found_values", len(spans))
         if asked := asked and asked & self._kinds:
             spans += answers.answered(asked, plain)
         if view:

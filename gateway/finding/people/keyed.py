@@ -26,6 +26,7 @@ from gateway.finding.people.words import (
     standing,
 )
 from gateway.text.automata import Search
+from gateway.work import counts
 from gateway.work.deadline import checkpoint
 
 KINDS = (
@@ -155,6 +156,7 @@ class _Labels(Keys):
             for start, end in block.extents(self._searches[0]):
                 first, last = self._label_in(text[start : min(end, start + _NEAR)])
                 found.add((start + first, start + last))
+            counts.check("found_values", len(found) // 2)  # a label may well have no value
         return sorted(found)
 
     def _find_label(self, stretch: str) -> tuple[int, int]:
