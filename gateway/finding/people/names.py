@@ -193,6 +193,8 @@ def _before_action(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _full_names(text: str, start: int, end: int) -> Iterator[Span]:
     """In a run of capitalized words, such as `Ask Maria Gonzalez`."""
+    if not any(standing(word).may_be_name for word in _LISTED.findall(text, start, end)[:-1]):
+        return
     done = start
     for capital in _CAPITALIZED.finditer(text, start, text.rfind(" ", start, end)):
         first = capital.start()

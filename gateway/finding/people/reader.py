@@ -7,7 +7,7 @@ from gateway.core.hits import DETECTED, FIELD, Hit
 from gateway.core.interfaces import Reading
 from gateway.core.shapes import Voice
 from gateway.core.tree import Leaf
-from gateway.core.values import CONVERSATION, NOWHERE, REGISTERED, SESSION, Reach
+from gateway.core.values import NOWHERE, REGISTERED, SESSION, Reach
 from gateway.finding.people import answers, parts, streets
 from gateway.finding.people.finder import People
 from gateway.policy.model import PEOPLE, Policy
@@ -87,11 +87,8 @@ class PeopleReader:
 
 
 def _reach(cls: str, value: str) -> Reach:
-    if cls != "address":
-        return SESSION
-    if streets.is_place(value):
-        return NOWHERE  # A town is hidden as part of an address, and is no secret elsewhere.
-    return CONVERSATION if streets.is_shared(value) else SESSION
+    """A town is hidden as part of an address, and is no secret elsewhere."""
+    return NOWHERE if cls == "address" and streets.is_place(value) else SESSION
 
 
 def _words_of(hit: Hit, written: str) -> list[Hit]:

@@ -60,7 +60,6 @@ _BREAK = r"(?:\.?,?[ \t]*+(?:\r?\n[ \t>]*+){1,2}(?:, )?|\.?, )"
 _BEFORE_UNIT = re.compile(rf"(?:{_LOOSELY.pattern})(?=\.?(?:{_BREAK}| )\Z)")
 _BEFORE_TOWN = re.compile(rf"(?:{_LOOSELY.pattern})(?={_BREAK}{_NAME}\Z)")
 _ENDS_HERE = re.compile(rf"(?:{_LOOSELY.pattern})\Z")
-_SHARED = re.compile(f"{_UNIT}|{POSTCODE}")
 _IS_UNIT = re.compile(_UNIT).match
 _NEXT_PART = re.compile(
     rf"(?:{_BREAK}|\.? {{1,2}})(?:(?P<unit>{_UNIT})|(?P<postcode>{POSTCODE})"
@@ -145,11 +144,6 @@ def is_place(value: str) -> bool:
     words = lexicon.fold(value).split()
     is_street_name = not _KINDS.isdisjoint(words) or value.lower().endswith(_ENDINGS)
     return not (is_street_name or is_unspaced(value) or any(map(str.isdigit, value)))
-
-
-def is_shared(value: str) -> bool:
-    """Whether a part of an address is one that many people have: a flat's number, a postcode."""
-    return _SHARED.fullmatch(value) is not None
 
 
 def _is_named(name: str) -> bool:
