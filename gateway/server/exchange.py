@@ -38,7 +38,8 @@ class Exchange(Struct):
     clouds: CloudCredentials
     is_durable: bool = False
     """Whether commits wait for the disk, because no client will send these values again."""
-    _has_taught: bool = False
+    is_durable_if_stored: bool = False
+    """The request taught a value, or continues a history that only the provider has."""
 
     def identify(self, node: str | None = None) -> Identity:
         policy = self.guard.policy
@@ -71,7 +72,7 @@ class Exchange(Struct):
     async def commit(self, context: Context) -> None:
         if (session := stored(context)).unsaved or session.due or self.is_durable:
             started = time.perf_counter()
-            self._has_taught |= any(record[0] == "value" for record in session.unsaved)
+            self.is_durable_if_stored |= any(record[0] == "value" for record in session.unsaved)
             await self.vault.commit(session, durable=self.is_durable)
             self.record.overhead += time.perf_counter() - started
 
@@ -86,8 +87,7 @@ class Exchange(Struct):
                 about = context, self.identify(), call
                 questions.append((call, await self.work_on(None, approval.question, *about)))
         if notes and notes.ids_made:
-            # The provider keeps this history, and has only its tokens.
-            self.is_durable |= self._has_taught or bool(notes.ids_used)
+            self.is_durable |= self.is_durable_if_stored
             await owners.claim(
                 self.vault, notes, context.policy, stored(context).expiry(), self.record.caller
             )

@@ -36,6 +36,7 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     stored_model = await owners.check(
         exchange.vault, trip.request.notes, guard.policy, exchange.record.caller
     )
+    exchange.is_durable_if_stored = bool(trip.request.notes.ids_used)
     question = Question(exchange, trip, stored_model)
     try:
         async with asyncio.timeout(guard.policy.limits.upstream_seconds) as deadline:

@@ -90,3 +90,11 @@ async def test_an_erasure_outlasts_it(gateway, disk, start):
 async def test_a_model_request_does_not_wait_for_the_disk(gateway, disk):
     await gateway.chat(chat.user(EMAIL))
     assert disk.threads == []
+
+
+async def test_nor_does_a_stored_response_that_teaches_nothing(gateway, provider, disk):
+    provider.answer = {"id": "resp_1", "object": "response", "output": []}
+    await gateway.post({"input": EMAIL}, "/v1/responses")
+    disk.threads.clear()
+    assert (await gateway.post({"input": EMAIL}, "/v1/responses")).status == 200
+    assert disk.threads == []
