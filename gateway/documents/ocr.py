@@ -15,8 +15,8 @@ _LINE_HEIGHT = 48
 """The recognition model's."""
 _SQUEEZE = 0.8
 """Recognition takes time by the width of a line, and reads narrower letters as well."""
-_SEARCH_SCALE = 0.75
-_TILE, _TILE_OVERLAP = 2400, 120
+_TILE_PIXELS, _TALLEST_BAND, _BAND_OVERLAP = 1_100_000, 1200, 100
+_FAINTEST_STEP, _MARGIN = 10, 24
 _SURE = 0.85
 
 
@@ -60,30 +60,54 @@ def lines_in(picture: Any) -> list[Line]:
 
 
 def _boxes(pixels: Any) -> Iterator[Any]:
-    """A long picture is searched in bands, because shrinking it would lose its small print."""
+    """Blank stretches are cut out first. They take time, and the model overlooks a lone line."""
     height, width = pixels.shape[:2]
-    scale = min(_TILE / width, 1 if height * width < 1_100_000 else _SEARCH_SCALE)
-    if height * width > 4_000_000 and height < 2 * width:  # a photo, a scan or a dense display
-        scale = min(scale, max(0.5 * min(1, 4000 / width), 1500 / width))
-    band = int(_TILE * 1000 / (width * scale) / scale)
-    overlap = int(_TILE_OVERLAP / scale)
-    for top in range(0, max(1, height - overlap), band):
-        tile = pixels[top : top + band + overlap]
-        size = max(1, round(width * scale)), max(1, round(len(tile) * scale))
-        small = cv2.resize(tile, size, interpolation=cv2.INTER_AREA)
+    rows, columns = _busy(pixels), _busy(cv2.transpose(pixels))
+    if not (len(rows) and len(columns)):
+        return
+    busy = pixels[rows][:, columns]
+    # The wider a picture, the larger its print tends to be.
+    scale = 1 if height * width < _TILE_PIXELS else min(0.75, max(0.5, 1450 / width), 2400 / width)
+    for corners in _boxes_in_bands(busy, scale):
+        # A box is larger than its letters, so its corners may lie beyond a cut. These points don't.
+        inwards = np.sign(corners.mean(axis=0) - corners) * 0.35 * _sides(corners).min()
+        xs, ys = np.clip(corners + inwards, 0, (len(columns) - 1, len(rows) - 1)).astype(int).T
+        yield (corners + np.stack([columns[xs] - xs, rows[ys] - ys], axis=1)).astype(np.float32)
+
+
+def _sides(corners: Any) -> Any:
+    """Its length along the line, and across."""
+    return np.linalg.norm(corners[[1, 3]] - corners[0], axis=1)
+
+
+def _busy(pixels: Any) -> Any:
+    """The numbers of the rows that are near one that differs from the row above."""
+    steps = cv2.absdiff(pixels[1:], pixels[:-1]) if len(pixels) > 1 else pixels * 0
+    differs = steps.reshape(len(steps), -1).max(axis=1) > _FAINTEST_STEP
+    near = np.convolve(differs, np.ones(2 * _MARGIN + 2))[_MARGIN : _MARGIN + len(pixels)]
+    return np.flatnonzero(near)
+
+
+def _boxes_in_bands(pixels: Any, scale: float) -> Iterator[Any]:
+    size = max(1, round(pixels.shape[1] * scale)), max(1, round(len(pixels) * scale))
+    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    band = min(_TILE_PIXELS // size[0], _TALLEST_BAND)
+    for top in range(0, max(1, size[1] - _BAND_OVERLAP), band):
+        tile = small[top : top + band + _BAND_OVERLAP]
         # The model takes multiples of 32, and padding keeps the letters sharper than stretching.
-        padded = cv2.copyMakeBorder(small, 0, -size[1] % 32, 0, -size[0] % 32, cv2.BORDER_REPLICATE)
+        padded = cv2.copyMakeBorder(
+            tile, 0, -len(tile) % 32, 0, -size[0] % 32, cv2.BORDER_REPLICATE
+        )
         found = _engine()(padded, use_det=True, use_rec=False).boxes
-        for corners in () if found is None else found / scale:
-            middle = corners[:, 1].mean()
-            is_ours = middle >= overlap / 2 or not top
-            if is_ours and (middle < band + overlap / 2 or top + len(tile) >= height):
-                yield (corners + np.array([0, top])).astype(np.float32)
+        for corners in () if found is None else found:
+            middle = corners[:, 1].mean() - _BAND_OVERLAP / 2
+            if (middle >= 0 or not top) and (middle < band or top + len(tile) == size[1]):
+                yield (corners + np.array([0, top])) / scale
 
 
 def _read(pixels: Any, corners: Any) -> Line:
     """Sideways or upside down, if it reads better that way."""
-    along, across = (np.linalg.norm(corners[0] - corners[other]) for other in (1, 3))
+    along, across = _sides(corners)
     if across > 1.5 * along:
         corners = np.roll(corners, -1, axis=0)
     line, score = _recognised(pixels, corners)
@@ -95,7 +119,7 @@ def _read(pixels: Any, corners: Any) -> Line:
 
 
 def _recognised(pixels: Any, corners: Any) -> tuple[Line, float]:
-    along, across = (max(1, round(np.linalg.norm(corners[0] - corners[n]))) for n in (1, 3))
+    along, across = (max(1, round(side)) for side in _sides(corners))
     upright = np.array([[0, 0], [along, 0], [along, across], [0, across]], np.float32)
     strip = cv2.warpPerspective(
         pixels,

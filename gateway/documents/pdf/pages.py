@@ -5,6 +5,7 @@ import hashlib
 import io
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -66,7 +67,9 @@ def read_page(document: Any, index: int, pictures: Pictures) -> Page:
     characters = page.get_textpage()
     # PDFium joins a word that is broken at a hyphen, and marks the place.
     text = characters.get_text_range().replace("\ufffe", "-").replace("\x02", "-")
-    rows = [_row(characters, line) for line in _LINE.finditer(text)]
+    spaces = (space.start() for space in islice(re.finditer(" ", text), _SAMPLED_CHARACTERS))
+    has_spaces = not all(raw.FPDFText_IsGenerated(characters, index) for index in spaces)
+    rows = [_row(characters, line, has_spaces) for line in _LINE.finditer(text)]
     images, segments = _graphics(page)
     digests = [pictures.note(image) for image in images]
     is_scan = len(text) < _SHORT_TEXT and len(images) > 1  # in strips or in layers
@@ -120,21 +123,26 @@ def _is_garbled(characters: Any) -> bool:
     return unknown * 3 > len(sample)
 
 
-def _row(characters: Any, line: re.Match[str]) -> Row:
-    """A line, cut wherever two words are further apart than in a sentence."""
-    start, text = line.start(), line[0]
-    if raw.FPDFText_CountRects(characters, start, len(text)) < 2 and "  " not in text:
+def _row(characters: Any, line: re.Match[str], has_spaces: bool) -> Row:
+    """A line, cut wherever two words are further apart than in a sentence.
+
+    Where a page draws its spaces, a gap without one is between cells, even if it is narrow.
+    """
+    start, text, handle = line.start(), line[0], characters.raw
+    first, last = raw.FS_RECTF(), raw.FS_RECTF()
+    if raw.FPDFText_CountRects(handle, start, len(text)) < 2 and "  " not in text:
         return [Box(text, 0, 0)]
     boxes: Row = []
-    first, last, handle, box_start = raw.FS_RECTF(), raw.FS_RECTF(), characters.raw, 0
     for word in _WORD.finditer(text):
         raw.FPDFText_GetLooseCharBox(handle, start + word.start(), first)
         raw.FPDFText_GetLooseCharBox(handle, start + word.end() - 1, last)
-        if boxes and first.left - boxes[-1].right < 0.75 * (first.top - first.bottom):
-            boxes[-1] = Box(text[box_start : word.end()], boxes[-1].left, last.right)
-        else:
+        gap = (first.left - boxes[-1].right) / max(first.top - first.bottom, 1) if boxes else 9
+        is_undrawn = gap > 0.4 and raw.FPDFText_IsGenerated(handle, start + word.start() - 1)
+        if gap > 0.8 or (is_undrawn and has_spaces):
             boxes.append(Box(word[0], first.left, last.right))
-            box_start = word.start()
+        else:
+            space = " " if abs(gap) > 0.05 else ""  # some programs put one of no width in a link
+            boxes[-1] = Box(boxes[-1].text + space + word[0], boxes[-1].left, last.right)
     return boxes
 
 
