@@ -9,10 +9,21 @@ from gateway.text.exact_json import BadJson, TooDeep, utf8
 
 
 def read_text(file: BinaryIO, most_bytes: int) -> str:
-    name = getattr(file, "name", "<stdin>")
+    return as_text(read_bytes(file, most_bytes), name_of(file))
+
+
+def name_of(file: BinaryIO) -> str:
+    return str(getattr(file, "name", "<stdin>"))
+
+
+def read_bytes(file: BinaryIO, most_bytes: int) -> bytes:
     raw = file.read(most_bytes + 1)
     if len(raw) > most_bytes:
-        raise SetupError(f"{name}: is over {most_bytes:,} bytes. Give a part of it.")
+        raise SetupError(f"{name_of(file)}: is over {most_bytes:,} bytes. Give a part of it.")
+    return raw
+
+
+def as_text(raw: bytes, name: str) -> str:
     try:
         if b"\0" not in raw:
             return raw.decode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""What the model would see of a request's body, of JSON, or of any text."""
+"""What the model would see of a request's body, of JSON, of a document, or of any text."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -11,6 +11,8 @@ from gateway.authoring.files import json_documents
 from gateway.authoring.sandbox import Sandbox
 from gateway.core.tally import Tally
 from gateway.core.tree import edited
+from gateway.documents import document as files
+from gateway.engine.files import protected_file
 from gateway.engine.rules import Guard
 from gateway.errors import SetupError
 from gateway.protocols.base import Notes, Protocol, Request
@@ -26,9 +28,11 @@ Progress = Callable[[list[_Job]], Iterable[_Job]]
 
 class Preview(NamedTuple):
     kind: str
-    """A protocol's name, `json` or `text`."""
+    """A protocol's name, a kind of document, `json` or `text`."""
     shown: str
     tally: Tally
+    file: bytes | None = None
+    """A document, as the provider would get it."""
 
     def counts(self) -> dict[str, Json]:
         replaced = [
@@ -58,6 +62,14 @@ def preview(guard: Guard, text: str, kind: str | None = None, track: Progress = 
         return Preview("text", sandbox.text(text), sandbox.context.tally)
     values = sandbox.data([document.value for document in documents])
     return Preview("json", "\n".join(map(_written, documents, values)), sandbox.context.tally)
+
+
+def preview_document(guard: Guard, data: bytes, name: str) -> Preview:
+    """The text that is shown is read from the protected file."""
+    protected, context = protected_file(Sandbox(guard).context, data, name)
+    wording = files.read(protected, ocr=context.policy.attachments.ocr).reading.wording
+    shown = "\n\n".join(text.strip("\n") for text in wording)
+    return Preview(files.kind_of(data), shown, context.tally, protected)
 
 
 def _of_requests(sandbox: Sandbox, jobs: list[_Job], track: Progress) -> Preview:

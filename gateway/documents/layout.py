@@ -33,9 +33,10 @@ class Layout:
     def add_page(self, rows: list[Row]) -> list[list[Slot]]:
         placed = [[(box, Slot(box.text)) for box in row] for row in rows]
         slots = [[slot for _, slot in row] for row in placed]
-        self._passages.add(joined((joined(([one] for one in row), "   ") for row in slots), "\n"))
-        for row in slots:
-            for label, value in pairwise(row if len(row) > 2 else ()):
+        lines = (joined(([one] for one in row), "   ") for row in slots)
+        self._passages.add(joined(lines, "\n"), is_wording=True)
+        for line in slots:
+            for label, value in pairwise(line if len(line) > 2 else ()):
                 if label.text.endswith((":", "：")):
                     self._passages.add([label.text, " ", value])
         above, self._open_headings = self._open_headings, []

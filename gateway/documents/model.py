@@ -30,6 +30,8 @@ class Unread(NamedTuple):
 
 class Reading(Struct):
     texts: list[str] = field(default_factory=list)
+    wording: list[str] = field(default_factory=list)
+    """Those of `texts` that are its pages, paragraphs and tables."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The pictures and other files inside."""
     spare: set[str] = field(default_factory=set)

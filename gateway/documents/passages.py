@@ -81,16 +81,18 @@ class Passages:
 
     def __init__(self) -> None:
         self.texts: list[str] = []
+        self.wording: list[str] = []
         self._pieces: list[Sequence[_Piece]] = []
         self._alone: dict[tuple[str, str], Slot] = {}
         self._room = MOST_CHARACTERS
 
-    def add(self, pieces: Sequence[_Piece]) -> None:
+    def add(self, pieces: Sequence[_Piece], is_wording: bool = False) -> None:
         strings = [piece if isinstance(piece, str) else piece.text for piece in pieces]
         self._spend(sum(map(len, strings)))
         if (text := "".join(strings)).strip():
             self.texts.append(text)
             self._pieces.append(pieces)
+            self.wording += [text] * is_wording
 
     def alone(self, text: str, label: str = "") -> Slot:
         """A string that is a text by itself. Equal ones share a slot."""
@@ -107,10 +109,10 @@ class Passages:
         """A string in which codes stand between the words."""
         self.add(list(_around(slot, codes, "\n")))
 
-    def add_table(self, rows: Sequence[dict[int, Run]]) -> None:
+    def add_table(self, rows: Sequence[dict[int, Run]], is_wording: bool = False) -> None:
         """As tab-separated values, so that headings are fields. A row has its cells by column."""
         columns = sorted({column for row in rows for column in row})
-        self._add_grid(rows, columns)
+        self.add(self._grid(rows, columns), is_wording)
         block: list[dict[int, Run]] = []
         for row in (*rows, {}):
             if row:
@@ -118,10 +120,10 @@ class Passages:
                 continue
             # Keys and their values may stand above or below a wider table.
             if len(columns) > 2 and len(used := {column for row in block for column in row}) == 2:
-                self._add_grid(block, sorted(used))
+                self.add(self._grid(block, sorted(used)))
             block = []
 
-    def _add_grid(self, rows: Sequence[dict[int, Run]], columns: list[int]) -> None:
+    def _grid(self, rows: Sequence[dict[int, Run]], columns: list[int]) -> list[_Piece]:
         if len(rows) * len(columns) > self._room:
             self._spend(len(rows) * len(columns))
         pieces: list[_Piece] = []
@@ -138,7 +140,7 @@ class Passages:
                     label = f"{text} " if is_label else ""
                 pieces.append("\t")
             pieces[-1:] = "\n"
-        self.add(pieces)
+        return pieces
 
     def _spend(self, characters: int) -> None:
         self._room -= characters

@@ -30,7 +30,7 @@ def read(data: bytes) -> Reading:
     _slots(passages, rows)
     has_residue = _has_metadata(original, data) or _hides_pixels(picture)
     layout = [[tuple(line) for line in row] for row in rows]
-    return Reading(passages.texts, has_residue=has_residue, layout=layout)
+    return Reading(passages.texts, passages.wording, has_residue=has_residue, layout=layout)
 
 
 def rebuild(data: bytes, rows: list[list[Line]], edits: list[Edits]) -> Rebuilt:

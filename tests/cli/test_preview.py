@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.files import docx, everything_in, pdf
 from tests.support.provider import TOKEN
 
 POLICY = {"p.yaml": "classes: {who: {fields: [name], mode: token}, pay: {fields: [salary]}}"}
@@ -101,3 +102,18 @@ def test_a_terminal_gets_colour_and_a_bar_on_long_work(tmp_path):
     os.close(ours)
     os.close(theirs)
     assert b"Reading" in output and b"\x1b[36m\x1b[1m[[p:email:" in output
+
+
+@pytest.mark.parametrize("make", [docx, pdf])
+def test_a_document_is_shown_and_can_be_written(run, tmp_path, make):
+    result = run("preview", "a", "-o", "b", files={"a": make("Write to a.b@c.io")})
+    assert result.stdout.startswith("Write to [[p:email:")
+    written = everything_in((tmp_path / "b").read_bytes())
+    assert (result.stdout.strip() in written, "a.b@c.io" in written) == (True, False)
+    assert "overwrite" in run("preview", "a", "-o", "./a").stderr
+
+
+def test_a_damaged_document_is_named_and_nothing_is_written(run, tmp_path):
+    result = run("preview", "a.pdf", "-o", "b", files={"a.pdf": b"%PDF-1.7"})
+    assert "the file a.pdf cannot be inspected: it is damaged" in result.stderr
+    assert (result.exit_code, (tmp_path / "b").exists()) == (1, False)

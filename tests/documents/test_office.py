@@ -230,3 +230,10 @@ def test_slides_notes_tables_and_charts_count():
     plot = shapes[-1].chart.plots[0]
     assert (shapes.title.text, list(plot.categories)) == (STAND_IN, [STAND_IN, "Others"])
     assert plot.series[0].values == (None, 5)
+
+
+def test_a_common_word_as_a_value_leaves_the_files_structure_alone():
+    data = xlsx([["app"], ["General"], ["false"]], {0: "General"})
+    rebuilt = replacing(data, "app", "General", "false").data
+    assert parts_of(rebuilt).keys() == parts_of(data).keys()
+    assert STAND_IN.encode() not in parts_of(rebuilt)["docProps/app.xml"]

@@ -79,7 +79,7 @@ class Cells:
                     if run:
                         cells[column] = [*cells[column], " ", *run] if column in cells else run
             rows.append(cells)
-        self._strings.add_table(rows)
+        self._strings.add_table(rows, is_wording=True)
         return used, others
 
     def _value(
@@ -97,8 +97,8 @@ class Cells:
             self._strings.add_table([{0: [field.get("name", "")], 1: "-"}, *items])
         rows: list[dict[int, Run]] = [{n: [each.get("name", "")] for n, each in enumerate(fields)}]
         for record in records if records is not None else ():
-            items = (pair for pair in enumerate(record) if name_of(pair[1]) in ("s", "n", "d"))
-            rows.append({column: self._item(item, fields[column]) for column, item in items})
+            plain = (pair for pair in enumerate(record) if name_of(pair[1]) in ("s", "n", "d"))
+            rows.append({column: self._item(item, fields[column]) for column, item in plain})
         self._strings.add_table(rows)
 
     def _item(self, item: Element, field: Element) -> Run:

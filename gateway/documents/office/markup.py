@@ -27,7 +27,7 @@ _SETTING = re.compile(
 _FREE_ATTRIBUTES = frozenset(
     "author initials userId userName displayName name descr title alt tooltip display string instr"
     " prompt promptTitle error errorTitle caption comment text v value displayText refreshedBy"
-    " formatCode href user altText altTextSummary totalsRowLabel email".split()
+    " href user altText altTextSummary totalsRowLabel email".split()
 )
 _WITH_FREE_VALUE = frozenset(
     "alias tag docVar default listEntry statusText helpText name filter customFilter tblCaption"
@@ -41,7 +41,8 @@ _FORMATTING = frozenset("lsdException font rFont altName compatSetting gd".split
 _WITH_SETTING_AS_TEXT = frozenset(
     "posOffset pctWidth pctHeight align col colOff row rowOff Anchor Row Column sqref tableStyleId"
     " created modified lastPrinted revision TotalTime Pages Words Characters CharactersWithSpaces"
-    " Lines Paragraphs Slides Notes AppVersion DocSecurity HiddenSlides MMClips attrName".split()
+    " Lines Paragraphs Slides Notes AppVersion DocSecurity HiddenSlides MMClips attrName"
+    " ScaleCrop LinksUpToDate SharedDoc HyperlinksChanged formatCode".split()
 )
 _NAMED_BY_ATTRIBUTE = frozenset(("property", "docVar", "tag"))
 _PEOPLE = frozenset(("creator", "lastModifiedBy", "author", "Manager"))
@@ -167,6 +168,8 @@ class Strings(Passages):
             return
         label = name if name in _PEOPLE or not is_office else ""
         if (parent := element.getparent()) is not None:
+            if name == "i4" and name_of(parent) == "variant" and len(text) < 6:
+                return  # how many sheets or slides there are
             if name_of(parent) in _NAMED_BY_ATTRIBUTE:
                 label = attribute(parent, "name")
             elif name and not is_office:

@@ -1,6 +1,7 @@
 """An Office file as a ZIP archive of parts: each is read, handed on as a file, or refused."""
 
 import base64
+import gc
 import io
 import posixpath
 import re
@@ -21,23 +22,43 @@ from gateway.documents.pictures import is_blank
 
 MOST_PARTS = 10_000
 _MOST_DEPTH = 3
+_MOST_KEPT_BYTES = 16 << 20
 _CONTENT_TYPES = "[Content_Types].xml"
 _XML_NAMES = (".xml", ".rels", ".vml", ".svg", ".psmdcp")
 _FONT_NAMES = (".odttf", ".ttf", ".fntdata")
+_USUAL_NAME = re.compile(
+    r"\[Content_Types\]\.xml|(?:_rels/|[A-Za-z]++(?:_Excel_\w*?)?\d{0,4}[/.]?|\.)++"
+)
 _DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
 _WORD = re.compile(rb"[\w.@+-]{9,}")
 _DISTINCTIVE = re.compile(r"(?=.*[A-Za-z])(?=.*[\d@])[\w.@+-]{9,}", re.ASCII)
 
 
+_last_read: dict[bytes, "_File"] = {}
+"""The same process is usually asked to rebuild it next, and then need not parse it again."""
+
+
 def read(data: bytes) -> Reading:
-    file = _File(data)
-    file.reading.texts = file.strings.texts
+    _last_read.clear()
+    file = _parsed(data)
+    if file.unpacked_bytes < _MOST_KEPT_BYTES:
+        _last_read[data] = file
+    file.reading.texts, file.reading.wording = file.strings.texts, file.strings.wording
     return file.reading
+
+
+def _parsed(data: bytes) -> "_File":
+    gc.collect()
+    gc.disable()  # a large sheet makes millions of objects, none of which is garbage
+    try:
+        return _File(data)
+    finally:
+        gc.enable()
 
 
 def rebuild(data: bytes, edits: list[Edits], files: dict[str, bytes]) -> bytes:
     """`files` has the new bytes of those of the reading's files that changed."""
-    file = _File(data)
+    file = _last_read.pop(data, None) or _parsed(data)
     file.strings.apply(edits)
     file.formulas.write_back()
     file.replaced = _distinctive(file.strings.write_back())
@@ -60,7 +81,7 @@ class _File:
         self.formulas = Formulas(self.strings)
         self.cells = Cells(self.strings, self.formulas)
         self.replaced: set[bytes] = set()
-        self._parts = self._bytes = 0
+        self._parts = self.unpacked_bytes = 0
         self.package = _Package(self, data, "", 0)
 
     def unpack(self, data: bytes) -> dict[str, bytes]:
@@ -69,10 +90,10 @@ class _File:
             if _CONTENT_TYPES not in archive.namelist():
                 raise Unreadable("it is an archive, and not a DOCX, XLSX or PPTX file")
             self._parts += len(entries)
-            self._bytes += sum(entry.file_size for entry in entries)
+            self.unpacked_bytes += sum(entry.file_size for entry in entries)
             if self._parts > MOST_PARTS:
                 raise Unreadable(f"it has more than {MOST_PARTS:,} parts")
-            if self._bytes > MOST_UNPACKED_BYTES:
+            if self.unpacked_bytes > MOST_UNPACKED_BYTES:
                 raise Unreadable(f"it unpacks to more than {MOST_UNPACKED_BYTES >> 20} MB")
             if any(entry.flag_bits & 1 for entry in entries):
                 raise Unreadable("it is locked with a password")
@@ -111,7 +132,8 @@ class _Package:
         self._inline: list[tuple[Element, str, str, str]] = []
         self._copies: list[tuple[Element, str]] = []
         for name, part in self._parts.items():
-            file.strings.fixed(name, "the name of one of its parts")
+            if not _USUAL_NAME.fullmatch(name):
+                file.strings.fixed(name, "the name of one of its parts")
             self._sort(name, part)
         self._read_trees()
 

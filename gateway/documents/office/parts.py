@@ -65,7 +65,7 @@ class PartReader:
 
     def read(self, root: Element) -> None:
         self._strings.add_surroundings(root)
-        self._strings.add(self._lines_in([root]))
+        self._strings.add(self._lines_in([root]), is_wording=True)
 
     def finish(self) -> None:
         """A shared string that no cell shows is still in the file."""
@@ -152,7 +152,7 @@ class PartReader:
                 if run := self._lines_in([cell]):
                     cells[column] = run
                 column += max(1, int(attribute(cell.find("{*}tcPr/{*}gridSpan"), "val") or 1))
-        self._strings.add_table(rows)
+        self._strings.add_table(rows, is_wording=True)
 
     def _within(self, parent: Element, name: str) -> list[Element]:
         """The rows of a table or the cells of a row. Whatever else it has is read on the way."""

@@ -49,7 +49,7 @@ def read(data: bytes, with_pictures: bool) -> Reading:
     count = len(passages.texts)
     _add_pages(passages, hidden)
     passages.add(["\n\n".join(carried.strings)])
-    reading.texts = passages.texts
+    reading.texts, reading.wording = passages.texts, passages.wording
     reading.files |= pictures.files
     reading.spare = set(reading.files) - shown
     reading.layout = pages, count, carried.attachments
