@@ -43,7 +43,6 @@ _OTHER_MEDIA = re.compile(
 _ENCODED_TEXT = re.compile(
     rb"\{\\rtf|%!PS|(?is:.{0,4000}?^content-transfer-encoding: *(?:base64|quoted))", re.MULTILINE
 )
-_PICTURE_IN_SVG = re.compile(r"(?s:.{0,1000}?)<svg\b(?s:.*?)data:image/")
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _NO_OCR = "reading pictures takes the `ocr` extra, which is not installed"
 
@@ -164,7 +163,8 @@ def _reading(kind: Kind, data: bytes, is_media: bool, job: "_Job") -> Reading:
     if kind == "text":
         text = data.decode()
         inside = Unread("media", "it is a drawing with a picture inside")
-        return Reading([text], unread=[inside] if _PICTURE_IN_SVG.match(text) else [])
+        has_picture = "<svg" in text[:1000] and "data:image/" in text
+        return Reading([text], unread=[inside] if has_picture else [])
     if kind == "office":
         return job.run(parsers.read_office, data)
     if kind == "pdf":
@@ -177,6 +177,8 @@ def _reading(kind: Kind, data: bytes, is_media: bool, job: "_Job") -> Reading:
         raise Unreadable("OCR is turned off" if has_ocr() else _NO_OCR)
     if is_media:
         raise Unreadable("it is a recording, or a picture in a format that cannot be read")
+    if _ENCODED_TEXT.match(data):
+        raise Unreadable("it is RTF, PostScript or a mail, whose text is encoded")
     if data.startswith(_OLD_OFFICE):
         is_locked = "EncryptedPackage".encode("utf-16-le") in data
         raise Unreadable(

@@ -10,7 +10,9 @@ from gateway.text.spans import splice
 _NEEDS_QUOTES = re.compile(r'["\t\r\n\\,;|，；]')
 _HAS_NOTATION = re.compile(r'["\n]')
 _PRINTABLE = re.compile(rb"[ -~]{6,}|(?:[ -~]\0){6,}")
-_LONGEST_LABEL = 60
+_LABEL = re.compile(r"[^\d@]+")
+_DATA = re.compile(r"^(?:(?:\D*+\d){5}|(?=\S{8,}$)\D*\d)|@")
+_LONGEST_LABEL = _LONGEST_FORM = 60
 
 
 class Slot:
@@ -127,17 +129,21 @@ class Passages:
         if len(rows) * len(columns) > self._room:
             self._spend(len(rows) * len(columns))
         pieces: list[_Piece] = []
+        may_be_form = len(rows) <= _LONGEST_FORM and len(columns) > 2
         for row in rows:
-            label = ""
+            before = ""
             for column in columns:
                 if run := row.get(column):
                     text = text_of(run)
                     pieces += _quoted(run) if _NEEDS_QUOTES.search(text) else run
-                    # A form's label, or a notation within the cell, is not seen in a table.
-                    if label or ":" in text[:-1] or _HAS_NOTATION.search(text):
-                        self.add([label, *run])
-                    is_label = text.rstrip().endswith((":", "：")) and len(text) < _LONGEST_LABEL
-                    label = f"{text} " if is_label else ""
+                    # Neither a form's label nor a notation within the cell is seen in a table.
+                    if before.endswith((":", "：")):
+                        self.add([before, " ", *run])
+                    elif may_be_form and _LABEL.fullmatch(before) and _DATA.search(text):
+                        self.add([before, ": ", *run])
+                    elif ":" in text[:-1] or _HAS_NOTATION.search(text):
+                        self.add(run)
+                    before = text.rstrip() if len(text) < _LONGEST_LABEL else ""
                 pieces.append("\t")
             pieces[-1:] = "\n"
         return pieces

@@ -237,3 +237,9 @@ def test_a_common_word_as_a_value_leaves_the_files_structure_alone():
     rebuilt = replacing(data, "app", "General", "false").data
     assert parts_of(rebuilt).keys() == parts_of(data).keys()
     assert STAND_IN.encode() not in parts_of(rebuilt)["docProps/app.xml"]
+
+
+def test_a_forms_labels_are_read_with_the_cells_beside_them():
+    texts = read(xlsx([["Name:", "Li", "Password", "hunter2!x9"], ["Salary", "2024"]])).texts
+    assert {"Name: Li", "Password: hunter2!x9"} <= set(texts)
+    assert "Salary: 2024" not in texts

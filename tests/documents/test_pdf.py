@@ -137,3 +137,14 @@ def test_a_picture_that_is_no_longer_shown_is_spare(options):
 def test_a_plain_pdf_is_wholly_read():
     document = read(changed(lambda writer: writer.root_object.pop(NameObject("/PageMode"), None)))
     assert (document.unread, document.has_residue, document.texts[0]) == ([], False, "Hello")
+
+
+def test_a_tables_headings_reach_onto_the_next_page():
+    def table(canvas):
+        for rows in ([("Clerk", "Pay"), ("Ann", "5100")], [("Bob", "6200")]):
+            for y, (clerk, pay) in enumerate(rows):
+                canvas.drawString(50, 600 - 20 * y, clerk)
+                canvas.drawString(200, 600 - 20 * y, pay)
+            canvas.showPage()
+
+    assert "Clerk\tPay\nBob\t6200\n" in read(pdf(draw=table)).texts

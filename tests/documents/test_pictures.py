@@ -7,6 +7,7 @@ import shutil
 import pypdf
 import pytest
 from PIL import Image, ImageChops, PngImagePlugin
+from reportlab.lib.utils import ImageReader
 
 from benchmarks import screenshots
 from benchmarks.documents import legibility
@@ -15,7 +16,7 @@ from gateway.engine.rules import Guard
 from gateway.policy.load import parse_policy
 from tests.support import chat
 from tests.support.attachments import Chat, Responses, received, url
-from tests.support.files import STAND_IN, docx, parts_of, picture, replacing, saved, scan
+from tests.support.files import STAND_IN, docx, parts_of, pdf, picture, replacing, saved, scan
 from tests.support.harness import arguments_of
 from tests.support.needs import require
 from tests.support.provider import TOKEN
@@ -172,3 +173,13 @@ def test_a_second_engine_no_longer_reads_the_values_in_english_or_chinese():
     planted, before, after = legibility(Guard(parse_policy(screenshots.POLICY)), range(2, 4))
     assert before > planted / 2
     assert after <= planted / 20
+
+
+def test_a_page_of_several_pictures_is_drawn_without_the_text_that_is_known():
+    def strips(canvas):
+        for top in (0, 34):
+            strip = opened(picture()).crop((0, top, 480, top + 34))
+            canvas.drawImage(ImageReader(strip), 40, 400 - top)
+
+    [drawn] = read(pdf(SECRET, draw=strips)).inner.values()
+    assert drawn.texts == [f"Write to {EMAIL} today"]

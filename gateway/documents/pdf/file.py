@@ -26,12 +26,14 @@ _PACKED = Unread("document", "a part of it is packed in an unknown way", is_spar
 
 
 def read(data: bytes, with_pictures: bool) -> Reading:
-    reading, pictures = Reading(), Pictures(with_pictures)
-    document = _open(data)
+    reading, document = Reading(), _open(data)
     is_encrypted = raw.FPDF_GetSecurityHandlerRevision(document) >= 0
     earlier = list(_earlier_revisions(data, reading))
     # A copy has only the objects that are in use, and they are decrypted.
     copies = [Objects(_copy(each)) for each in (document, *earlier)]
+    dictionaries = b"".join(stream.dictionary for stream in copies[0].streams)
+    has_patterns = b"/PatternType" in dictionaries and bool(_IMAGE.search(dictionaries))
+    pictures = Pictures(with_pictures, has_patterns)
     pages = _pages(document, pictures)
     shown = set(pictures.files)
     hidden = [page for each in earlier for page in _pages(each, pictures) if page not in pages]

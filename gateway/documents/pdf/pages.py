@@ -34,7 +34,9 @@ class Page(NamedTuple):
 class Pictures:
     """Those of one document. A logo that is on every page is kept once."""
 
-    def __init__(self, are_wanted: bool) -> None:
+    def __init__(self, are_wanted: bool, may_be_patterns: bool) -> None:
+        self.may_be_patterns = may_be_patterns
+        """A picture that a shape is filled with is seen only by drawing the page."""
         self._are_wanted = are_wanted
         self.files: dict[str, bytes] = {}
         self.drawn: set[bytes] = set()
@@ -70,13 +72,16 @@ def read_page(document: Any, index: int, pictures: Pictures) -> Page:
     spaces = (space.start() for space in islice(re.finditer(" ", text), _SAMPLED_CHARACTERS))
     has_spaces = not all(raw.FPDFText_IsGenerated(characters, index) for index in spaces)
     rows = [_row(characters, line, has_spaces) for line in _LINE.finditer(text)]
-    images, segments = _graphics(page)
+    images, letters, segments = _graphics(page)
     digests = [pictures.note(image) for image in images]
-    is_scan = len(text) < _SHORT_TEXT and len(images) > 1  # in strips or in layers
+    # A scan may be in strips or in layers.
+    is_scan = len(text) < _SHORT_TEXT and (len(images) > 1 or pictures.may_be_patterns)
     is_drawing = segments > 30 + 10 * len(text)  # its letters may be outlines
     is_garbled = _is_garbled(characters)
     names = []
     if is_scan or is_drawing or is_garbled:
+        for handle in () if is_garbled else letters:  # they are known exactly, and OCR might err
+            raw.FPDFTextObj_SetTextRenderMode(handle, raw.FPDF_TEXTRENDERMODE_INVISIBLE)
         scale = min(3, _LONGEST_SIDE / max(page.get_size()))
         name = f"page {index} {digest_of(text.encode(errors='replace') + b''.join(digests)).hex()}"
         names.append(pictures.add(name, lambda: page.render(scale).to_pil()))
@@ -93,15 +98,17 @@ def _upright(image: Any, page: Any) -> Any:
     return image.get_bitmap(render=True).to_pil().rotate(-page.get_rotation(), expand=True)
 
 
-def _graphics(page: Any) -> tuple[list[Any], int]:
-    """Its images, and the number of segments in its filled shapes other than rectangles."""
-    images, segments = [], 0
+def _graphics(page: Any) -> tuple[list[Any], list[Any], int]:
+    """Its images, its texts, and the number of segments in filled shapes other than rectangles."""
+    images, letters, segments = [], [], 0
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     count = raw.FPDFPage_CountObjects(page)
     handles = [raw.FPDFPage_GetObject(page, index) for index in range(count)]
     for handle in handles:
         kind = raw.FPDFPageObj_GetType(handle)
-        if kind == raw.FPDF_PAGEOBJ_FORM:
+        if kind == raw.FPDF_PAGEOBJ_TEXT:
+            letters.append(handle)
+        elif kind == raw.FPDF_PAGEOBJ_FORM:
             inner = range(raw.FPDFFormObj_CountObjects(handle))
             handles += (raw.FPDFFormObj_GetObject(handle, index) for index in inner)
         elif kind == raw.FPDF_PAGEOBJ_IMAGE:
@@ -112,7 +119,7 @@ def _graphics(page: Any) -> tuple[list[Any], int]:
         elif kind == raw.FPDF_PAGEOBJ_PATH and (size := raw.FPDFPath_CountSegments(handle)) > 5:
             raw.FPDFPath_GetDrawMode(handle, fill, stroke)
             segments += size if fill.value else 0
-    return images, segments
+    return images, letters, segments
 
 
 def _is_garbled(characters: Any) -> bool:
