@@ -24,6 +24,7 @@ _LINE_END = re.compile(r"(?<=\w)[\r\n](?=\W*[^\Wa-z])")
 _WORDS = re.compile(r"[^\W\d_]+(?:(?:[ '’·-]|\. ?)[^\W\d_]+)*")
 _IN_IDENTIFIER = re.compile(r"[0-9_@]")
 _MISTAKEN_FOR = {("person", "address"), ("place", "address"), ("place", "person")}
+_CAMEL_CASE = re.compile(r"[a-z]{3}[A-Z]|[A-Z]{3}[a-z]{2}")
 _POSSESSIVE = re.compile(r"['’]s$")
 
 
@@ -110,4 +111,5 @@ def _names_in(text: str, entity: Span) -> Iterator[Span]:
 
 
 def _is_only_a_word(word: str) -> bool:
-    return lexicon.is_english(word) and not lexicon.is_name(word)
+    is_word = lexicon.is_english(word) or _CAMEL_CASE.search(word)
+    return bool(is_word) and not lexicon.is_name(word)

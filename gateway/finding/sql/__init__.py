@@ -70,6 +70,13 @@ def _tracer() -> Callable[[str, Catalog], list[list[Column]] | None]:
     return trace
 
 
+@loaded_once
+def _catalog_type() -> Callable[..., Catalog]:
+    from gateway.finding.sql.catalog import PolicyCatalog  # so are the labels of people
+
+    return PolicyCatalog
+
+
 class ResultReader:
     """Finds the protected values in the answer to some queries."""
 
@@ -81,10 +88,8 @@ class ResultReader:
         finders: Sequence[FieldFinder],
     ) -> None:
         """`finders` know the fields of the policy's classes, and `more_fields`."""
-        from gateway.finding.sql.catalog import PolicyCatalog  # slow to import
-
         declared = [(field, cls) for cls, rule in policy.classes.items() for field in rule.fields]
-        catalog = PolicyCatalog([*more_fields, *declared], finders, policy.classes)
+        catalog = _catalog_type()([*more_fields, *declared], finders, policy.classes)
         self._results = _results_of(queries, catalog)
         self._ranks = policy.ranks
 
