@@ -12,7 +12,7 @@ from gateway.text.spans import splice
 from gateway.text.views import decoded
 
 _UNMISTAKABLE = 8
-_LIKE_AN_ID = re.compile(r"[\[\w:]*?([a-z0-9]{10,14})\]*")
+_LIKE_AN_ID = re.compile(r"""[\["'\w:]*?([a-z0-9]{10,14})["'\]]*""")
 _MOST_COMPARED = 2000
 
 

@@ -32,3 +32,12 @@ async def test_no_form_gets_past_the_bindings(app):
     app.model_writes(None, ("write_file", {"content": f'["{token_id}"]'}))
     with pytest.raises(app.adapter.error, match="no binding"):
         await app.ask()
+
+
+async def test_a_wrong_character_is_refused_in_every_form(app):
+    token = await app.token_of(crmToken=VALUE)
+    wrong_id = token[-14:-3] + "0"
+    for form in WHOLE:
+        app.model_writes(None, ("crm_lookup", {"token": form.replace("ID", wrong_id)}))
+        with pytest.raises(app.adapter.error, match=r"damaged|unknown"):
+            await app.ask(app.adapter.result({"crmToken": VALUE}))
