@@ -28,6 +28,8 @@ from benchmarks.proxies import GATEWAY, PROXIES, Site
 MB = 1 << 20
 AT_ONCE = 6
 _PAUSE_SECONDS = 0.01
+_WARMING_REQUESTS = 200
+"""The first requests of a worker load its word lists."""
 
 
 class Figures(NamedTuple):
@@ -61,7 +63,7 @@ def _cpu_seconds(gateway: Running) -> float:
 async def measure(gateway: Running, bodies: list[bytes]) -> Figures:
     random, wait, peak = Random(len(bodies)), 0.0, 0
     async with aiohttp.ClientSession() as client:
-        for _ in range(20):
+        for _ in range(_WARMING_REQUESTS):
             await _small_request(client, gateway.url, random)
         before = _cpu_seconds(gateway)
         costly = asyncio.gather(*(_post(client, gateway.url, "one caller", b) for b in bodies))

@@ -44,8 +44,9 @@ from gateway.index.known import KnownValues, openings_of
 from gateway.index.summary import Summary
 from gateway.policy.model import Mode, Policy
 from gateway.text import encoded
+from gateway.text.automata import any_of
 from gateway.text.encoded import encoded_runs
-from gateway.text.exact_json import Json
+from gateway.text.exact_json import Json, utf8
 from gateway.text.literals import string_depth
 from gateway.text.spans import Span
 from gateway.text.views import View, decoded, single_spaced
@@ -61,6 +62,7 @@ _BASE64, _HEADING, _WRAPPED, _FIELD_NAME, _REGISTERED = (
     1 << (len(haystack.PREFILTERS) + n) for n in range(5)
 )
 _MAY_BE_REGISTERED = _REGISTERED | haystack.ANY_NUMBER | haystack.DOTS
+_BITS_OF_INDEX = (*(1 << n for n in range(len(haystack.PREFILTERS))), _REGISTERED)
 _LONGEST_PREFILTER = 8000
 _SHORTEST_JOINED = 5
 """A shorter value is an echo only where it is a whole word."""
@@ -115,6 +117,7 @@ class Scanner:
         )
         enabled = [name for name in detectors.NAMES if name in classes]
         self._detectors = detectors.Detectors(enabled, prefilters)
+        self._for_index = any_of([*haystack.PREFILTERS, self.registered.prefilter()])
         in_words = [name for name in detectors.IN_WORDS if name in classes]
         self._word_detectors = detectors.Detectors(
             in_words, (encoded.PREFILTER, haystack.DOTS_PREFILTER)
@@ -438,7 +441,8 @@ class Scanner:
         return index.may_start_in(openings) or self.registered.may_start_in(openings)
 
     def _prefilter_bits_of(self, text: str) -> int:
-        return self._detectors.survey(text)[1]
+        """Only those that the search for known values needs."""
+        return sum(_BITS_OF_INDEX[number] for number in self._for_index(utf8(text)))
 
     def _counts(self, value: Value, text: str, start: int, end: int) -> bool:
         known = value.text(TO_SEARCH)

@@ -15,6 +15,8 @@ from gateway.text.views import View
 from gateway.work import counts
 
 _CLASS_BY_KIND = {"name": "person", "role": "person", "street": "address", "postcode": "address"}
+_IS_BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{4000,}").fullmatch
+"""No label, cue or name can stand in such a block, and it is the slowest kind to search."""
 _MY_OWN = re.compile(r"(?i)\b(?:my|his|her|our) [\w ]{1,30}\Z")
 
 
@@ -76,7 +78,11 @@ class People:
         return _settled(found, text, "postcode" in asked) if found else found
 
     def _survey(self, text: str) -> list[tuple[Block, list[int]]]:
-        return [(block, self._fired_by(block.data)) for block in blocks(text)]
+        return [
+            (block, self._fired_by(block.data))
+            for block in blocks(text)
+            if not _IS_BASE64(block.data)
+        ]
 
 
 def _parts(value: FieldValue, text: str) -> list[Found]:
