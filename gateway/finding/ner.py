@@ -8,7 +8,7 @@ from gateway.core.hits import Hit
 from gateway.errors import SetupError
 from gateway.finding import lexicon
 from gateway.finding.models.loading import load_model
-from gateway.finding.models.sentences import recased, scripts_with_names, sentences
+from gateway.finding.models.sentences import recased, scripts_in, scripts_with_names, sentences
 from gateway.finding.plugins import UserDetector
 from gateway.policy.model import Policy
 from gateway.text.spans import Span
@@ -25,6 +25,8 @@ _WORDS = re.compile(r"[^\W\d_]+(?:(?:[ '’·-]|\. ?)[^\W\d_]+)*")
 _IN_IDENTIFIER = re.compile(r"[0-9_@]")
 _MISTAKEN_FOR = {("person", "address"), ("place", "address"), ("place", "person")}
 _CAMEL_CASE = re.compile(r"[a-z]{3}[A-Z]|[A-Z]{3}[a-z]{2}")
+_PROPER_NOUNS = frozenset(("PERSON", "PER", "GPE", "LOC", "FAC"))
+"""The labels that the filter was made for."""
 _POSSESSIVE = re.compile(r"['’]s$")
 
 
@@ -52,6 +54,7 @@ class Names:
         names = [models] if isinstance(models, str) else models
         self._models = [load_model(name) for name in names]
         self._class_by_label = dict(class_by_label)
+        self._wants_only_names = _PROPER_NOUNS.issuperset(class_by_label)
         for name, model in zip(names, self._models, strict=True):
             if class_by_label and model.labels.isdisjoint(class_by_label):
                 raise SetupError(
@@ -74,7 +77,7 @@ class Names:
         sentence = recased(sentence)
         prose = _LONG_RUN.sub(lambda match: " " * len(match[0]), _SYNTAX.sub(" ", sentence))
         prose = _LINE_END.sub(",", prose)
-        scripts = scripts_with_names(prose)
+        scripts = scripts_with_names(prose) if self._wants_only_names else scripts_in(prose)
         models = [model for model in self._models if scripts & model.scripts]
         if not models:
             return []

@@ -147,6 +147,10 @@ def test_a_street_that_is_named_after_someone_stays_an_address(names):
     assert "Hugo" not in shown and set(re.findall(r"p:(\w+):", shown)) == {"address"}
 
 
+def test_other_labels_than_names_get_past_the_filter(names):
+    assert found(Names(MODEL, {"ORG": "company"}), "She works for IBM.") == [("IBM", "company")]
+
+
 def test_each_model_reads_only_what_could_hold_a_name_in_its_script(monkeypatch):
     class Listening:
         labels = frozenset({"PER"})

@@ -81,6 +81,10 @@ def _recased(word: str) -> str:
     return word.capitalize() if is_initial or not lexicon.is_english(word) else word
 
 
+def scripts_in(sentence: str) -> set[str]:
+    return {name for name in SCRIPTS if _run(name).search(sentence)}
+
+
 def scripts_with_names(sentence: str) -> set[str]:
     """The scripts in which the sentence may name someone or somewhere."""
     scripts = {
@@ -89,7 +93,7 @@ def scripts_with_names(sentence: str) -> set[str]:
         if _may_be_name(word[0], sentence, word.start()) and (script := _ANY_SCRIPT.match(word[0]))
     }
     if not sentence.isascii():
-        scripts |= {name for name in SCRIPTS if name not in _CASED and _run(name).search(sentence)}
+        scripts |= scripts_in(sentence).difference(_CASED)
     return scripts
 
 
