@@ -67,7 +67,7 @@ class RequestReader:
             return Reading("", ""), []
         if (reading := self._forms.get(text)) is None:
             checkpoint()
-            reading = self._forms[text] = scanner.read(text)
+            reading = self._forms[text] = scanner.with_far_cues(scanner.read(text), "")
             # Where a string ends can be what shows a secret, as in `password: swordfish`.
             reading.detected = list(filter(is_secret, reading.detected))
         # Declared fields are promised, so they do not rest on how the text around them reads.
