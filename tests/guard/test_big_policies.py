@@ -3,6 +3,7 @@
 import threading
 from importlib.util import find_spec
 
+from gateway.finding.models.pipeline import Pipeline
 from tests.support import chat
 from tests.support.chat import assistant, tool_result, user
 from tests.support.harness import arguments_of
@@ -49,9 +50,10 @@ async def test_the_name_model_feeds_the_vault_once_for_each_text(start, provider
         "{ner: {model: en_core_web_sm}, tools: {greet: {bindings: {name: person}}}}"
     )
     names, runs = gateway.gateway.guard.scanner.names, []
-    find = names.find
+    find, entities, threads = names.find, Pipeline.entities, set()
+    monkeypatch.setattr(names, "find", lambda text: runs.append(text) or find(text))
     monkeypatch.setattr(
-        names, "find", lambda text: runs.append((text, threading.current_thread())) or find(text)
+        Pipeline, "entities", lambda *a: threads.add(threading.current_thread()) or entities(*a)
     )
     provider.answer = chat.answering(
         lambda seen: assistant(None, ("greet", {"name": seen.token("person")}))
@@ -60,5 +62,5 @@ async def test_the_name_model_feeds_the_vault_once_for_each_text(start, provider
     assert arguments_of(await gateway.chat(first)) == {"name": "Margaret Thompson"}
     await gateway.chat(first, user("file: margaret thompson"))
     assert "hompson" not in provider.everything
-    assert [text for text, _ in runs].count(first["content"]) == 1
-    assert threading.main_thread() not in [thread for _, thread in runs]
+    assert runs.count(first["content"]) == 1
+    assert threads and threading.main_thread() not in threads
