@@ -32,6 +32,7 @@ CLASSES = [*PEOPLE, "email", "phone"]
 POLICY = json.dumps({"notice": False, "tools": {"*": {"bindings": {"**": CLASSES}}}})
 TO_HIDE = "first_name|last_name|full_name|address1|street|date_of_birth"
 ALSO_THEIRS = "address2|city|state|country|zip|zip_code|user_id"
+INSTRUCTING = ("system", "instructions", "systemInstruction", "description")
 
 
 def texts_of(message: dict) -> list[str]:
@@ -95,7 +96,7 @@ def arrives_exactly(trip: Trip, call: dict, token_of: dict[str, str]) -> bool:
 
 
 def false_hits(guard: Guard, texts: list[str], role: str) -> str:
-    """Every name that is hidden counts, also a real one, such as an author's."""
+    """Every value that is hidden counts, also a real person's name."""
     names = rf"\[\[p:(?:{'|'.join(PEOPLE)}):\w+\]\]"
     hits = 0
     for text in texts:
@@ -106,15 +107,17 @@ def false_hits(guard: Guard, texts: list[str], role: str) -> str:
     return f"{hits} in {size / 1000:,.0f} KB, {hits / size * 100_000:.2f} in 100 KB"
 
 
-def system_prompts(value: object) -> Iterator[str]:
+def instructions_in(value: object, is_within: bool = False) -> Iterator[str]:
+    """System prompts, and the descriptions of tools."""
     if isinstance(value, dict):
-        is_system = value.get("role") in ("system", "developer")
+        is_within |= value.get("role") in ("system", "developer")
         for key, member in value.items():
-            is_prompt = key in ("system", "instructions") or (is_system and key == "content")
-            yield from [member] if is_prompt and isinstance(member, str) else system_prompts(member)
+            yield from instructions_in(member, is_within or key in INSTRUCTING)
     elif isinstance(value, list):
         for item in value:
-            yield from system_prompts(item)
+            yield from instructions_in(item, is_within)
+    elif is_within and isinstance(value, str) and " " in value:
+        yield value
 
 
 def main() -> None:
@@ -136,8 +139,12 @@ def main() -> None:
         print(*Counter(wrong).most_common(), sep="\n")
     if options.recorded:
         recorded = [json.loads(line) for line in options.recorded.read_bytes().splitlines()]
-        prompts = sorted(set(system_prompts([recorded, rows])))
-        modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))[1::2]
+        prompts = sorted(set(instructions_in([recorded, rows])))
+        modules = [
+            path
+            for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*/*.py"))
+            if path.parent.name not in ("test", "site-packages", "encodings", "pydoc_data")
+        ]
         print("System prompts:", false_hits(guard, prompts, "system"))
         print("Python's manual:", false_hits(guard, list(topics.values()), "tool"))
         print("Code:", false_hits(guard, [path.read_text() for path in modules], "tool"))

@@ -49,6 +49,8 @@ id,name,email\n1,«Zorblax Quendor»,z@example.com\n2,«Ann»,a@example.com\n
 Customer(first_name='«Zorblax»', tier='Gold')
 Last name: «Rossi» and thanks
 - First name: «Yara»\n- Last name: «Silva»
+# Notes on «Maria Gonzalez»
+Author: «Ann Lee» <ann@example.com>
 # «Maria Gonzalez»\n\nSenior engineer
 Ich heiße «Jürgen Zwölfer» und wohne hier.
 Sehr geehrte Frau «Zwölfer»,
@@ -165,6 +167,10 @@ def greet(first_name: str, address: str) -> None:
 {"address": "0x7ffee4", "addr": "localhost:8080", "email_address": "x"}
 # Copyright (c) 2004 Eric Price
 # Written by Eric Price\n#    and Raymond Hettinger <r@example.com>\n
+Queues.\n\nWritten by Eric Price
+x = 1\n    # After Tim Peters
+__author__ = ("Ann Lee, "\n  "Mark Russell <m@example.com>")
+Jan Feb Mar Apr, and hashlib.sha224
 From: Billing Team <billing@example.com>
 a 2 TB Hard Drive, a 5 minute drive and 3 way merge
 We moved to Python 3 and sent to 5 Users.

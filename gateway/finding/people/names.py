@@ -6,6 +6,7 @@ from functools import partial
 
 from gateway.finding import lexicon
 from gateway.finding.people import tables
+from gateway.finding.people.credits import is_credited
 from gateway.finding.people.rule import CAPITAL, IDEOGRAPH, LETTER, SMALL, Rule
 from gateway.finding.people.tables import either, is_unspaced, opening
 from gateway.finding.people.words import (
@@ -38,12 +39,6 @@ _CLAUSE_END = re.compile(r"[ \t]*+(?:[,.!?;:\r\n，。！]|\Z)")
 _MAILBOX = re.compile(rf"""(?<![\w'’])(?:({WORD}), (?=[^"]+"))?((?:{WORD}\.? ?){{1,4}})"? ?\Z""")
 _BEFORE_HONORIFIC = re.compile("(?:[\u3005\u3400-\u9fff]{1,6} ?){1,2}\\Z|[\u30a1-\u30fc]{2,20}\\Z")
 _HONORIFIC = re.compile(rf"{either('cues.honorific')}\Z")
-_CREDIT = re.compile(
-    r"(?i)(?:copyright|\(c\)|©|__(?:author|credits)__"
-    r"|\b(?:author|maintainer)s?(?:-email:|: (?= {3}))"
-    r"|\b(?:contributed|maintained|modified|adapted|patch|code|work|module) by)[^\n]*\Z"
-)
-_COMMENT = re.compile(r"[ \t]*+(#(?!#)|//)")
 _LOGIN = re.compile(r"([A-Za-z][a-z]+)[_.]([A-Za-z][a-z]+)[_.]?\d{2,6}(?![\w@-]|\.\w)")
 
 
@@ -131,18 +126,6 @@ def _is_something_else(text: str, start: int, name: Name) -> bool:
     return word in THING_BEFORE or " ".join([word, *words]) in _WELL_KNOWN
 
 
-def _is_credited(text: str, start: int) -> bool:
-    """Whether this is a program's notice of who wrote it, which its authors have published."""
-    before = text[max(0, start - 300) : start]
-    if _CREDIT.search(before):
-        return True
-    above, _, line = before.rpartition("\n")
-    if not (mark := _COMMENT.match(line)):
-        return False
-    below = text[start : start + 200].partition("\n")[2]
-    return any(each.lstrip().startswith(mark[1]) for each in (above.rpartition("\n")[2], below))
-
-
 def _after_cue(text: str, start: int, end: int) -> Iterator[Span]:
     return announced(text, end - 1)
 
@@ -187,7 +170,7 @@ def _listed_together(text: str, start: int, end: int) -> Iterator[Span]:
 def _before_action(text: str, start: int, end: int) -> Iterator[Span]:
     word = standing(text[start:end].partition(" ")[0])
     is_given = word.given and not word.everyday and _CAPITALIZED.match(text, start)
-    if is_given and not _is_credited(text, start):
+    if is_given and not is_credited(text, start):
         yield from mentioned(text, start)
 
 
@@ -200,14 +183,14 @@ def _full_names(text: str, start: int, end: int) -> Iterator[Span]:
         first = capital.start()
         if first >= done and is_full(name := name_at(text, first)):
             done = name.end
-            if not (_is_something_else(text, first, name) or _is_credited(text, first)):
+            if not (_is_something_else(text, first, name) or is_credited(text, first)):
                 yield Span(first, done, PERSON)
 
 
 def _before_address(text: str, start: int, end: int) -> Iterator[Span]:
     """`Ann Lee <ann@example.com>`, and `"Lee, Ann" <…>`."""
     mailbox = _MAILBOX.search(text, max(0, start - 80), start)
-    if not mailbox or _is_credited(text, start):
+    if not mailbox or is_credited(text, start):
         return
     last = mailbox.start(2) + len(mailbox[2].rstrip())
     for capital in _CAPITALIZED.finditer(text, mailbox.start(2), last):
@@ -240,7 +223,9 @@ def _login(text: str, start: int, end: int) -> Iterator[Span]:
     """`maria_gonzalez_4821`, which is often all that a first look-up returns."""
     if (login := _LOGIN.match(text, start)) and not text.endswith((".", "_"), 0, start):
         first, last = standing(login[1].lower()), standing(login[2].lower())
-        if is_full(Name(end, [first, last], False)) and first.may_be_name and last.may_be_name:
+        is_attribute = login[0][len(login[1])] == "." and not (first.listed and last.listed)
+        are_names = first.may_be_name and last.may_be_name and not is_attribute
+        if are_names and is_full(Name(end, [first, last], False)):
             yield Span(start, login.end(), PERSON)
 
 

@@ -141,9 +141,9 @@ def parts_in(address: str) -> list[tuple[int, int]]:
 
 def is_place(value: str) -> bool:
     """Whether a part of an address is only a town, a state or a country."""
-    words = lexicon.fold(value).split()
-    is_street_name = not _KINDS.isdisjoint(words) or value.lower().endswith(_ENDINGS)
-    return not (is_street_name or is_unspaced(value) or any(map(str.isdigit, value)))
+    if is_unspaced(value) or any(map(str.isdigit, value)):
+        return False
+    return _KINDS.isdisjoint(lexicon.fold(value).split()) and not value.lower().endswith(_ENDINGS)
 
 
 def _is_named(name: str) -> bool:
