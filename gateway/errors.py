@@ -20,6 +20,7 @@ STATUS_BY_CODE = {
     "issuer_unavailable": 503,
     "credential_unavailable": 503,
     "overloaded": 503,
+    "policy_unavailable": 503,
     "upstream_timeout": 504,
 }
 

@@ -96,3 +96,14 @@ def test_the_standing_grants_stay_with_searching_and_storing():
 
 def test_only_the_last_check_clears_a_request():
     assert mentioning(r"\b_SEAL\b|\bCleared\(") == {"core.last_check"}
+
+
+def test_only_observing_goes_past_the_last_check():
+    assert mentioning(r"enforcing=") == {"engine.observing"}
+
+
+def test_the_policy_knows_every_class_that_has_a_detector():
+    from gateway.finding.detectors import NAMES
+    from gateway.policy.model import BUILT_IN, OPTIONAL_DETECTORS
+
+    assert set(NAMES) - set(BUILT_IN) == set(OPTIONAL_DETECTORS)

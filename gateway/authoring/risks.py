@@ -82,6 +82,9 @@ def _binding_risks(tool: str, path: str, binding: Binding) -> Iterator[str]:
             f"{tool} ({path}) seems to take {_HOLDS[within]}, where a value needs quoting. Add"
             f" `within: {within}` to the binding, or `within: text` if it is plain text."
         )
+    own = binding.when.get(path)
+    if own and own.host and "email" in "".join(binding.classes) and binding.within != "url":
+        yield f"{tool} ({path}) has `host`, which only a URL meets. For an address, use `domain`."
     if binding.when or binding.approval:
         return
     if "*" in tool.rpartition("/")[2][:1]:

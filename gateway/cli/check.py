@@ -18,18 +18,29 @@ def check(source: str, strict: bool) -> None:
     Exits with 1 if the policy does not load or one of its tests fails.
     """
     from gateway.authoring.cases import run_case
-    from gateway.authoring.quoting import counted
+    from gateway.authoring.quoting import counted, printable
     from gateway.authoring.risks import risks
-    from gateway.engine.rules import Guard
+    from gateway.engine.teams import Teams
     from gateway.policy.load import load_policy
 
     policy = load_policy(source)
-    guard = Guard(policy)
+    teams = Teams(policy, [])
     _print_destinations(policy)
     warnings = list(dict.fromkeys(risks(policy)))
+    cases = [(teams.default.whole, case) for case in policy.tests]
+    for client, rollout in teams.own.items():
+        if rollout and policy.clients[client].policy:
+            own = rollout.whole.policy
+            click.echo(f"Client {printable(client)}:")
+            _print_destinations(own)
+            warnings += [
+                f"{client}: {risk}" for risk in dict.fromkeys(risks(own)) if risk not in warnings
+            ]
+            cases += [(rollout.whole, case) for case in own.tests[len(policy.tests) :]]
+    warnings += teams.observing()
     for warning in warnings:
         _say("warning", "yellow", warning)
-    results = [run_case(guard, case) for case in policy.tests]
+    results = [run_case(guard, case) for guard, case in cases]
     for number, (name, failures) in enumerate(results, start=1):
         title = f"test {number}: {name}" if name else f"test {number}"
         _say(*(("FAILED", "red") if failures else ("ok", "green")), title)

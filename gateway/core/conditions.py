@@ -13,6 +13,9 @@ _PLAIN_URL = re.compile(
     r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(?:[/?#][^\x00-\x1f\\]*)?",
     re.IGNORECASE | re.ASCII,
 )
+# Mail servers may pass on what has `%`, `!` or quotes before its `@`.
+_MAILBOX = r"[\w.+'=-]++@([A-Za-z0-9.-]++)"
+_ADDRESS = re.compile(rf" *+{_MAILBOX} *|[\w .'-]*+<{_MAILBOX}> *")
 
 
 def unmet(binding: Binding, arguments: Json) -> str | None:
@@ -36,6 +39,13 @@ def _meets(value: Json, condition: Condition) -> bool:
     accepted = equals if isinstance(equals, list | tuple) else [equals]
     if equals is not None and text_of(value) not in map(text_of, accepted):
         return False
+    if condition.domain:
+        addresses = [_ADDRESS.fullmatch(each) for each in re.split("[,;]", text_of(value))]
+        domains = [(found[1] or found[2]).lower() if found else "" for found in addresses]
+        if not all(
+            d and any(fnmatchcase(d, ok.lower()) for ok in condition.domain) for d in domains
+        ):
+            return False
     if not condition.host:
         return True
     url = _PLAIN_URL.fullmatch(value) if isinstance(value, str) else None

@@ -59,6 +59,8 @@ class Context(Struct, frozen=True):
     echoes: tuple[Value, ...] = ()
     """On `/mcp`, the values that the server was just given."""
     facts: Facts = field(default_factory=Facts)
+    enforcing: bool = True
+    """False only where the policy says to observe."""
 
     def knowing(self, facts: Facts) -> "Context":
         return replace(self, facts=facts)

@@ -114,6 +114,19 @@ class LastCheck:
         return wanted.union(self._always)
 
 
+def unprotected(
+    context: Context,
+    body: bytes,
+    path: str = "",
+    query: str = "",
+    headers: Iterable[tuple[str, str]] = (),
+) -> Cleared:
+    """The one way past the check: the policy says `enforce: false`."""
+    if context.enforcing:
+        raise TypeError("only what is observed goes unprotected")
+    return Cleared(_SEAL, path, query, list(headers), body)
+
+
 _FAILED = (
     "The gateway's last check found a protected value in what was about to be sent, so nothing"
     " was sent. This is a fault of the gateway. Please report it, with the request's layout."

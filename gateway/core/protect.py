@@ -59,11 +59,12 @@ def protect(context: Context, *sections: tuple[Layout, Members]) -> Protected:
     if closing:
         refusals += closing.kept.part.refusals_if_closing
         refusals += _secrets_in_prompt(context, closing, entries)
-    if refusals:  # before anything is learned, or sending the request again would get past them
+    # Before anything is learned, or sending the request again would get past them.
+    if refusals and context.enforcing:
         return Protected([], context.facts, frozenset(), refusals)
     conversation = _learn(context, entries)
     outcomes = [outcome_of(entry.kept, conversation) for entry in entries]
-    return _gathered(conversation, sections, entries, outcomes)
+    return _gathered(conversation, sections, entries, outcomes, refusals)
 
 
 def too_deep() -> Refusal:
@@ -115,9 +116,10 @@ def _gathered(
     sections: tuple[tuple[Layout, Members], ...],
     entries: list[_Entry],
     outcomes: list[Outcome],
+    refusals: list[Refusal],
 ) -> Protected:
     context, inherited = conversation.context, conversation.context.facts
-    replaced, spared, refusals = set(conversation.own), set[Value](), list[Refusal]()
+    replaced, spared = set(conversation.own), set[Value]()
     lossy, schemas = set(inherited.lossy_stand_ins), dict(inherited.schemas)
     holds_stand_in, source_edits = inherited.holds_stand_in, dict(inherited.source_edits)
     changes: list[list[tuple[_Entry, Json]]] = [[] for _ in sections]
@@ -142,7 +144,7 @@ def _gathered(
     sent = [_assembled(given, new) for (_, given), new in zip(sections, changes, strict=True)]
     facts = Facts(frozenset(conversation.keys), frozenset(replaced), frozenset(lossy),
                   holds_stand_in, schemas, inherited.forced_tool, source_edits)  # fmt: skip
-    return Protected([] if refusals else sent, facts, frozenset(spared), refusals)
+    return Protected(sent, facts, frozenset(spared), refusals)
 
 
 def _note_sent(conversation: Conversation, kept: KeptPart, outcome: Outcome) -> None:

@@ -74,7 +74,8 @@ def stand_in(
 ) -> tuple[str, Value | None]:
     """A token's value is put in the vault here, so no token exists that cannot be restored."""
     mode = context.scanner.modes[value.cls]
-    token_id, held = context.session.hold(value, reach) if mode == "token" or reach else ("", None)
+    is_held = mode == "token" or reach or not context.enforcing
+    token_id, held = context.session.hold(value, reach) if is_held else ("", None)
     if mode == "token":
         return token_text(value.cls, token_id), held
     if mode == "masked":

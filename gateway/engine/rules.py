@@ -34,10 +34,12 @@ _READERS: dict[type, Callable[[PartReader, Leaf], None]] = {
 
 
 class Guard:
-    def __init__(self, policy: Policy, own_secrets: Iterable[str] = ()) -> None:
+    def __init__(
+        self, policy: Policy, own_secrets: Iterable[str] = (), cache_bytes: int = 96 << 20
+    ) -> None:
         self.policy = policy
         self.scanner = Scanner(policy, own_secrets)
-        self.cache = PartCache()
+        self.cache = PartCache(cache_bytes)
         self.last_check = LastCheck(self.scanner.registered_values)
 
     def context(

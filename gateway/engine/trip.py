@@ -25,6 +25,8 @@ from gateway.work import counts
 class Trip:
     """The session must be committed before anything that a step gives is sent or delivered."""
 
+    reply_guard = ReplyGuard
+
     def __init__(
         self,
         guard: Guard,
@@ -50,12 +52,12 @@ class Trip:
         protected = protect(
             context, (protocol.layout, request.body), (envelope.LAYOUT, around.members)
         )
-        self._protected = _unless_refused(protected)
+        self._protected = self._unless_refused(protected)
         self.context = context = context.knowing(protected.facts)
         self._query, self._headers = around.as_shown(protected.sections[1])
         self.sent = protocol.after(context, request, protected.sections[0]) if document else {}
         self.cleared = self._cleared(document.write(self.sent) if document else b"")
-        self.reply = ReplyGuard(context)
+        self.reply = self.reply_guard(context)
         self._is_repeated = False
 
     def stream(self, first_byte: bytes) -> Stream | None:
@@ -103,7 +105,7 @@ class Trip:
         tally.revealed.clear()
         kept = (s for s in tally.stopped if s.direction == "request" or s.action == "refused")
         tally.stopped = Counter({stopped: tally.stopped[stopped] for stopped in kept})
-        self.reply = ReplyGuard(self.context)
+        self.reply = self.reply_guard(self.context)
         try:
             assert self.protocol.second_try
             joined = self.protocol.second_try.joined(parse(first), parse(second))
@@ -117,8 +119,15 @@ class Trip:
         turns, before = list_at(body, layout.history), list_at(self.sent, layout.history)
         kept = len(before) if turns[: len(before)] == before else 0
         new = protect(self.context.uncounted(), (layout, {layout.history: turns[kept:]}))
-        self._protected = replace(_unless_refused(new), spared=new.spared | self._protected.spared)
+        self._protected = replace(
+            self._unless_refused(new), spared=new.spared | self._protected.spared
+        )
         return body | {layout.history: turns[:kept] + new.sections[0][layout.history]}
+
+    def _unless_refused(self, protected: Protected) -> Protected:
+        if protected.refusals:
+            raise protected.refusals[0]
+        return protected
 
     def _cleared(self, body: bytes) -> Cleared:
         around = self.request.path, self._query, self._headers
@@ -126,12 +135,6 @@ class Trip:
         if isinstance(cleared, Refusal):
             raise cleared
         return cleared
-
-
-def _unless_refused(protected: Protected) -> Protected:
-    if protected.refusals:
-        raise protected.refusals[0]
-    return protected
 
 
 def _uninspectable(problem: BadJson) -> Refusal:

@@ -35,7 +35,6 @@ from gateway.finding import detectors, headed, meaning, ordinary, shortcuts, wra
 from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import SlowReaders, deferring_to
 from gateway.finding.overlaps import around, unviewed
-from gateway.finding.patterns import UserPattern
 from gateway.finding.requests import RequestReader, declared_class
 from gateway.finding.sql import queries_in
 from gateway.index import haystack
@@ -48,6 +47,7 @@ from gateway.text.automata import any_of
 from gateway.text.encoded import encoded_runs
 from gateway.text.exact_json import Json, utf8
 from gateway.text.literals import string_depth
+from gateway.text.patterns import UserPattern
 from gateway.text.spans import Span
 from gateway.text.views import View, decoded, single_spaced
 from gateway.work import counts
@@ -100,8 +100,8 @@ class Scanner:
         self.fields = FieldFinder({f: name for name, c in classes.items() for f in c.fields})
         self.fixed_stand_ins = fixed_stand_ins(policy)
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
-        self.registered_values = list(_registered(policy, own_secrets))
-        self.registered = KnownValues(self.registered_values)
+        self._registered = list(_registered(policy, own_secrets))
+        self.registered = KnownValues(self._registered)
         self.names = SlowReaders(policy)
         # An empty prefilter matches every text. Hundreds of names would not fit in one automaton.
         field_prefilter = (
@@ -308,12 +308,16 @@ class Scanner:
         hits = self.known(reading, short, given.__contains__) if short.version else []
         folded, joined = fold(reading.plain), []
         for value in given:
-            key = fold(value.text(TO_SEARCH).strip())
-            if len(key) >= _SHORTEST_JOINED and key in folded and not self.is_ordinary(key):
+            key = fold(text := value.text(TO_SEARCH).strip())
+            if len(key) >= _SHORTEST_JOINED and key in folded and not self.is_ordinary(text):
                 places = re.finditer(re.escape(key), folded)
                 joined += [Hit(*place.span(), value.cls, KNOWN, value) for place in places]
         joined = unviewed(reading.view, joined) if reading.view else joined
         return hits + self.outside_stand_ins(reading, joined)
+
+    @property
+    def registered_values(self) -> list[Value]:
+        return [v for v in self._registered if not self.allows(v.cls, v.text(TO_SEARCH))]
 
     def twins_of(self, text: str, index: KnownValues) -> tuple[Value, ...]:
         return index.same_as(text) + self.registered.same_as(text)

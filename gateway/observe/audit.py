@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from gateway.core.tally import Tally
 from gateway.errors import SetupError
 from gateway.observe.record import Record
 from gateway.text.exact_json import Json, dump
@@ -21,8 +22,7 @@ log = logging.getLogger("gateway")
 
 
 def summary(record: Record) -> dict[str, Json]:
-    tally = record.tally
-    return {
+    line = {
         "time": datetime.fromtimestamp(record.started, UTC),
         "protocol": record.protocol,
         "status": record.status,
@@ -32,7 +32,16 @@ def summary(record: Record) -> dict[str, Json]:
         "node": record.node or None,
         "streamed": record.streamed,
         "overhead_ms": int(record.overhead * 1e6) / 1000,
-        "stopped": [
+        "enforced": not record.observation,
+    } | _counts(record.tally, "stopped")
+    if observation := record.observation:
+        line["observed"] = _counts(observation.tally, "found") | {"refusals": observation.refusals}
+    return line
+
+
+def _counts(tally: Tally, values: str) -> dict[str, Json]:
+    return {
+        values: [
             {"direction": direction, "class": cls, "action": action, "count": count}
             for (direction, cls, action), count in tally.stopped.items()
         ],

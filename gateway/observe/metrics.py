@@ -1,6 +1,7 @@
 """Prometheus metrics. Label values come from the policy or from this code, never from traffic."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
@@ -16,6 +17,7 @@ from prometheus_client import (
 )
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from gateway.core.tally import Tally
 from gateway.observe.record import Record
 
 _STATUSES = frozenset({*map(int, HTTPStatus), 499, 529})
@@ -46,16 +48,20 @@ class Metrics:
         def counter(name: str, help_text: str, *labels: str) -> Counter:
             return Counter(f"gateway_{name}", help_text, labels, registry=registry)
 
-        self._stopped = cache(
-            counter(
-                "leaks_blocked",
-                "Values kept from passing, once for each place in each request.",
-                "direction",
-                "class",
-                "action",
-            ).labels
+        def by_client(name: str, help_text: str, *labels: str) -> Callable[..., Counter]:
+            return cache(counter(name, help_text, *labels, "client").labels)
+
+        each_place = ", once for each place in each request."
+        kinds = "direction", "class", "action"
+        self._stopped = by_client("leaks_blocked", f"Values kept from passing{each_place}", *kinds)
+        self._observed = by_client("leaks_observed", f"Values let pass{each_place}", *kinds)
+        self._calls = by_client("tool_calls", "Tool calls judged.", "tool", "decision")
+        self._observed_calls = by_client(
+            "tool_calls_observed",
+            "Tool calls let pass, and what enforcing would do.",
+            "tool",
+            "decision",
         )
-        self._calls = cache(counter("tool_calls", "Tool calls judged.", "tool", "decision").labels)
         self._requests = cache(counter("requests", "Requests ended.", "protocol", "status").labels)
         self._refusals = cache(counter("refusals", "The gateway's own refusals.", "code").labels)
         for fault in ("internal_error", "last_check_failed"):
@@ -95,14 +101,23 @@ class Metrics:
         self._overhead.observe(record.overhead)
         if record.code:
             self._refusals(record.code).inc()
-        for stopped, count in tally.stopped.items():
-            self._stopped(*stopped).inc(count)
-        for call in tally.calls:
-            self._calls(call.rule, call.decision).inc()
+        _count(tally, record.client, self._stopped, self._calls)
+        if record.observation:
+            _count(record.observation.tally, record.client, self._observed, self._observed_calls)
         for cls, count in tally.revealed.items():
             self._revealed(cls).inc(count)
         for kind, count in tally.uninspected.items():
             self._uninspected(kind).inc(count)
 
     def exposition(self) -> bytes:
-        return generate_latest(self.registry)
+        # To Prometheus an empty label is none, and a gateway without `clients` shows none.
+        return generate_latest(self.registry).replace(b'client="",', b"")
+
+
+def _count(
+    tally: Tally, client: str, values: Callable[..., Counter], calls: Callable[..., Counter]
+) -> None:
+    for stopped, count in tally.stopped.items():
+        values(*stopped, client).inc(count)
+    for call in tally.calls:
+        calls(call.rule, call.decision, client).inc()

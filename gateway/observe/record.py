@@ -5,6 +5,7 @@ import time
 from msgspec import Struct, field
 
 from gateway.core.tally import Tally
+from gateway.engine.observing import Observation
 
 
 class Record(Struct):
@@ -16,6 +17,7 @@ class Record(Struct):
     """Of the gateway's own refusal."""
     caller: str = ""
     """A client's name, or the start of a keyed hash."""
+    client: str = ""
     session: str = ""
     """The start of a keyed hash: an id that an app chose could be an email address."""
     node: str = ""
@@ -23,5 +25,7 @@ class Record(Struct):
     overhead: float = 0
     """Seconds spent on protecting, storing and scanning."""
     tally: Tally = field(default_factory=Tally)
+    observation: Observation | None = None
+    """Set where anything is observed and not enforced."""
     sent: bytes = b""
     """The protected body. The audit log and metrics leave it out."""

@@ -235,14 +235,18 @@ def _case_problems(case: Case, place: Place) -> Iterator[Problem]:
 
 def _conditions(when: dict[str, Condition], place: Place) -> Iterator[Problem]:
     advice = (
-        "`when` has no condition. Write `ARGUMENT: {host: NAME}` or `ARGUMENT: {equals: VALUE}`."
+        "`when` has no condition. Write `ARGUMENT: {host: NAME}`, or `domain` or `equals` there."
     )
     if not when:
         yield Problem(place, advice)
     for path, condition in when.items():
         yield from path_problems(path, (*place, path))
-        if not condition.host and condition.equals is None:
+        if not (condition.host or condition.domain) and condition.equals is None:
             yield Problem((*place, path), advice)
+        if any(re.search(r"[@/\s]", domain) for domain in condition.domain):
+            yield Problem(
+                (*place, path, "domain"), "`domain` takes a name alone, as `example.com`."
+            )
         if any("/" in host for host in condition.host):
             yield Problem(
                 (*place, path, "host"), "`host` takes a name alone, such as `crm.example.com`."

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gateway.finding.detectors import NAMES
-from gateway.finding.patterns import UserPattern
 from gateway.policy.document import Document, Problem, suggest
 from gateway.policy.model import (
     BUILT_IN,
+    OPTIONAL_DETECTORS,
     PEOPLE,
     STATE_CLASS,
     DataClass,
@@ -27,6 +26,7 @@ from gateway.policy.slips import (
     slips_in,
 )
 from gateway.policy.values import BadValuesFile, read_values
+from gateway.text.patterns import UserPattern
 
 NER_ENTITIES = {"person": ("PERSON", "PER"), "place": ("GPE", "LOC", "FAC")}
 _SOURCES = {"fields", "values", "values_file", "values_env", "pattern", "entities"}
@@ -56,7 +56,7 @@ def _with_defaults(name: str, rule: DataClass, has_ner: bool) -> DataClass:
         defaults = {"mode": "token", "built_in": True, "entities": NER_ENTITIES[name]}
     elif name in PEOPLE and _SOURCES & rule.model_fields_set:
         pass  # The policy's own class, which the built-in rules only add to.
-    elif name in BUILT_IN or name in NAMES:
+    elif name in BUILT_IN or name in OPTIONAL_DETECTORS:
         defaults = {"mode": "token", "built_in": True}
     if name == "credential":
         defaults["in_prompt"] = "refuse"
@@ -80,7 +80,12 @@ def class_problems(written: Policy, policy: Policy) -> Iterator[Problem]:
             yield Problem((*place, "built_in"), "`built_in` is not a policy's to set. Remove it.")
         if name in policy.classes:
             yield from _setting_problems(name, policy.classes[name], bool(policy.ner))
-        elif rule.model_fields_set == {"enabled"} and name not in (*NAMES, *PEOPLE, *NER_ENTITIES):
+        elif rule.model_fields_set == {"enabled"} and name not in (
+            *BUILT_IN,
+            *OPTIONAL_DETECTORS,
+            *PEOPLE,
+            *NER_ENTITIES,
+        ):
             yield Problem(
                 place, f"there is no class `{name}` to disable. {suggest(name, BUILT_IN)}"
             )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from dataclasses import dataclass, field
 from gateway.policy.rules import (
     STATE_CLASS,
     Binding,
@@ -53,6 +54,14 @@ BUILT_IN = ("credential", "card", "iban", "cn_id", "ssn", "email", "ip_address",
 """On by default. Where two claim the same text, the earlier one names it."""
 
 
+OPTIONAL_DETECTORS = tuple(
+    "au_tfn be_nn br_cpf ca_sin ch_ahv de_idnr es_dni es_nie fi_hetu fr_nir gb_nhs il_id in_aadhaar"
+    " in_pan it_codice_fiscale jp_my_number kr_rrn mx_curp nl_bsn no_fnr pl_pesel se_personnummer"
+    " tr_kimlik us_itin za_id".split()
+)
+"""Built in too, but off until a policy names them."""
+
+
 class Oidc(Rules):
     """The tokens that identify a client."""
 
@@ -65,6 +74,9 @@ class Oidc(Rules):
 class Client(Rules):
     key: str | None = Field(default=None, repr=False)
     oidc: Oidc | None = None
+    policy: str | None = None
+    """The file of rules that are added for this client."""
+    enforce: bool | None = None
     can_reveal: Names = ()
     node: str | None = None
     sessions_of: str | None = None
@@ -147,7 +159,14 @@ class Case(Rules):
     state: dict[str, Any] = Field(default={}, repr=False)
 
 
+@dataclass
+class _Written:
+    policy: "Policy" = field(compare=False, repr=False)
+
+
 class Policy(Protection):
+    extends: str | None = None
+    enforce: bool = True
     upstream: str | None = None
     upstream_key: str | None = Field(default=None, repr=False)
     upstreams: tuple[Upstream, ...] = ()
@@ -165,6 +184,29 @@ class Policy(Protection):
     tests: tuple[Case, ...] = ()
     included_files: Names = ()
     """Set by the loader: the files that `${file:...}` names."""
+
+    _written: _Written | None = None
+
+    @property
+    def as_written(self) -> "Policy":
+        """Without the classes and keys that loading adds, but with all that its files hold."""
+        return self._written.policy if self._written else self
+
+    @property
+    def observed_classes(self) -> list[str]:
+        """Those that are counted, and not replaced."""
+        enforced = {
+            n: self.enforce if c.enforce is None else c.enforce for n, c in self.classes.items()
+        }
+        return [name for name in enforced if not enforced[name]]
+
+    def loaded_from(self, written: "Policy") -> "Policy":
+        self._written = _Written(written)
+        return self
+
+    def changed(self, **keys: Any) -> "Policy":
+        """Also for the clients' policies that are added to it."""
+        return self.model_copy(update=keys).loaded_from(self.as_written.model_copy(update=keys))
 
     @property
     def held_keys(self) -> list[str]:

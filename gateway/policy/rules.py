@@ -67,12 +67,14 @@ class DataClass(Rules):
     in_replies: Literal["mask", "allow", "trust"] = "mask"
     in_prompt: Literal["refuse", "tokenize"] = "tokenize"
     enabled: bool = True
+    enforce: bool | None = None
     built_in: bool = False
     """Set by the loader: a detector of this name finds the values."""
 
 
 class Condition(Rules):
     host: Names = ()
+    domain: Names = ()
     equals: Any = None
 
 

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from gateway.policy.document import Document, Place, Problem, suggest
-from gateway.policy.model import Policy, Rules
+from gateway.policy.model import Policy
+from gateway.policy.rules import Rules
 
 _WANTED = {
     "string_type": "text. Put it in single quotes if it has `: `, `{` or `[` in it",

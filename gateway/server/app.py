@@ -7,7 +7,9 @@ from pathlib import Path
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from gateway.engine.observing import Observer
 from gateway.engine.rules import Guard
+from gateway.engine.teams import Teams
 from gateway.errors import Refusal
 from gateway.observe.audit import AuditLog
 from gateway.observe.metrics import Metrics
@@ -35,11 +37,12 @@ log = logging.getLogger("gateway")
 
 class Gateway:
     def __init__(
-        self, settings: Settings, guard: Guard, vault: Vault, audit: AuditLog, run_dir: Path | None
+        self, settings: Settings, teams: Teams, vault: Vault, audit: AuditLog, run_dir: Path | None
     ) -> None:
         """`run_dir` is a private folder that the workers share, if there are several."""
         self.settings = settings
-        self.guard = guard
+        self.teams = teams
+        self._observer = Observer()
         self.vault = vault
         self.audit = audit
         self.metrics = Metrics(run_dir)
@@ -54,9 +57,14 @@ class Gateway:
         if settings.inspector_key:
             from gateway.server.inspector import Inspector
 
-            self._inspector = Inspector(settings.inspector_key, run_dir, vault, lambda: self.guard)
+            self._inspector = Inspector(settings.inspector_key, run_dir, vault, lambda: self.teams)
             self.services.insert(0, self._inspector)
         vault.on_loss = self._note_loss
+
+    @property
+    def guard(self) -> Guard:
+        """Of the deployment's own policy."""
+        return self.teams.default.whole
 
     async def start(self) -> None:
         if self._inspector:
@@ -71,7 +79,9 @@ class Gateway:
             http,
             path,
             session,
-            self.guard,
+            self.teams,
+            self.teams.default,
+            self._observer,
             self.vault,
             self.client,
             self._local,

@@ -28,7 +28,15 @@ _MOST_FRAMES = 1000
 
 
 async def read_body(request: web.BaseRequest, limits: Limits) -> bytes:
-    encoding = ",".join(request.headers.getall("content-encoding", ())).strip().lower()
+    return await decoded_body(request, await read_as_sent(request, limits), limits)
+
+
+def _encoding_of(request: web.BaseRequest) -> str:
+    return ",".join(request.headers.getall("content-encoding", ())).strip().lower()
+
+
+async def read_as_sent(request: web.BaseRequest, limits: Limits) -> bytes:
+    encoding = _encoding_of(request)
     if encoding not in _DECODERS and encoding not in ("", "identity"):
         message = "The body's Content-Encoding is unknown. Use gzip, deflate, br, zstd or none."
         raise Refusal("unsupported_encoding", message)
@@ -48,11 +56,16 @@ async def read_body(request: web.BaseRequest, limits: Limits) -> bytes:
         ) from None
     except (HttpProcessingError, web.RequestPayloadError):
         raise Refusal("unscannable_content", "The body is not well-formed HTTP.") from None
-    if raw and encoding in _DECODERS:
-        raw = await work(partial(_decompress, raw, encoding, limits.body_bytes + 1))
     if raw is None or len(raw) > limits.body_bytes:
         raise _too_large(limits)
-    if encoding in _DECODERS:
+    return raw
+
+
+async def decoded_body(request: web.BaseRequest, raw: bytes, limits: Limits) -> bytes:
+    if raw and (encoding := _encoding_of(request)) in _DECODERS:
+        raw = await work(partial(_decompress, raw, encoding, limits.body_bytes + 1))
+        if len(raw) > limits.body_bytes:
+            raise _too_large(limits)
         buffering(len(raw))
     return raw
 

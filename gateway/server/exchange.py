@@ -10,7 +10,9 @@ from aiohttp import web
 from msgspec import Struct
 
 from gateway.core.context import Context
+from gateway.engine.observing import Observer
 from gateway.engine.rules import Guard
+from gateway.engine.teams import Rollout, Teams
 from gateway.inbound.reply import ReplyGuard
 from gateway.observe.record import Record
 from gateway.protocols import base
@@ -30,7 +32,10 @@ class Exchange(Struct):
     path: str
     """Without the `/s/{id}` prefix, and still percent-encoded."""
     session_in_path: str | None
-    guard: Guard
+    teams: Teams
+    rollout: Rollout
+    """The deployment's, and once the caller is identified, that client's."""
+    observer: Observer
     vault: Vault
     client: aiohttp.ClientSession
     local: bool
@@ -41,20 +46,29 @@ class Exchange(Struct):
     is_durable_if_stored: bool = False
     """The request taught a value, or continues a history that only the provider has."""
 
+    @property
+    def guard(self) -> Guard:
+        return self.rollout.enforced
+
     def identify(self, node: str | None = None) -> Identity:
         policy = self.guard.policy
         identity = identify(self.http, policy, self.session_in_path, node, local=self.local)
         working_for(identity.caller)
+        self.record.client = identity.client_name or ""
+        self.rollout = self.teams.of(identity.client_name)
         return identity
 
     async def open_context(self, identity: Identity, mcp_server: str | None = None) -> Context:
         session = await self.vault.session(identity.caller, identity.session)
+        self.note_caller(identity)
+        return self.guard.context(session, self.record.tally, identity.node, mcp_server)
+
+    def note_caller(self, identity: Identity) -> None:
         record = self.record
         record.caller = identity.client_name or self.vault.pseudonym(identity.caller)
-        record.session = session.id[:6].hex()
+        record.session = self.vault.session_id(identity.caller, identity.session)[:6].hex()
         if identity.node in (self.guard.policy.nodes or ()):
             record.node = identity.node or ""
-        return self.guard.context(session, record.tally, identity.node, mcp_server)
 
     async def work_on(
         self, raw: bytes | None, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs

@@ -14,6 +14,7 @@ from gateway.authoring.marks import Marks
 from gateway.authoring.preview import preview
 from gateway.core.tally import Tally
 from gateway.engine.rules import Guard
+from gateway.engine.teams import Teams
 from gateway.errors import Refusal, SetupError
 from gateway.inspector.history import MOST_REQUESTS, Body, History
 from gateway.inspector.view import View, marked
@@ -54,11 +55,11 @@ class Inspector:
     dialect: Protocol = _Dialect()
 
     def __init__(
-        self, key: str, run_dir: Path | None, vault: Vault, guard: Callable[[], Guard]
+        self, key: str, run_dir: Path | None, vault: Vault, teams: Callable[[], Teams]
     ) -> None:
         self._authorization = utf8(f"Bearer {key}")
         self._vault = vault
-        self._guard = guard
+        self._teams = teams
         self._history = History()
         self._workers = Workers(run_dir, self._answer_as_worker)
         self._erasures: set[asyncio.Task[Json]] = set()
@@ -120,10 +121,11 @@ class Inspector:
             return self._history.forget_bodies(question["forget"])
         if (entry := self._history.get(question["show"])) is None:
             return None
-        body, guard = entry.body, self._guard()
+        body = entry.body
         if body is None:
             return {"note": entry.why_no_body}
-        if body.guard() is not guard:
+        teams, guard = self._teams(), body.guard()
+        if not guard or guard not in (r.whole for r in (teams.default, *teams.own.values()) if r):
             return {"note": "The policy has changed since, and may declare more than it did."}
         if entry.summary["time"] + self._vault.lifetime < time.time():
             return {"note": "Its session may have expired."}
@@ -135,11 +137,13 @@ class Inspector:
 
 
 def _body_of(exchange: Exchange) -> Body | None:
-    http, sent = exchange.http, exchange.record.sent
+    http, record = exchange.http, exchange.record
+    # What was sent of an observed class is a real value.
+    sent = record.observation.would_send if record.observation else record.sent
     if not sent.strip() or not (protocol := protocol_for(http.method, exchange.path, http.headers)):
         return None
     identity = exchange.identify()
-    guard = weakref.ref(exchange.guard)
+    guard = weakref.ref(exchange.rollout.whole)
     return Body(sent, protocol.layout, guard, identity.caller, identity.session)
 
 

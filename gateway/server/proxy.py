@@ -4,40 +4,39 @@ import asyncio
 
 import aiohttp
 from aiohttp import web
-from multidict import CIMultiDict
 
-from gateway.errors import Refusal
+from gateway.engine.trip import Trip
 from gateway.inbound.verdict import CallRefused
 from gateway.protocols.base import Protocol
 from gateway.server import owners, upstream
-from gateway.server.body import read_body, read_up_to
+from gateway.server.body import read_body
 from gateway.server.exchange import Exchange
-from gateway.server.outgoing import HOP_BY_HOP, passed_on, start_trip
+from gateway.server.outgoing import read_whole, relayed_headers, start_trip
+from gateway.server.passing import pass_through
 from gateway.server.question import Question
 from gateway.server.streaming import StreamRelay
+from gateway.server.watch import Watch
 from gateway.text.exact_json import parse
-
-# Besides those of one hop: what would lead the client past the gateway, or describes other bytes.
-_NOT_RELAYED = HOP_BY_HOP.union(
-    "location alt-svc set-cookie strict-transport-security etag content-md5 content-digest"
-    " access-control-allow-origin access-control-allow-credentials".split()
-)
 
 
 async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     """Identify, parse, protect, send, scan, bind. The caller records."""
-    http, guard = exchange.http, exchange.guard
     identity = exchange.identify()
+    if exchange.rollout.only_observes:
+        return await pass_through(exchange, protocol, identity)
+    http, guard = exchange.http, exchange.guard
     raw = await read_body(http, guard.policy.limits)
+    if watch := Watch(exchange, identity) if exchange.rollout.observed else None:
+        await watch.request(protocol, raw)
     context = await exchange.open_context(identity)
     trip = await exchange.work_on(
-        raw, start_trip, guard, context, protocol, http, exchange.path, raw
+        raw, start_trip, Trip, guard, context, protocol, http, exchange.path, raw
     )
     stored_model = await owners.check(
         exchange.vault, trip.request.notes, guard.policy, exchange.record.caller
     )
     exchange.is_durable_if_stored = bool(trip.request.notes.ids_used)
-    question = Question(exchange, trip, stored_model)
+    question = Question(exchange, trip, stored_model, watch)
     try:
         async with asyncio.timeout(guard.policy.limits.upstream_seconds) as deadline:
             async with await question.ask(trip.cleared) as answer:
@@ -50,12 +49,7 @@ async def _deliver(
     question: Question, answer: aiohttp.ClientResponse, deadline: asyncio.Timeout
 ) -> web.StreamResponse:
     exchange, trip = question.exchange, question.trip
-    if 300 <= answer.status < 400:
-        # An SDK that followed it would send the raw request straight to the provider.
-        raise Refusal(
-            "upstream_failed", "The upstream redirects. Give its final URL as `upstream`."
-        )
-    headers = CIMultiDict(passed_on(answer.headers, _NOT_RELAYED))
+    headers = relayed_headers(answer)
     is_sse = "text/event-stream" in headers.get("content-type", "").lower()
     start = b""
     if answer.ok and (is_sse or trip.protocol.asks_for_stream(trip.request)):
@@ -65,13 +59,15 @@ async def _deliver(
             deadline.reschedule(None)
             response = web.StreamResponse(status=answer.status, headers=headers)
             return await StreamRelay(question, stream, response).run(answer.content, start)
-    raw = start + await _read_whole(exchange, answer)
+    raw = start + await read_whole(answer, exchange.guard.policy.limits)
     if not answer.ok:
         raw = exchange.clouds.hidden_in(raw)
     if answer.status == 400 and (repaired := await exchange.work_on(None, trip.repaired, raw)):
         async with await question.ask(repaired) as second:
             return await _deliver(question, second, deadline)
     deadline.reschedule(None)
+    if question.watch:
+        await question.watch.reply(raw, answer.ok)
     body = await _released(question, raw, answer.ok)
     exchange.record.status = answer.status
     return web.Response(status=answer.status, headers=headers, body=body)
@@ -87,14 +83,7 @@ async def _released(question: Question, raw: bytes, ok: bool) -> bytes:
             raise
         async with asyncio.timeout(exchange.guard.policy.limits.upstream_seconds):
             async with await question.ask_again(refused, parse(raw)) as answer:
-                second = await _read_whole(exchange, answer)
+                second = await read_whole(answer, exchange.guard.policy.limits)
         body = await exchange.work_on(None, trip.scanned_with_second_try, raw, second)
     await question.settle()
     return body
-
-
-async def _read_whole(exchange: Exchange, answer: aiohttp.ClientResponse) -> bytes:
-    raw = await read_up_to(answer.content, exchange.guard.policy.limits.held_bytes)
-    if raw is None:
-        raise Refusal("upstream_failed", "The reply is too large to inspect (limits.held_bytes).")
-    return raw

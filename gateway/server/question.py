@@ -9,6 +9,7 @@ from gateway.errors import Refusal
 from gateway.inbound.verdict import CallRefused
 from gateway.server import upstream
 from gateway.server.exchange import Exchange
+from gateway.server.watch import Watch
 from gateway.text.exact_json import Json
 
 
@@ -19,6 +20,8 @@ class Question(Struct, frozen=True):
     trip: Trip
     stored_model: str
     """Made the stored response that the request fetches or continues."""
+    watch: Watch | None = None
+    """Follows it too, where some classes are only observed."""
 
     async def ask(self, cleared: Cleared) -> aiohttp.ClientResponse:
         exchange, trip = self.exchange, self.trip

@@ -4,9 +4,11 @@ import logging
 import re
 import ssl
 import time
+from itertools import chain
 from pathlib import Path
 
 from gateway.engine.rules import Guard
+from gateway.engine.teams import Teams
 from gateway.errors import SetupError
 from gateway.policy.load import files_of, load_policy
 from gateway.policy.model import Policy
@@ -31,7 +33,7 @@ class Configuration:
         self.settings = settings
         self._retired_keys: list[str] = []
         """A key that was rotated out often works for a while longer, so it stays masked."""
-        self.guard = self._guard(policy)
+        self.teams = self._teams(policy, None)
         self.tls = _tls(settings)
         self.asked = False
         """Set to have the files read whether or not they have changed."""
@@ -39,6 +41,10 @@ class Configuration:
         """False while the files hold something that was refused."""
         self._refusal, self._tried = "", 0.0
         self._loaded = self._seen = _stamps(self._files(policy))
+
+    @property
+    def guard(self) -> Guard:
+        return self.teams.default.whole
 
     def is_due(self) -> bool:
         """A changed file must stay as it is for one poll: half a policy may well be valid."""
@@ -57,12 +63,14 @@ class Configuration:
             self._take_up_files()
         except Exception as error:
             self._refusal = str(error) if isinstance(error, SetupError) else describe(error)
-            self._tried = time.monotonic()
-            if self._refusal != already_said:
-                log.error("Not reloaded; the previous policy stays in force. %s", self._refusal)
+            said = f"Not reloaded; the previous policy stays in force. {self._refusal}"
         else:
-            self.is_current, self._refusal = True, ""
+            said = self._refusal = "\n".join(self.teams.problems)
+        self.is_current, self._tried = not self._refusal, time.monotonic()
+        if self.is_current:
             log.info("Reloaded.")
+        elif self._refusal != already_said:
+            log.error("%s", said)
 
     def _take_up_files(self) -> None:
         settings, policy = self.settings, self.guard.policy
@@ -75,31 +83,36 @@ class Configuration:
         retired = dict.fromkeys(self.guard.policy.held_keys + self._retired_keys)
         in_force = set(policy.held_keys)
         self._retired_keys = [key for key in retired if key not in in_force][:_RETIRED_KEYS_KEPT]
-        guard = self._guard(policy)
+        teams = self._teams(policy, self.teams)
         if _tls(settings):  # tried on a spare context, since a failed load spoils the one in use
             _tls(settings, self.tls)
-        self.guard = guard
+        self.teams = teams
         self._loaded = {
             file: self._loaded.get(file, stamp)
             for file, stamp in _stamps(self._files(policy)).items()
         }
 
-    def _guard(self, policy: Policy) -> Guard:
+    def _teams(self, policy: Policy, earlier: Teams | None) -> Teams:
         settings = self.settings
         own_keys = [*settings.master_keys()(), *filter(None, [settings.inspector_key])]
-        return Guard(policy, own_keys + self._retired_keys)
+        teams = Teams(policy, own_keys + self._retired_keys, earlier)
+        for sentence in teams.observing():
+            if not earlier or sentence not in earlier.observing():
+                log.warning("%s", sentence)
+        return teams
 
     def _files(self, policy: Policy) -> list[Path]:
         settings = self.settings
         keys = (settings.master_keys().file, settings.next_key_file)
         others = filter(None, (settings.tls_cert, settings.tls_key, *keys))
-        return [*files_of(settings.policy, policy), *others]
+        clients = (files_of(None, own.whole.policy) for own in self.teams.own.values() if own)
+        return [*files_of(settings.policy, policy), *chain(*clients), *others]
 
 
 def checked(policy: Policy, settings: Settings) -> Policy:
     """The policy with the flags merged in, if it is safe to serve with them."""
     if settings.upstream:
-        policy = policy.model_copy(update={"upstream": settings.upstream})
+        policy = policy.changed(upstream=settings.upstream)
     check_exposure(policy, settings.host)
     upstream.check(policy)
     for entry in policy.upstreams:

@@ -76,7 +76,7 @@ async def _listening(
         for one in sockets:
             stack.enter_context(one)
         vault = await stack.enter_async_context(settings.opened(guard.policy.expire_days))
-        gateway = Gateway(settings, guard, vault, open_audit(settings), run_dir)
+        gateway = Gateway(settings, configuration.teams, vault, open_audit(settings), run_dir)
         stack.push_async_callback(gateway.close)
         await gateway.start()
         server = listener.HttpServer(gateway.handle, guard.policy.limits.client_seconds)

@@ -76,9 +76,11 @@ class StreamRelay:
             return (self._drain() if is_sendable else b"") + stream.failure(refusal)
 
     async def _pump(self, content: aiohttp.StreamReader, chunk: bytes) -> None:
-        stream = self._stream
+        stream, watch, first_byte = self._stream, self._question.watch, chunk[:1]
         while True:
             chunk = chunk or await self._read(content)
+            if watch:
+                await watch.chunk(chunk, first_byte)
             pieces = stream.feed(chunk) if chunk else stream.end()
             if stream.held + len(chunk) > _LITTLE:  # any event may be the one that frees it
                 pieces = await work(partial(_made_ahead, pieces), len(chunk) + stream.held // 4)

@@ -27,7 +27,7 @@ def start(
     async def reload() -> None:
         if configuration.is_due():
             await asyncio.to_thread(configuration.reload)
-            gateway.guard = configuration.guard
+            gateway.teams = configuration.teams
             gateway.vault.lifetime = gateway.guard.policy.expire_days * DAY
             gateway.metrics.reloaded(configuration.is_current)
 

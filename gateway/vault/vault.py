@@ -59,9 +59,16 @@ class Vault:
     def pseudonym(self, caller: str) -> str:
         return self.keys.name(b"caller", utf8(caller))[:6].hex()
 
+    def session_id(self, caller: str, name: str | None) -> bytes:
+        return self.keys.name(b"session", utf8(f"{len(caller)}:{caller}{name or ''}"))
+
+    def expiry(self) -> int:
+        """When a record that is written now ends."""
+        return Session(b"", b"", self.lifetime, named=False).expiry()
+
     async def session(self, caller: str, name: str | None) -> Session:
         """A caller's named or default session, with all that any worker has committed to it."""
-        session_id = self.keys.name(b"session", utf8(f"{len(caller)}:{caller}{name or ''}"))
+        session_id = self.session_id(caller, name)
         roll_call, doubts = self._shared and self._shared.roll_call, 0
         try:
             while True:

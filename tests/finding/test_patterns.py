@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.errors import Refusal
-from gateway.finding.patterns import UserPattern
+from gateway.text.patterns import UserPattern
 
 # An empty look-ahead changes nothing, but RE2 lacks it.
 ENGINES = pytest.mark.parametrize("suffix", ["", "(?=)"], ids=["re2", "regex"])

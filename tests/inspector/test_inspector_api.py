@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.engine.rules import Guard
+from gateway.engine.teams import Teams
 from gateway.inspector import history
 from gateway.inspector.workers import Workers
 from tests.support import chat
@@ -68,7 +68,7 @@ async def test_erasing_a_session_takes_its_bodies_away(inspected):
 
 async def test_bodies_from_under_an_older_policy_are_not_shown(inspected):
     await inspected.post(saying("a remark"))
-    inspected.gateway.guard = Guard(inspected.gateway.guard.policy)
+    inspected.gateway.teams = Teams(inspected.gateway.guard.policy, [])
     assert "a remark" not in await everything_shown(inspected)
 
 

@@ -75,7 +75,7 @@ async def test_a_bad_policy_leaves_the_old_one_and_says_so(start_from_file, file
 def test_a_reload_cannot_open_a_shared_gateway_to_anyone(file, tmp_path, caplog):
 
     file.write_text(POLICY)
-    configuration = configure(Settings(tmp_path, str(file), host="0.0.0.0"))
+    configuration = configure(Settings(data_dir=tmp_path, policy=str(file), host="0.0.0.0"))
     file.write_text("single_user: true")
     configuration.reload()
     assert not configuration.guard.policy.single_user
@@ -103,7 +103,7 @@ async def test_a_stream_keeps_the_policy_that_it_started_with(start_from_file, f
 @pytest.mark.parametrize("text", ["\n", "\ufeff\r\n", "# Managed by a tool.\n---\n"])
 def test_a_policy_that_has_become_blank_is_refused(file, tmp_path, text):
     file.write_text(POLICY)
-    configuration = configure(Settings(tmp_path, str(file)))
+    configuration = configure(Settings(data_dir=tmp_path, policy=str(file)))
     file.write_text(text)
     configuration.reload()
     assert "secret" in configuration.guard.policy.classes
@@ -115,7 +115,7 @@ def test_a_values_file_that_has_become_blank_is_refused(file, tmp_path, caplog, 
     names = file.with_name("names.txt")
     names.write_text("Blue Falcon\n")
     file.write_text("classes: {project: {values_file: names.txt}}")
-    configuration = configure(Settings(tmp_path, str(file)))
+    configuration = configure(Settings(data_dir=tmp_path, policy=str(file)))
     before = configuration.guard
     names.write_text(text)
     configuration.reload()

@@ -1,0 +1,64 @@
+"""Following an exchange with an observing trip. Nothing that goes wrong here fails the request."""
+
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
+from gateway.engine.observing import WatchedTrip
+from gateway.errors import Refusal
+from gateway.protocols.base import Protocol, Stream
+from gateway.server.exchange import Exchange
+from gateway.server.failures import describe
+from gateway.server.identity import Identity
+from gateway.server.outgoing import start_trip
+from gateway.text.exact_json import BadJson
+
+T = TypeVar("T")
+
+log = logging.getLogger("gateway")
+
+
+class Watch:
+    def __init__(self, exchange: Exchange, identity: Identity) -> None:
+        self._exchange = exchange
+        about = exchange.rollout, identity.caller, identity.session, identity.node
+        self.context, self._observation = exchange.observer.context(*about)
+        exchange.record.observation = self._observation
+        self.trip: WatchedTrip | None = None
+        self.failure: Refusal | None = None
+        self._stream: Stream | None = None
+
+    async def request(self, protocol: Protocol, raw: bytes) -> None:
+        exchange = self._exchange
+        about = exchange.rollout.whole, self.context, protocol, exchange.http, exchange.path, raw
+        self.trip = await self._attempt(raw, lambda: start_trip(WatchedTrip, *about))
+        if self.trip:
+            self._observation.refusals += (refusal.code for refusal in self.trip.refusals)
+            self._observation.would_send = self.trip.cleared.body
+
+    async def reply(self, raw: bytes, ok: bool) -> None:
+        if (trip := self.trip) and ok and not self.failure:
+            await self._attempt(raw, lambda: trip.scanned(raw, ok))
+
+    async def chunk(self, chunk: bytes, first_byte: bytes = b"") -> None:
+        """Of a streamed reply. An empty one ends it."""
+        if (
+            self.trip
+            and not self.failure
+            and (stream := self._stream or self.trip.stream(first_byte))
+        ):
+            self._stream = stream
+            await self._attempt(chunk, lambda: list(stream.feed(chunk) if chunk else stream.end()))
+
+    async def _attempt(self, raw: bytes, step: Callable[[], T]) -> T | None:
+        try:
+            return await self._exchange.work_on(raw, step)
+        except Refusal as refusal:
+            self.failure = refusal
+        except BadJson:
+            self.failure = Refusal("upstream_failed", "The reply cannot be inspected.")
+        except Exception as error:
+            log.error("Observing failed. %s", describe(error))
+            self.failure = Refusal("internal_error", "The gateway failed on this request.")
+        self._observation.refusals.append(self.failure.code)
+        return None
