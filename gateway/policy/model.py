@@ -3,12 +3,12 @@
 # Pydantic copies a mutable default.
 # ruff: noqa: RUF012
 
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
 
-from dataclasses import dataclass, field
 from gateway.policy.rules import (
     STATE_CLASS,
     Binding,
