@@ -17,6 +17,9 @@ _NETWORK = set(
     "http https url uri fetch curl wget web webhook browser browse navigate download upload send"
     " post publish tweet slack sms internet google bing".split()
 )
+_RUNS = {"exec", "execute", "eval", "run"}
+"""Also the verbs of `execute_refund` and `run_report`."""
+_SENDS_A_MESSAGE = {"send", "post", "slack", "sms"}
 _DATABASES = set(
     "sql db database sqlite postgres postgresql pg mysql mssql oracle bigquery snowflake duckdb"
     " clickhouse athena redshift".split()
@@ -41,6 +44,18 @@ def reach_warning(tool: str, path: str) -> str:
     if words & _NETWORK or words == {"search", "query"}:
         return "seems to reach the network, so a prompt injection could choose who gets the value"
     return ""
+
+
+def is_open_ended(tool: str, path: str, within: str | None) -> bool:
+    """Whether the model itself would choose where a value goes: a shell, code or any address."""
+    named, words = {*words_of(tool)}, {*words_of(tool), *words_of(path)}
+    runs = (
+        within in ("shell", "js")
+        or words & (_SHELL - _RUNS)
+        or named <= _RUNS | {"code", "functions"}
+    )
+    fetches = words & (_NETWORK - _SENDS_A_MESSAGE) or words == {"search", "query"}
+    return bool(runs or fetches)
 
 
 def risks(policy: Policy) -> Iterator[str]:

@@ -1,160 +1,178 @@
-"""From the audit log, the bindings that refused calls would have needed."""
+"""From what traffic needed to the policy that allows it."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator
 
-import msgspec
-
-from gateway.authoring.quoting import counted, yaml_list, yaml_text, yaml_tools
-from gateway.authoring.risks import within_named
-from gateway.errors import SetupError
-from gateway.observe import audit
-from gateway.policy.model import Binding, Policy, binding_for, rule_for
+from gateway.authoring.needs import Argument, Needs
+from gateway.authoring.policy_file import PolicyFile
+from gateway.authoring.quoting import counted, yaml_text
+from gateway.authoring.risks import is_open_ended, reach_warning, within_named
+from gateway.policy.model import BUILT_IN, OPTIONAL_DETECTORS, Policy
+from gateway.policy.rules import Binding, ToolRule, binding_for, rule_for
 
 # The guard records `*` for a name that is not safe to log. In a policy that would be a wildcard.
 _NO_EXACT_NAME = re.compile(r"[*?\[\]]|^\W|\.\.|\.$|^$")
+_ADVICE = {
+    "unscannable_content": "See `attachments`, and install the `ocr` extra for pictures",
+    "request_too_large": "See `limits`",
+}
 
 
-class _Argument(msgspec.Struct):
-    path: str
-    cls: str | None = msgspec.field(name="class", default=None)
-    within: str | None = None
+class Suggestion:
+    def __init__(self, needs: Needs, policy: Policy | None, text: str, *, is_clients: bool) -> None:
+        """`text` is the file to add to, and `policy` all that is in force with it, if known."""
+        self._needs = needs
+        self._policy = policy
+        self._file = PolicyFile(text)
+        self._is_clients = is_clients
+        self._left = needs.others.copy()
+        self._changed = False
+        self._made_tokens: set[str] = set()
+        self._undefined: set[str] = set()
+        if needs.observed_records:
+            self._enforce()
+        for argument, counts in needs.bindings.items():
+            self._bind(argument, counts)
+        self._reveal()
 
+    def lines(self) -> Iterator[str]:
+        needs = self._needs
+        yield f"# From {counted(needs.records, 'audit record')}. Nothing has been applied."
+        if needs.unreadable:
+            yield f"# Skipped: {counted(needs.unreadable, 'line')} that could not be read."
+        if self._undefined:
+            names = ", ".join(map(yaml_text, sorted(self._undefined)))
+            yield f"# Only your policy defines {names}. Give it as --policy."
+        if self._changed:
+            yield "# Traffic can hold an attack. Keep only the bindings that a tool needs."
+        else:
+            yield "# No call lacks a binding."
+        yield self._file.text().rstrip()
+        if self._left:
+            yield "\n# Refusals that a binding alone would not lift:"
+        for (tool, reason), count in self._left.most_common():
+            yield f"#   {yaml_text(tool)}: {yaml_text(reason)}, {counted(count, 'call')}"
+        for code, count in needs.refusals.most_common():
+            if code != "credential_in_prompt":
+                advice = _ADVICE.get(code, "See the audit log")
+                requests = counted(count, "request")
+                yield f"# Enforcing would refuse {requests} as {yaml_text(code)}. {advice}."
 
-class _Call(msgspec.Struct):
-    tool: str
-    decision: str
-    reason: str | None = None
-    arguments: list[_Argument] = []
+    def _enforce(self) -> None:
+        policy, file = self._policy, self._file
+        if policy and not policy.enforce:
+            file.put(("enforce",), True, "was observing")
+        for name, rule in policy.classes.items() if policy else ():
+            if rule.enforce is False:
+                file.put(("classes", name, "enforce"), True, "was observing")
+        for name, client in policy.clients.items() if policy and not self._is_clients else ():
+            if client.enforce is False and not client.policy:
+                file.put(("clients", name, "enforce"), True, "was observing")
+        if count := self._needs.refusals["credential_in_prompt"]:
+            note = f"{counted(count, 'prompt')} held a key, which this replaces and does not refuse"
+            file.put(("classes", "credential", "in_prompt"), "tokenize", note)
 
-
-class _Stopped(msgspec.Struct):
-    action: str
-    cls: str = msgspec.field(name="class")
-
-
-class _Line(msgspec.Struct):
-    protocol: str = ""
-    calls: list[_Call] = []
-    stopped: list[_Stopped] = []
-
-
-class Need(NamedTuple):
-    server: str
-    """Empty, unless the call came through `/mcp`."""
-    tool: str
-    path: str
-    cls: str
-
-
-@dataclass
-class Refusals:
-    needs: Counter[Need] = field(default_factory=Counter)
-    others: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By tool and reason: those that no binding would have allowed."""
-    withins: dict[tuple[str, str, str], str] = field(default_factory=dict)
-    """By server, tool and path: what surrounded a token there."""
-    lossy_classes: set[str] = field(default_factory=set)
-    records: int = 0
-    unreadable: int = 0
-
-
-def read_refusals(folder: Path) -> Refusals:
-    files = sorted(folder.glob(audit.FILE_NAME + "*"))
-    if not files:
-        raise SetupError(f"{folder}: has no audit log. Give the --data-dir that the gateway uses.")
-    refusals, decode = Refusals(), msgspec.json.Decoder(_Line).decode
-    for path in files:
-        try:
-            with path.open("rb") as lines:
-                for line in filter(bytes.strip, lines):
-                    try:
-                        _count(refusals, decode(line))
-                    except ValueError:
-                        refusals.unreadable += 1
-        except OSError as error:
-            raise SetupError(f"{path}: cannot be read: {error.strerror}.") from None
-    return refusals
-
-
-def _count(refusals: Refusals, line: _Line) -> None:
-    refusals.records += 1
-    lossy = (each.cls for each in line.stopped if each.action in ("hidden", "hint", "masked"))
-    refusals.lossy_classes.update(lossy)
-    for call in line.calls:
-        if call.decision == "refused" and call.reason not in ("unbound", "needs_within"):
-            refusals.others[call.tool, call.reason or "unknown"] += 1
-        elif call.decision == "refused":
-            server, _, tool = (
-                call.tool.partition("/") if line.protocol == "mcp" else ("", "", call.tool)
+    def _bind(self, argument: Argument, counts: Counter[str]) -> None:
+        server, tool, path = argument
+        bound, seen_within = self._bound(argument), self._needs.withins.get(argument)
+        within = bound.within or seen_within or within_named(tool, path)
+        is_off = is_open_ended(tool, path, within)
+        wanted: Counter[str] = Counter()
+        for cls, count in counts.most_common():
+            if _NO_EXACT_NAME.search(tool) or (path != "**" and _NO_EXACT_NAME.search(path)):
+                self._left[tool, "the tool or argument has no name that can be logged"] += count
+            elif obstacle := self._obstacle(
+                cls, may_change=argument in self._needs.observed and not is_off
+            ):
+                self._left[tool, obstacle] += count
+            elif cls not in bound.classes or (seen_within and not bound.within):
+                wanted[cls] = count
+        if not wanted:
+            return
+        holder = ("mcp_servers", server, "tools") if server else ("tools",)
+        if (
+            bound.when
+            or bound.approval
+            or (is_off and bound.classes)
+            or (server and self._is_clients)
+        ):
+            self._left[tool, f"add {', '.join(wanted)} to the binding of {path} yourself"] += (
+                wanted.total()
             )
-            refusals.needs.update(Need(server, tool, a.path, a.cls or "") for a in call.arguments)
-            refusals.withins |= {
-                (server, tool, a.path): a.within for a in call.arguments if a.within
-            }
+            return
+        self._keep_globs_rule(argument, holder)
+        classes = list(dict.fromkeys([*bound.classes, *wanted]))
+        terms = {"within": within, "token_only": bound.token_only}
+        terms = {key: term for key, term in terms.items() if term}
+        kind = "call" if argument in self._needs.observed else "refused call"
+        warning = reach_warning(tool, path) or "seems to run or fetch what it is given" * is_off
+        if warning := warning and f"this tool {warning}":
+            warning += ". Add `when` or `approval`" + ", and uncomment it" * is_off
+        elif "credential" in wanted:
+            warning = "any detected key may go here. Give this tool's key a class of its own"
+        binding = {"classes": classes} | terms if terms else classes
+        keys = (*holder, tool, "bindings", path)
+        self._file.put(keys, binding, counted(wanted.total(), kind), warning, is_off=is_off)
+        self._changed = True
 
+    def _keep_globs_rule(self, argument: Argument, holder: tuple[str, ...]) -> None:
+        """Once a tool is named, the glob that covered it no longer does."""
+        listed, keys = self._listed(argument), (*holder, argument.tool)
+        if listed and listed[0] != argument.tool and not self._file.has(*keys):
+            rule = listed[1].model_dump(exclude_defaults=True)
+            for path, binding in rule.pop("bindings", {}).items():
+                if "approval" in binding:  # its URL may have come from the environment
+                    binding["approval"] = "COPY THE URL HERE"
+                self._file.put(
+                    (*keys, "bindings", path), binding, f"as under {yaml_text(listed[0])}"
+                )
+            for key, setting in rule.items():
+                self._file.put((*keys, key), setting, f"as under {yaml_text(listed[0])}")
 
-def suggestions(refusals: Refusals, policy: Policy | None) -> Iterator[str]:
-    """Lines of YAML. With the policy, what it allows by now is left out."""
-    yield f"# From {counted(refusals.records, 'audit record')}. Nothing has been applied."
-    if refusals.unreadable:
-        yield f"# Skipped: {counted(refusals.unreadable, 'line')} that could not be read."
-    others = refusals.others.copy()
-    missing: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
-    for need, count in refusals.needs.most_common():
-        if obstacle := _obstacle(need, refusals, policy):
-            others[need.tool, obstacle] += count
-        elif _lacks(_bound(policy, *need[:3]), need.cls, refusals.withins.get(need[:3])):
-            missing[need[:3]][need.cls] += count
-    wanted: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    for (server, tool, path), counts in missing.items():
-        within = refusals.withins.get((server, tool, path)) or within_named(tool, path)
-        binding = _binding_text(_bound(policy, server, tool, path), counts, within)
-        wanted[server][tool][path] = f"{binding}  # {counted(counts.total(), 'refused call')}"
-    if wanted:
-        yield "# A refusal may have stopped an attack. Copy only the bindings that a tool needs."
-    else:
-        yield "# No refused call lacks a binding."
-    if "" in wanted:
-        yield from yaml_tools(wanted.pop(""))
-    if wanted:
-        yield "mcp_servers:"
-    for server, tools in wanted.items():
-        yield f"  {yaml_text(server)}:"
-        yield from (f"    {line}" for line in yaml_tools(tools))
-    if others:
-        yield "\n# Refusals that a binding alone would not lift:"
-    for (tool, reason), count in others.most_common():
-        yield f"#   {yaml_text(tool)}: {yaml_text(reason)}, {counted(count, 'call')}"
+    def _reveal(self) -> None:
+        shown = self._needs.in_replies.copy()
+        for tool, classes in self._needs.answers.items():
+            listed = self._listed(Argument("", tool, ""))
+            if not (_NO_EXACT_NAME.search(tool) or (listed and listed[1].unbound)):
+                self._keep_globs_rule(Argument("", tool, ""), ("tools",))
+                self._file.put(("tools", tool, "unbound"), "reveal", "a structured answer")
+                shown.update(classes)
+        for cls, count in shown.most_common():
+            rule = self._policy and self._policy.classes.get(cls)
+            if (
+                cls != "credential"
+                and not (rule and rule.reveal)
+                and not self._obstacle(cls, may_change=False)
+            ):
+                note = f"in {counted(count, 'answer')}; without this, readers see tokens"
+                self._file.put(("classes", cls, "reveal"), True, note)
 
+    def _obstacle(self, cls: str, *, may_change: bool) -> str:
+        """Why the class cannot be restored. One that is hidden only by default is made a token."""
+        policy = self._policy
+        if policy is None:
+            if cls in self._needs.lossy_classes:
+                return f"{cls} is not a token class"
+            self._undefined.update({cls}.difference(BUILT_IN, OPTIONAL_DETECTORS))
+            return ""
+        if cls not in policy.classes:
+            return f"the policy has no class {cls}"
+        if policy.classes[cls].mode == "token" or cls in self._made_tokens:
+            return ""
+        is_chosen = "mode" in policy.classes[cls].model_fields_set
+        if is_chosen or not may_change or not self._file.has("classes", cls):
+            return f"{cls} is not a token class"
+        self._file.put(("classes", cls, "mode"), "token", "was hidden, but a tool needs it")
+        self._made_tokens.add(cls)
+        return ""
 
-def _obstacle(need: Need, refusals: Refusals, policy: Policy | None) -> str:
-    if _NO_EXACT_NAME.search(need.tool) or (need.path != "**" and _NO_EXACT_NAME.search(need.path)):
-        return "the tool or argument has no name that can be logged"
-    if policy and need.cls not in policy.classes:
-        return f"the policy has no class {need.cls}"
-    lossy = (
-        policy.classes[need.cls].mode != "token" if policy else need.cls in refusals.lossy_classes
-    )
-    return f"{need.cls} is not a token class" if lossy else ""
+    def _listed(self, argument: Argument) -> tuple[str, ToolRule] | None:
+        policy = self._policy
+        holder = policy.mcp_servers.get(argument.server) if policy and argument.server else policy
+        return rule_for(holder.tools, argument.tool) if holder else None
 
-
-def _bound(policy: Policy | None, server: str, tool: str, path: str) -> Binding:
-    holder = policy.mcp_servers.get(server) if policy and server else policy
-    listed = rule_for(holder.tools, tool) if holder else None
-    bound = listed and binding_for(listed[1], tuple(path.split(".")))
-    return bound[1] if bound else Binding()
-
-
-def _lacks(bound: Binding, cls: str, within: str | None) -> bool:
-    return cls not in bound.classes or bool(within and not bound.within)
-
-
-def _binding_text(bound: Binding, more: Iterable[str], within: str | None) -> str:
-    classes = yaml_list(dict.fromkeys([*bound.classes, *more]))
-    within = bound.within or within
-    return f"{{classes: {classes}, within: {yaml_text(within)}}}" if within else classes
+    def _bound(self, argument: Argument) -> Binding:
+        listed = self._listed(argument)
+        bound = listed and binding_for(listed[1], tuple(argument.path.split(".")))
+        return bound[1] if bound else Binding()

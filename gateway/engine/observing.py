@@ -69,7 +69,12 @@ class Observer:
         self._records = 0
 
     def context(
-        self, rollout: Rollout, caller: str, name: str | None, node: str | None
+        self,
+        rollout: Rollout,
+        caller: str,
+        name: str | None,
+        node: str | None,
+        server: str | None = None,
     ) -> tuple[Context, Observation]:
         session, size = self._sessions.pop((caller, name), (None, 0))
         self._records -= size
@@ -82,5 +87,5 @@ class Observer:
         while self._records > _MOST_RECORDS and len(self._sessions) > 1:
             self._records -= self._sessions.popitem(last=False)[1][1]
         observation = Observation(None if rollout.only_observes else rollout.observed)
-        context = rollout.whole.context(session, observation.whole, node)
+        context = rollout.whole.context(session, observation.whole, node, server)
         return replace(context, enforcing=False), observation

@@ -78,5 +78,7 @@ def _values_in(context: Context, text: str) -> Iterator[tuple[int, int, list[str
         session = context.session
         for cls in context.policy.classes:
             ids = (session.id_of(Plaintext(cls, text, literal)) for literal in (False, True))
-            if not context.facts.replaced.isdisjoint(map(session.value_of, ids)):
+            held = {*map(session.value_of, ids)} - {None}
+            # On `/mcp` a call comes without the conversation that it belongs to.
+            if held if context.mcp_server else held & context.facts.replaced:
                 yield 0, len(text), [cls]

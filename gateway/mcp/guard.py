@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,16 +13,18 @@ from gateway.core.last_check import LastCheck
 from gateway.core.memos import Memo
 from gateway.core.protect import Layout, protect
 from gateway.core.shapes import DATA, Arguments, at, list_at, string_at
-from gateway.core.stand_ins import HIDDEN, hint_text, masked
+from gateway.core.stand_ins import HIDDEN
 from gateway.core.tools import rule_of
 from gateway.core.tree import Place, edited, leaves_of, text_of
 from gateway.core.values import NOWHERE, REGISTERED, Plaintext, Value, looks_common
+from gateway.engine.data import expecting_any_stand_in
 from gateway.errors import Refusal
 from gateway.finding.sql import queries_in
 from gateway.inbound.reply import ReplyGuard
 from gateway.mcp.messages import is_response, method_of, with_params
 from gateway.mcp.schemas import admitting_stand_ins, without_mirrored_tokens
 from gateway.mcp.shapes import message_shape
+from gateway.mcp.watch import McpWatch
 from gateway.policy.credentials import keys_of
 from gateway.text.exact_json import Json
 
@@ -49,7 +52,10 @@ NO_CALL = Call("", [], [])
 class McpGuard:
     """Both sessions must be committed before anything that it gives is sent or delivered."""
 
-    def __init__(self, context: Context, last_check: LastCheck) -> None:
+    def __init__(
+        self, context: Context, last_check: LastCheck, watch: McpWatch | None, *, only_watches: bool
+    ) -> None:
+        self._watch, self._only_watches = watch, only_watches
         self.context = context
         self.catalog = context.session
         """The caller's default session. It keeps the tools' schemas for all the caller's others."""
@@ -59,7 +65,8 @@ class McpGuard:
         self._last_check = last_check
         self._given: dict[str, Value] = {}
         keys = keys_of(context.policy.mcp_servers[self.server])  # it may quote one in an error
-        self._keys = [Value(OWN_SECRET, key, REGISTERED) for key in keys if not looks_common(key)]
+        self._key_texts = [key for key in keys if not looks_common(key)]
+        self._keys = [Value(OWN_SECRET, key, REGISTERED) for key in self._key_texts]
 
     def signed(self, issued: str) -> str:
         """A session or event id of the server's, made useless to any other caller or session."""
@@ -82,6 +89,10 @@ class McpGuard:
 
     def to_server(self, message: Json) -> tuple[Json, Call, ReplyGuard | None]:
         """The message as it is sent, once the `ReplyGuard` is settled."""
+        if self._watch:
+            tool = self._watch.to_server(message)
+            if self._only_watches:
+                return message, Call(tool, [], []), None
         for key in ("requestState", "cursor"):
             if (handle := string_at(message, "params", key)).startswith(_HANDLE):
                 message = with_params(message, **{key: self.recall("held", handle) or handle})
@@ -93,6 +104,10 @@ class McpGuard:
 
     def to_client(self, message: Json, call: Call, write: Callable[[Json], bytes]) -> bytes:
         """The message as it is delivered."""
+        if self._watch:
+            self._watch.to_client(message, call.tool)
+            if self._only_watches:
+                return reduce(_without_key, self._key_texts, write(message))
         if task := _task_of(message):
             if is_response(message):
                 self.remember("call of task", task, content=list(call))
@@ -113,9 +128,8 @@ class McpGuard:
     def _bound(self, message: Json) -> tuple[Json, Call, ReplyGuard]:
         name, written = string_at(message, "params", "name"), at(message, "params", "arguments")
         tool, written = f"{self.server}/{name}", {} if written is None else written
-        lossy = _lossy_stand_ins(self.context, written)
-        facts = Facts(lossy_stand_ins=lossy, schemas={tool: self.schema_of(name)})
-        reply = ReplyGuard(self.context.knowing(facts))
+        context = self.context.knowing(Facts(schemas={tool: self.schema_of(name)}))
+        reply = ReplyGuard(expecting_any_stand_in(context, written))
         if (delivered := reply.scan(written, Arguments(tool))) is not written:
             message = with_params(message, arguments=delivered)
         given = reply.given + _ids_from_state(self.context, reply.decisions[-1].decision.filled)
@@ -168,19 +182,14 @@ def no_session() -> Refusal:
     return Refusal("not_found", "There is no such MCP session. Start one with `initialize`.")
 
 
+def _without_key(body: bytes, key: str) -> bytes:
+    """Even while observing: the client would never have had the gateway's own key."""
+    return body.replace(key.encode(), HIDDEN.encode())
+
+
 def _task_of(message: Json) -> str:
     places = (("params",), ("result",), ("result", "task"))
     return next(filter(None, (string_at(message, *place, "taskId") for place in places)), "")
-
-
-def _lossy_stand_ins(context: Context, arguments: Json) -> frozenset[str]:
-    """The model may have seen them on either route, so they are told by their form."""
-    modes = context.scanner.modes
-    lossy = {HIDDEN, *(hint_text(context.policy, cls) for cls in modes if modes[cls] == "hint")}
-    if "masked" in modes.values():
-        texts = (text_of(leaf.value) for leaf in leaves_of(arguments, DATA))
-        lossy.update(text for text in texts if "***" in text and masked(text) == text)
-    return frozenset(lossy)
 
 
 def _ids_from_state(context: Context, filled: list[tuple[str, Place, Json]]) -> list[str]:

@@ -17,6 +17,7 @@ from gateway.mcp.guard import NO_CALL, Call, McpGuard
 from gateway.mcp.http import SESSION_HEADER, Answer, Outbound
 from gateway.mcp.messages import id_of, is_request, is_response, method_of
 from gateway.mcp.schemas import mirrored_headers
+from gateway.mcp.watch import McpWatch
 from gateway.protocols.sse import Event, frame
 from gateway.protocols.wellformed import cut_short
 from gateway.server import upstream
@@ -33,7 +34,13 @@ _KEEP_ALIVE = b": keep-alive\n\n"
 
 class Relay:
     def __init__(self, exchange: Exchange, identity: Identity, context: Context) -> None:
-        self.guard = McpGuard(context, exchange.guard.last_check)
+        rollout, watch = exchange.rollout, None
+        if rollout.observed:
+            who = identity.caller, identity.session, identity.node
+            watched, observation = exchange.observer.context(rollout, *who, context.mcp_server)
+            watch, exchange.record.observation = McpWatch(watched, observation), observation
+        last_check = exchange.guard.last_check
+        self.guard = McpGuard(context, last_check, watch, only_watches=rollout.only_observes)
         self._exchange = exchange
         self._identity = identity
         self._is_batch = False

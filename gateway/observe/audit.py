@@ -16,9 +16,23 @@ from gateway.text.exact_json import Json, dump
 
 FILE_NAME = "audit.jsonl"
 ROTATED_FILES = 9
+_POLICY_NOTE = "served-policy"
 _STDOUT = 1
 
 log = logging.getLogger("gateway")
+
+
+def note_policy(data_dir: Path, source: str | None) -> None:
+    """Beside the log, so that `gateway suggest` knows which policy its lines are about."""
+    named = os.path.abspath(source) if source and os.path.isfile(source) else source or ""
+    with suppress(OSError):
+        (data_dir / _POLICY_NOTE).write_text(named, "utf-8", "surrogateescape")
+
+
+def served_policy(data_dir: Path) -> str | None:
+    with suppress(OSError):
+        return (data_dir / _POLICY_NOTE).read_text("utf-8", "surrogateescape") or None
+    return None
 
 
 def summary(record: Record) -> dict[str, Json]:

@@ -40,6 +40,7 @@ def configure(settings: Settings, policy: Policy | None = None) -> Configuration
     """All that is done once, however many workers there are."""
     policy = checked(policy or load_policy(settings.policy), settings)
     settings.prepare()
+    audit.note_policy(settings.data_dir, settings.policy)
     return Configuration(settings, policy)
 
 

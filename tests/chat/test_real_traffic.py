@@ -8,6 +8,7 @@ import pytest
 from tests.support import chat
 from tests.support.needs import shared_rows
 from tests.support.provider import TOKEN, Reply
+from tests.support.recorded import data_in, stand_ins_shown, with_stand_ins
 
 DECLARED = ("email", "address1", "user_id", "last_name")
 RETAIL_POLICY = """
@@ -30,34 +31,6 @@ tools:
 NOBODY_HIDDEN = "{notice: false, classes: {person: {enabled: false}, address: {enabled: false}}}"
 FIELD = re.compile(rf'"({"|".join(DECLARED)})": ?"([^"]+)"')
 EMAIL = re.compile(r"[\w.]+@\w+\.\w+")
-
-
-def data_in(message):
-    calls = [call["function"]["arguments"] for call in message.get("tool_calls") or ()]
-    return "\n".join([message.get("content") or "", *calls])
-
-
-def stand_ins_shown(sent, seen):
-    """Value to token, learned by laying what the model saw over what the app sent."""
-    shown = {}
-    for ours, theirs in zip(map(data_in, sent[1:]), map(data_in, seen[1:]), strict=True):
-        pattern = "(.+?)".join(map(re.escape, TOKEN.split(theirs)))
-        values = re.fullmatch(pattern, ours, re.DOTALL).groups()
-        shown |= dict(zip(values, TOKEN.findall(theirs), strict=True))
-    return shown
-
-
-def with_stand_ins(message, shown):
-    def write(text):
-        for value in sorted(shown, key=len, reverse=True):
-            text = re.sub(rf"(?<![\w.@]){re.escape(value)}(?![\w@])", shown[value], text)
-        return text
-
-    calls = [
-        call | {"function": call["function"] | {"arguments": write(call["function"]["arguments"])}}
-        for call in message["tool_calls"]
-    ]
-    return message | {"tool_calls": calls}
 
 
 @pytest.mark.parametrize("share", range(2))

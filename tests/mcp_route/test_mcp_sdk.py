@@ -218,3 +218,15 @@ async def test_what_keeps_a_child_from_starting_is_named(start, monkeypatch):
     assert b"Check its `command`" in (await gateway.post(ping, "/mcp/crm")).body
     monkeypatch.setitem(sys.modules, "mcp.client.stdio", None)
     assert b"pip install 'llm-egress-gateway[mcp]'" in (await gateway.post(ping, "/mcp/crm")).body
+
+
+async def test_observing_passes_real_values_and_sees_the_arguments(start):
+    gateway = await start((POLICY % OVER_STDIO).replace(", pin: pin", "") + "enforce: false")
+    async with connected(gateway) as client:
+        found = (await client.call_tool("find")).structured_content
+        arguments = {"email": found["email"], "token": found["crmToken"], "pin": found["pin"]}
+        result = await client.call_tool("lookup", arguments)
+    assert result.content[0].text == f"{EMAIL} with {CRM_TOKEN} and {PIN} is known"
+    calls = [call for line in gateway.audit() for call in line["observed"]["calls"]]
+    assert calls[-1]["arguments"] == [{"path": "pin", "class": "pin", "outcome": "refused"}]
+    assert CRM_TOKEN not in json.dumps(gateway.audit())
