@@ -1,9 +1,11 @@
 """The workloads. To add one, write a generator of conversations and list it in WORKLOADS."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from pydoc_data.topics import topics
 from random import Random
 
 import orjson
@@ -14,6 +16,8 @@ from benchmarks.exchange import Conversation, Encode, Exchange, Protocol, Stream
 POLICY = Path(__file__).with_name("policy.yaml")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 RECORDINGS = SHARED / "data" / "agent-conversations.jsonl"
+_MANUAL = "\n".join(topics.values())
+_CUSTOMER = ("first_name", "last_name", "email", "address1", "zip")
 _SYSTEM = {"role": "system", "content": "You are the support assistant of an online shop."}
 
 
@@ -50,15 +54,28 @@ def agent(source: Source) -> Iterator[Conversation]:
 
 
 def large(source: Source) -> Iterator[Conversation]:
-    """400 KB in 100 new messages, each with a new email address."""
+    """400 KB of Python's manual in 100 new messages, each with a new email address."""
     random = source.random
     while True:
         addresses = tuple(samples.email(random) for _ in range(100))
         messages = [
-            {"role": role, "content": _around(random, f"Write to {address} about it.", 4000)}
+            {"role": role, "content": _in_the_manual(random, f"Write to {address} about it.", 4000)}
             for address, role in zip(addresses, cycle(("assistant", "user")))
         ]
         yield [_chat(source, messages, addresses)]
+
+
+def records(source: Source) -> Iterator[Conversation]:
+    """A tool result of 1,000 new customers as JSON, with five values each."""
+    random = source.random
+    makers = samples.name, samples.name, samples.email, samples.street, samples.zip_code
+    while True:
+        people = [
+            dict(zip(_CUSTOMER, (make(random) for make in makers), strict=True))
+            for _ in range(1000)
+        ]
+        planted = tuple(person["email"] for person in people[::50])
+        yield [tool_result(json.dumps(people), planted, source.encode)]
 
 
 def stream(source: Source) -> Iterator[Conversation]:
@@ -89,6 +106,12 @@ def _around(random: Random, middle: str, size: int) -> str:
     return f"{samples.prose(random, size // 2)} {middle} {samples.prose(random, size // 2)}"
 
 
+def _in_the_manual(random: Random, middle: str, size: int) -> str:
+    start = random.randrange(len(_MANUAL) - size)
+    before, _, after = _MANUAL[start : start + size].partition(". ")
+    return f"{before}. {middle} {after}"
+
+
 def _chat(source: Source, messages: list[chat.Message], planted: tuple[str, ...]) -> Exchange:
     ticket = next(tickets)
     text = samples.prose(source.random, 200)
@@ -108,5 +131,6 @@ WORKLOADS = {
     "small": Workload(small, per_round=2000, at_a_time=8),
     "agent": Workload(agent, per_round=40, at_a_time=8),
     "large": Workload(large, per_round=30, at_a_time=1),
+    "records": Workload(records, per_round=10, at_a_time=1),
     "stream": Workload(stream, per_round=20, at_a_time=20, paced=True),
 }

@@ -459,13 +459,6 @@ class Scanner:
         return self.people.is_meant(known, text, start, end)
 
 
-@loaded_once
-def _people_reader() -> "type[PeopleReader]":
-    from gateway.finding.people.reader import PeopleReader
-
-    return PeopleReader
-
-
 def settled_length(text: str) -> int:
     """The length without a last run of ASCII, which may yet become an address, key or token."""
     return len(text.rstrip(_RUN))

@@ -94,7 +94,7 @@ def _parts(value: FieldValue, text: str) -> list[Found]:
 
 
 def _blanked(text: str, values: Sequence[Extent]) -> str:
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for start, end in sorted(value[:2] for value in values):
         if end > done:
             pieces += text[done:start], keyed.BLANK * (end - max(start, done))
