@@ -60,8 +60,8 @@ def common_word(random: Random) -> list[object]:
     return [_declaring(values), _tool("street " * 13_000)]
 
 
-def bare_headings(_: Random) -> list[object]:
-    return [_tool("name\n" * (SMALL // 6))]
+def bare_headings(random: Random) -> list[object]:
+    return [_tool("name\n" * (SMALL // 6 - random.randrange(100)))]
 
 
 def addresses(random: Random) -> list[object]:
@@ -75,9 +75,9 @@ def endless_drawings(random: Random) -> list[object]:
     return line_drawings(random, lines=100_000)
 
 
-def line_drawings(_: Random, lines: int = 5000) -> list[object]:
+def line_drawings(random: Random, lines: int = 5000) -> list[object]:
     """A PDF of 50 pages, which share one long drawing."""
-    drawing = zlib.compress(b"10 10 m 500 700 l S\n" * lines, 9)
+    drawing = zlib.compress(b"10 10 m 500 %d l S\n" % random.randrange(100, 700) * lines, 9)
     pages = b" ".join(b"%d 0 R" % number for number in range(5, 55))
     page = (
         b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 3 0 R"

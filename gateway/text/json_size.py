@@ -4,7 +4,7 @@ from array import array
 from itertools import accumulate
 
 from gateway.text.exact_json import MAX_DEPTH
-from gateway.work.counts import spend
+from gateway.work.counts import check, spend
 from gateway.work.deadline import checkpoint
 
 _SECTION = 1 << 18
@@ -20,7 +20,7 @@ def spend_on_json(raw: bytes) -> None:
     """Call before parsing what a client or a tool sent."""
     if len(raw) <= 4 * _SECTION and (rough := _marks_in(raw)) <= _ROUGH:
         return spend("json_values", rough)
-    start, depth, is_in_string = 0, 0, False
+    start, depth, total, is_in_string = 0, 0, 0, False
     while start < len(raw):
         checkpoint()
         section = raw[start : start + _SECTION]
@@ -29,11 +29,12 @@ def spend_on_json(raw: bytes) -> None:
         structure = b"".join(pieces[is_in_string::2])
         steps = array("b", structure.translate(_UP_OR_DOWN, _NOT_BRACKETS))
         depths = list(accumulate(steps, initial=depth))
-        spend("json_values", _marks_in(structure) * (1 + min(max(depths), MAX_DEPTH) // _DEEP))
+        total += _marks_in(structure) * (1 + min(max(depths), MAX_DEPTH) // _DEEP)
+        check("json_values", total)
         depth = depths[-1]
         is_in_string ^= len(pieces) % 2 == 0
         start += len(section) + plain.endswith(b"\\")  # past what that backslash escapes
-    return None
+    return spend("json_values", total)
 
 
 def _marks_in(raw: bytes) -> int:

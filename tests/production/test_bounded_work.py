@@ -141,3 +141,9 @@ async def test_heavy_work_does_not_keep_the_gateway_from_stopping(serve):
     assert await asyncio.wait_for(gateway.process.wait(), 30) == 0
     await posts
     assert "Traceback" not in gateway.output
+
+
+async def test_a_small_pdf_that_draws_without_end_is_refused(start):
+    gateway = await start("")
+    reply = await gateway.post(hostile.body_of("endless_drawings"))
+    assert (reply.status, b"far more shapes" in reply.body) == (400, True)

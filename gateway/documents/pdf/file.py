@@ -33,7 +33,7 @@ def read(data: bytes, with_pictures: bool) -> Reading:
     copies = [Objects(_copy(each)) for each in (document, *earlier)]
     dictionaries = b"".join(stream.dictionary for stream in copies[0].streams)
     has_patterns = b"/PatternType" in dictionaries and bool(_IMAGE.search(dictionaries))
-    pictures = Pictures(with_pictures, has_patterns)
+    pictures = Pictures(with_pictures, has_patterns, len(data))
     pages = _pages(document, pictures)
     shown = set(pictures.files)
     hidden = [page for each in earlier for page in _pages(each, pictures) if page not in pages]

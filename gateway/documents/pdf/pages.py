@@ -14,6 +14,7 @@ import pypdfium2.raw as raw
 from gateway.documents.layout import Box, Row
 from gateway.documents.model import MOST_PIXELS, Unreadable
 
+_MOST_OBJECTS, _OBJECTS_PER_BYTE = 300_000, 4
 _SMALLEST_PICTURE = 8
 """Pixels across. Anything smaller is a rule or a bullet."""
 _LONGEST_SIDE = 2000
@@ -34,7 +35,9 @@ class Page(NamedTuple):
 class Pictures:
     """Those of one document. A logo that is on every page is kept once."""
 
-    def __init__(self, are_wanted: bool, may_be_patterns: bool) -> None:
+    def __init__(self, are_wanted: bool, may_be_patterns: bool, file_size: int) -> None:
+        self.objects_left = _MOST_OBJECTS + _OBJECTS_PER_BYTE * file_size
+        """A small file can have every page draw one huge drawing."""
         self.may_be_patterns = may_be_patterns
         """A picture that a shape is filled with is seen only by drawing the page."""
         self._are_wanted = are_wanted
@@ -72,7 +75,7 @@ def read_page(document: Any, index: int, pictures: Pictures) -> Page:
     spaces = (space.start() for space in islice(re.finditer(" ", text), _SAMPLED_CHARACTERS))
     has_spaces = not all(raw.FPDFText_IsGenerated(characters, index) for index in spaces)
     rows = [_row(characters, line, has_spaces) for line in _LINE.finditer(text)]
-    images, letters, segments = _graphics(page)
+    images, letters, segments = _graphics(page, pictures)
     digests = [pictures.note(image) for image in images]
     # A scan may be in strips or in layers.
     is_scan = len(text) < _SHORT_TEXT and (len(images) > 1 or pictures.may_be_patterns)
@@ -98,13 +101,16 @@ def _upright(image: Any, page: Any) -> Any:
     return image.get_bitmap(render=True).to_pil().rotate(-page.get_rotation(), expand=True)
 
 
-def _graphics(page: Any) -> tuple[list[Any], list[Any], int]:
+def _graphics(page: Any, pictures: Pictures) -> tuple[list[Any], list[Any], int]:
     """Its images, its texts, and the number of segments in filled shapes other than rectangles."""
     images, letters, segments = [], [], 0
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     count = raw.FPDFPage_CountObjects(page)
     handles = [raw.FPDFPage_GetObject(page, index) for index in range(count)]
     for handle in handles:
+        pictures.objects_left -= 1
+        if pictures.objects_left < 0:
+            raise Unreadable("its pages draw far more shapes than a file of its size should")
         kind = raw.FPDFPageObj_GetType(handle)
         if kind == raw.FPDF_PAGEOBJ_TEXT:
             letters.append(handle)
