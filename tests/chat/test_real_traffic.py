@@ -9,6 +9,7 @@ from tests.support import chat
 from tests.support.needs import shared_rows
 from tests.support.provider import TOKEN, Reply
 from tests.support.recorded import data_in, stand_ins_shown, with_stand_ins
+from tests.support.values import NOBODY_HIDDEN
 
 DECLARED = ("email", "address1", "user_id", "last_name")
 RETAIL_POLICY = """
@@ -27,8 +28,6 @@ tools:
       summary: [customer_email, email, street, user, surname, person, address]
       '**': [person, address]
 """
-# Some recorded prompts name a person, and some files their author.
-NOBODY_HIDDEN = "{notice: false, classes: {person: {enabled: false}, address: {enabled: false}}}"
 FIELD = re.compile(rf'"({"|".join(DECLARED)})": ?"([^"]+)"')
 EMAIL = re.compile(r"[\w.]+@\w+\.\w+")
 

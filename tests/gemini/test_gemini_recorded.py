@@ -8,7 +8,7 @@ import pytest
 from tests.support import gemini
 from tests.support.needs import shared_rows
 from tests.support.provider import Reply
-from tests.support.values import POLICY, SECRET
+from tests.support.values import NOBODY_HIDDEN, POLICY, SECRET
 
 STRUCTURE = set(
     "role id name type format mimetype data thoughtsignature tooltype cachedcontent mode model"
@@ -47,7 +47,7 @@ def meaning(raw):
 
 @pytest.mark.parametrize("protocol", ["gemini", "embeddings"])
 async def test_they_keep_their_meaning(start, provider, protocol):
-    gateway = await start("notice: false")
+    gateway = await start(NOBODY_HIDDEN)
     for row in recorded(protocol):
         sent, answer = json.dumps(row["request"]).encode(), row["response"].encode()
         provider.answer = Reply(answer, row["status"], row["content_type"])

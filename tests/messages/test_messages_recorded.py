@@ -6,7 +6,7 @@ import json
 from tests.support import chat, messages
 from tests.support.needs import shared_rows
 from tests.support.provider import Reply
-from tests.support.values import POLICY, SECRET
+from tests.support.values import NOBODY_HIDDEN, POLICY, SECRET
 
 # Ids, names, signatures, media and settings: what is not text.
 STRUCTURE = set(
@@ -62,7 +62,7 @@ def planted(request, place):
 
 
 async def test_recorded_exchanges_keep_their_meaning(start, provider):
-    gateway = await start("notice: false")
+    gateway = await start(NOBODY_HIDDEN)
     changed = []
     for row in recorded():
         sent, answer = json.dumps(row["request"]).encode(), row["response"].encode()

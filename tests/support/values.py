@@ -14,3 +14,6 @@ tools:
   crm_lookup:
     bindings: {{token: secret}}
 """
+
+# Some recorded prompts name a person, and some files their author.
+NOBODY_HIDDEN = "{notice: false, classes: {person: {enabled: false}, address: {enabled: false}}}"
