@@ -122,10 +122,10 @@ class Relay:
 
     async def _stream(self, response: web.StreamResponse, events: AsyncGenerator[Event]) -> None:
         record, limits = self._exchange.record, self.guard.context.policy.limits
-        record.streamed, patience = True, None if self.only_listens else limits.upstream_seconds
+        patience = None if self.only_listens else limits.upstream_seconds
         if not self._waiting:  # it is the client who ends this one
             record.status = 200
-        await response.prepare(self._exchange.http)
+        await self._exchange.begin_stream(response)
         keeping_alive = asyncio.create_task(_keep_alive(response, limits.keep_alive_seconds))
         try:
             await response.write(b"".join(map(frame, self._refusals)))
@@ -138,7 +138,7 @@ class Relay:
         except Exception as error:
             is_cut, is_late = isinstance(error, ConnectionError), isinstance(error, TimeoutError)
             refusal = upstream.failed(error) if is_cut or is_late else as_refusal(error)
-            record.status, record.code = refusal.status, refusal.code
+            record.status, refusal = refusal.status, record.refused(refusal)
             for request in () if is_cut and self._stream_name else self._waiting.values():
                 with suppress(ConnectionError):
                     await response.write(frame(dump(messages.error_for(request["id"], refusal))))
@@ -198,8 +198,7 @@ class Relay:
     def _instead_of(self, request: Json, refusal: Refusal) -> bytes:
         if refusal.status >= 500:
             raise refusal
-        self._exchange.record.code = refusal.code
-        return dump(messages.refusal_of(request, refusal))
+        return dump(messages.refusal_of(request, self._exchange.record.refused(refusal)))
 
     async def _open_catalog(self) -> None:
         own, vault = self.guard.context.session, self._exchange.vault

@@ -2,7 +2,7 @@
 
 import asyncio
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 
@@ -39,6 +39,7 @@ class McpRoute:
         outbound = await relay.outbound()
         if outbound.method == "POST" and not outbound.messages:
             return await relay.deliver(http.Answer(202))
+        exchange.record.upstream = urlsplit(server.url or "").hostname or ""
         send = http.send if server.url else self._stdio.send
         if (task := asyncio.current_task()) and relay.only_listens:
             self._listening.add(task)

@@ -38,7 +38,11 @@ def served_policy(data_dir: Path) -> str | None:
 def summary(record: Record) -> dict[str, Json]:
     line = {
         "time": datetime.fromtimestamp(record.started, UTC),
+        "request_id": record.request_id,
+        "trace_id": record.trace_id,
         "protocol": record.protocol,
+        "model": record.model or None,
+        "upstream": record.upstream or None,
         "status": record.status,
         "code": record.code or None,
         "caller": record.caller,

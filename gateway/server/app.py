@@ -13,7 +13,7 @@ from gateway.engine.teams import Teams
 from gateway.errors import Refusal
 from gateway.observe.audit import AuditLog
 from gateway.observe.metrics import Metrics
-from gateway.observe.record import Record
+from gateway.observe.record import REQUEST_ID_HEADER, Record
 from gateway.protocols.base import Protocol
 from gateway.protocols.routes import dialect_for, protocol_for
 from gateway.server import upstream
@@ -71,10 +71,16 @@ class Gateway:
             await self._inspector.start()
 
     async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
+        record = Record(http.headers.get("traceparent", ""))
+        answer = await self._handle(http, record)
+        if not answer.prepared:
+            answer.headers[REQUEST_ID_HEADER] = record.request_id
+        return answer
+
+    async def _handle(self, http: web.BaseRequest, record: Record) -> web.StreamResponse:
         path, session = without_session_prefix(http.rel_url.raw_path)
         if path in _PROBES and http.method in ("GET", "HEAD"):
             return await self._probe(http, path)
-        record = Record()
         exchange = Exchange(
             http,
             path,
@@ -193,8 +199,8 @@ class Gateway:
 
 def _refuse(exchange: Exchange, protocol: Protocol | None, refusal: Refusal) -> web.Response:
     dialect = protocol or dialect_for(exchange.path, exchange.http.headers)
-    response = refusal_response(refusal, dialect)
-    exchange.record.status, exchange.record.code = response.status, refusal.code
+    response = refusal_response(exchange.record.refused(refusal), dialect)
+    exchange.record.status = response.status
     return response
 
 

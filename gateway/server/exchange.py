@@ -14,12 +14,14 @@ from gateway.engine.observing import Observer
 from gateway.engine.rules import Guard
 from gateway.engine.teams import Rollout, Teams
 from gateway.inbound.reply import ReplyGuard
-from gateway.observe.record import Record
+from gateway.observe.model_names import safe_model
+from gateway.observe.record import REQUEST_ID_HEADER, Record
 from gateway.protocols import base
 from gateway.server import approval, owners
 from gateway.server.clouds import CloudCredentials
 from gateway.server.identity import Identity, identify
 from gateway.server.limits import work, working_for
+from gateway.server.providers import choose
 from gateway.vault.session import Session
 from gateway.vault.vault import Vault
 
@@ -69,6 +71,16 @@ class Exchange(Struct):
         record.session = self.vault.session_id(identity.caller, identity.session)[:6].hex()
         if identity.node in (self.guard.policy.nodes or ()):
             record.node = identity.node or ""
+
+    def note_upstream(self, protocol: base.Protocol, model: str, *contexts: Context) -> None:
+        """The contexts know the values that the model's name must not hold."""
+        self.record.model = safe_model(model, *contexts)
+        self.record.upstream = choose(self.guard.policy, protocol, model).host
+
+    async def begin_stream(self, response: web.StreamResponse) -> None:
+        self.record.streamed = True
+        response.headers[REQUEST_ID_HEADER] = self.record.request_id
+        await response.prepare(self.http)
 
     async def work_on(
         self, raw: bytes | None, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs

@@ -41,10 +41,12 @@ async def pass_through(
     cleared = unprotected(
         watch.context, as_sent, exchange.path, http.rel_url.raw_query_string, headers
     )
+    exchange.note_upstream(protocol, protocol.model_of(request) or stored_model, watch.context)
     try:
         async with asyncio.timeout(policy.limits.upstream_seconds) as deadline:
             about = exchange.client, exchange.clouds, policy, protocol, http, request
             async with await upstream.send(*about, cleared, stored_model) as answer:
+                exchange.record.upstream_status = answer.status
                 return await _relay(
                     exchange, watch, answer, deadline, protocol.asks_for_stream(request)
                 )
@@ -74,11 +76,10 @@ async def _relay(
         return web.Response(status=answer.status, headers=headers, body=body)
     response = web.StreamResponse(status=answer.status, headers=headers)
     response.headers["x-accel-buffering"] = "no"
-    record.streamed = True
     deadline.reschedule(None)
     patience = exchange.guard.policy.limits.upstream_seconds
     with suppress(ConnectionResetError):  # the client has left
-        await response.prepare(exchange.http)
+        await exchange.begin_stream(response)
         try:
             while chunk := start or await asyncio.wait_for(answer.content.readany(), patience):
                 start = b""

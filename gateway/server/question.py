@@ -26,11 +26,16 @@ class Question(Struct, frozen=True):
     async def ask(self, cleared: Cleared) -> aiohttp.ClientResponse:
         exchange, trip = self.exchange, self.trip
         await exchange.commit(trip.context)
-        exchange.record.sent = cleared.body
+        model = trip.protocol.model_of(trip.request) or self.stored_model
+        watched = [self.watch.context] if self.watch else []
+        exchange.note_upstream(trip.protocol, model, trip.context, *watched)
+        exchange.record.sent, exchange.record.upstream_status = cleared.body, 0
         policy, about = exchange.guard.policy, (trip.protocol, exchange.http, trip.request)
-        return await upstream.send(
+        answer = await upstream.send(
             exchange.client, exchange.clouds, policy, *about, cleared, self.stored_model
         )
+        exchange.record.upstream_status = answer.status
+        return answer
 
     async def ask_again(self, refused: CallRefused, reply: Json) -> aiohttp.ClientResponse:
         """The provider's good answer to being told of the refusal. Otherwise the refusal stands."""

@@ -39,11 +39,10 @@ class StreamRelay:
 
     async def run(self, content: aiohttp.StreamReader, start: bytes) -> web.StreamResponse:
         response, record = self._response, self._exchange.record
-        record.streamed = True
         response.headers.setdefault("content-type", "text/event-stream")
         response.headers["x-accel-buffering"] = "no"
         with suppress(ConnectionResetError):  # the client has left
-            await response.prepare(self._exchange.http)
+            await self._exchange.begin_stream(response)
             watcher = asyncio.create_task(self._watch())
             try:
                 ending = await self._relay(content, start)
@@ -70,7 +69,7 @@ class StreamRelay:
             raise
         except Exception as error:
             refusal = _garbled(error) if isinstance(error, BadJson) else as_refusal(error)
-            record.status, record.code = refusal.status, refusal.code
+            record.status, refusal = refusal.status, record.refused(refusal)
             # What is ready may hold a token that the vault could not store.
             is_sendable = not self._buffers and not self._exchange.has_unsaved(stream.guard.context)
             return (self._drain() if is_sendable else b"") + stream.failure(refusal)
