@@ -28,7 +28,8 @@ EXEMPT_NAMES = frozenset(
     thoughtSignature thought_signature fingerprint encrypted_content encrypted_index
     encrypted_stdout continuationToken continuation_token apiKey api_key type role status
     tool_choice format mimeType mime_type media_type seed random_seed expires_at max_tokens
-    max_completion_tokens max_output_tokens""".split()
+    max_completion_tokens max_output_tokens toolUseId serverName redactedContent bucketOwner
+    guardrailIdentifier projectIdentifier""".split()
 )
 """Under these keys, a single word or number: ids, signatures and parameters."""
 EXEMPT_MEMBERS = frozenset(

@@ -16,7 +16,8 @@ Headers = list[tuple[str, str]]
 
 _IS_PROTOCOLS_OWN = re.compile(
     r"accept.*|user-agent|cache-control|(?:anthropic|openai)-(?:beta|dangerous-.*)"
-    r"|x-stainless-.*|x-goog-api-client|x-server-timeout|traceparent",
+    r"|x-stainless-.*|x-goog-api-client|x-server-timeout|traceparent"
+    r"|amz-sdk-.*|x-amzn-(?:trace-id|bedrock-(?!request-metadata).*)",
     re.IGNORECASE,
 ).fullmatch
 

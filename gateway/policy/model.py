@@ -89,7 +89,14 @@ class Upstream(Rules):
     url: str
     protocols: tuple[
         Literal[
-            "chat", "responses", "messages", "gemini", "embeddings", "completions", "moderations"
+            "chat",
+            "responses",
+            "messages",
+            "gemini",
+            "bedrock",
+            "embeddings",
+            "completions",
+            "moderations",
         ],
         ...,
     ] = ()

@@ -61,6 +61,8 @@ class Strict(msgspec.Struct, forbid_unknown_fields=True):
 class Stream:
     """Rewrites a streamed reply. Each piece that it yields is one that may be sent."""
 
+    reader_class = EventReader
+
     def __init__(self, protocol: "Protocol", guard: ReplyGuard, request: Request) -> None:
         self.protocol = protocol
         self.request = request
@@ -70,7 +72,7 @@ class Stream:
         self.held = 0
         """Bytes that are kept until the reply ends."""
         limits = guard.context.policy.limits
-        self._reader = EventReader(limits.event_bytes)
+        self._reader = self.reader_class(limits.event_bytes)
         self._most_held = limits.held_bytes
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
@@ -102,7 +104,7 @@ class Stream:
 
         Gives what the client is still owed of the first try. An override calls this one.
         """
-        self._reader = EventReader(self.guard.context.policy.limits.event_bytes)
+        self._reader = self.reader_class(self.guard.context.policy.limits.event_bytes)
         self.done = False
         return b""
 

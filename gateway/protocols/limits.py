@@ -13,6 +13,8 @@ Fit = Callable[[str], str]
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 _NOT_IN_A_LABEL = re.compile(r"[^\w-]+")
+_NOT_IN_A_DOCUMENTS_NAME = re.compile(r"[^A-Za-z0-9 ()\[\]-]")
+_NOT_IN_REQUEST_METADATA = re.compile(r"[^A-Za-z0-9\s:_@$#=/+,.-]+")
 _DIGEST = 16
 
 
@@ -30,6 +32,14 @@ def _as_name(text: str) -> str:
 def _as_label(text: str) -> str:
     label = _NOT_IN_A_LABEL.sub("_", text).strip("_").lower()
     return _shortened(label if label[:1].isalpha() else f"x{label}", 63)
+
+
+def _as_documents_name(text: str) -> str:
+    return _shortened(_NOT_IN_A_DOCUMENTS_NAME.sub("-", text), 200)
+
+
+def _as_request_metadata(text: str) -> str:
+    return _shortened(_NOT_IN_REQUEST_METADATA.sub("_", text), 256)
 
 
 def _members(given: Json, fit_key: Fit, fit_value: Fit) -> Shape:
@@ -70,3 +80,8 @@ GRAMMAR["grammar"] = GRAMMAR
 LOCATION = without_changed("country timezone", {"type": KEYWORD})
 METADATA: Shape = partial(_members, fit_key=_short, fit_value=partial(_shortened, longest=512))
 LABELS: Shape = partial(_members, fit_key=_as_label, fit_value=_as_label)
+DOCUMENT_NAME: Shape = partial(_text, fit=_as_documents_name)
+REQUEST_METADATA: Shape = partial(
+    _members, fit_key=_as_request_metadata, fit_value=_as_request_metadata
+)
+"""These two are Bedrock's."""

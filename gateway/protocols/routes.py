@@ -9,6 +9,7 @@ from gateway.core.protect import Layout
 from gateway.errors import Refusal
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.protocols import (
+    bedrock,
     chat,
     completions,
     embeddings,
@@ -41,11 +42,13 @@ class _Models(Protocol):
 
 
 _OPENAI, _ANTHROPIC, _GOOGLE = map(_Models, (Protocol(), messages.MESSAGES, gemini.GEMINI))
+_AMAZON = _Models(bedrock.CONVERSE)
 _ROUTES = [
     *chat.ROUTES,
     *responses.ROUTES,
     *messages.ROUTES,
     *gemini.ROUTES,
+    *bedrock.ROUTES,
     *completions.ROUTES,
     *embeddings.ROUTES,
     *moderations.ROUTES,
@@ -54,9 +57,11 @@ _ROUTES = [
 ROUTE_WORDS = frozenset(
     re.findall(r"[a-z_]{3,}", " ".join(each.ending.pattern for each in _ROUTES))
     + "v1 v1beta v1beta1 api openai deployments projects locations publishers google".split()
+    + "converse-stream invoke-with-response-stream count-tokens".split()
 )
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
 _GEMINI_PATH = re.compile(r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/models/[^/]+:[a-z]+[A-Z]\w+\Z")
+_BEDROCK_PATH = re.compile(r"/(?:model/|guardrail|async-invoke)")
 _ANTHROPIC_PATH = re.compile(r"/v1/(?:messages|complete)(?:/|\Z)")
 
 
@@ -69,6 +74,8 @@ def protocol_for(method: str, path: str, headers: Mapping[str, str]) -> Protocol
 
 def dialect_for(path: str, headers: Mapping[str, str]) -> Protocol:
     """Whose models a request means, and whose error shape it gets when no route takes it."""
+    if _BEDROCK_PATH.match(path):
+        return _AMAZON
     if "anthropic-version" in headers or _ANTHROPIC_PATH.search(path):
         return _ANTHROPIC
     if "x-goog-api-key" in headers or _GEMINI_PATH.search(path):

@@ -28,6 +28,8 @@ _NOT_FORWARDED = HOP_BY_HOP.union(
     " x-gateway-session x-gateway-node".split(),
     # These would have the provider serve another method or path than the one that was inspected.
     "x-http-method-override x-http-method x-method-override x-original-url x-rewrite-url".split(),
+    # Parts of an AWS signature, which was made for the gateway's host and for other bytes.
+    "x-amz-date x-amz-security-token x-amz-content-sha256".split(),
 )
 
 

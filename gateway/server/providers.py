@@ -52,7 +52,7 @@ def key_is_for(choice: Choice, keys: Iterable[str]) -> bool:
 def _choose(
     listed: tuple[Upstream, ...], url: str | None, key: str | None, protocol: Protocol, model: str
 ) -> Choice:
-    if url or not listed:
+    if url or (protocol.official_url and not listed):
         listed = (*listed, Upstream(url=url or protocol.official_url, key=key))
     family = protocols_of_vendor(protocol)
     home = _home_of(listed, family, protocol.official_url)

@@ -58,6 +58,8 @@ async def send(
     """`stored_model` made what the request fetches or continues."""
     choice = choose(policy, protocol, protocol.model_of(request) or stored_model)
     given = key_headers(http)
+    if choice.upstream.pass_key is None and not choice.upstream.holds_credential:
+        _refuse_a_signature(given)
     keys = [value.rpartition(" ")[2] for _, value in given]
     if request.query:
         keys += [value for name, value in request.query if name == KEY_PARAMETER]
@@ -101,6 +103,15 @@ def failed(error: Exception) -> Refusal:
     else:
         what = "broke off its reply. Try again"
     return Refusal("upstream_failed", f"The upstream {what}.")
+
+
+def _refuse_a_signature(given: list[tuple[str, str]]) -> None:
+    if any(value.startswith("AWS4-") for _, value in given):
+        raise Refusal(
+            "unauthorized",
+            "Your AWS signature covers the gateway's host and the unprotected body, so AWS would"
+            " reject it. Set `auth: aws` on this entry of `upstreams`, and the gateway signs.",
+        )
 
 
 def _held_key(choice: Choice, protocol: Protocol, path: str) -> list[tuple[str, str]]:

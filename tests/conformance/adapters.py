@@ -56,9 +56,12 @@ class Chat:
         calls = [call for turn in body["messages"] for call in turn.get("tool_calls") or ()]
         return [json.loads(call["function"]["arguments"]) for call in calls]
 
+    def sdk(self, url):
+        return openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=API_KEY)
+
     async def ask(self, url, turns, tools, stream, answer):
         request = {"model": "m", "messages": turns, "tools": tools}
-        async with openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=API_KEY) as sdk:
+        async with self.sdk(url) as sdk:
             reply = await sdk.chat.completions.create(**request, stream=stream)
             if stream:
                 state = ChatCompletionStreamState()
@@ -142,9 +145,12 @@ class Messages:
         blocks = [block for turn in body["messages"] for block in turn["content"]]
         return [block["input"] for block in blocks if block["type"] == "tool_use"]
 
+    def sdk(self, url):
+        return anthropic.AsyncAnthropic(base_url=url, api_key=API_KEY)
+
     async def ask(self, url, turns, tools, stream, answer):
         request = messages.request(*turns, tools=tools)
-        async with anthropic.AsyncAnthropic(base_url=url, api_key=API_KEY) as sdk:
+        async with self.sdk(url) as sdk:
             if stream:
                 async with sdk.messages.stream(**request) as helper:
                     async for event in helper:

@@ -3,9 +3,12 @@ from itertools import cycle
 import pytest
 
 from tests.conformance.adapters import ADAPTERS, Answer
+from tests.conformance.clouds import CLOUD_ADAPTERS, OnBedrock
+from tests.support import bedrock
 from tests.support.provider import sse
 from tests.support.redis import RedisServer
 
+ON_ONE_GATEWAY = ADAPTERS | CLOUD_ADAPTERS
 POLICY = """
 classes:
   secret: {fields: [crmToken, pin], mode: token}
@@ -23,11 +26,12 @@ class App:
         self.adapter = adapter
         self.provider = provider
         self.stream = stream
+        self.streamed = getattr(adapter, "streamed", sse)
         self._urls = cycle(urls)
 
     def model_writes(self, text, *calls, size=3):
         self.provider.answer = (
-            sse(self.adapter.events(text, calls, size))
+            self.streamed(self.adapter.events(text, calls, size))
             if self.stream
             else self.adapter.whole(text, calls)
         )
@@ -52,15 +56,17 @@ def shared_redis(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["one-gateway", "two-replicas"])
-async def urls(request, start):
-    if request.param == "one-gateway":
-        return [(await start(POLICY)).url]
+@pytest.fixture(params=[*ON_ONE_GATEWAY, *(f"{name} on two replicas" for name in ADAPTERS)])
+async def app(request, start, provider, stream, monkeypatch):
+    name, _, replicas = request.param.partition(" on ")
+    adapter, policy = ON_ONE_GATEWAY[name], POLICY
+    bedrock.use_test_credentials(monkeypatch)
+    if isinstance(adapter, OnBedrock):
+        policy += bedrock.upstreams(provider)
+        provider.gate = bedrock.check_signature
+    if not replicas:
+        return App(adapter, provider, [(await start(policy)).url], stream)
     server = request.getfixturevalue("shared_redis")
     server.client.flushall()
-    return [(await start(POLICY, **server.settings)).url for _ in range(2)]
-
-
-@pytest.fixture(params=ADAPTERS)
-def app(request, provider, urls, stream):
-    return App(ADAPTERS[request.param], provider, urls, stream)
+    urls = [(await start(policy, **server.settings)).url for _ in range(2)]
+    return App(adapter, provider, urls, stream)

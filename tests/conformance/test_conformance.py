@@ -4,10 +4,11 @@ A value is always learned in one request and used in the next, so with replicas 
 """
 
 import json
+import re
 
 import pytest
 
-from tests.support.provider import DROP, Reply, sse
+from tests.support.provider import DROP, Reply
 from tests.support.values import KEY, SECRET
 
 AWKWARD = 'say "Zq7"\\then\nKfLm-93é'
@@ -99,9 +100,10 @@ async def test_cut_stream(app, provider, ending):
     token = await app.token_of(crmToken=SECRET)
     with_call = app.adapter.events("On it.", [("crm_lookup", {"token": token})], 3)
     with_text = app.adapter.events(f"It is {SECRET}", [], 15)
-    within_value = next(n for n, event in enumerate(with_text) if b"Zq7" in event) + 1
+    starts_value = re.compile(b"Zq7|WnE3|pxN|acT").search  # also in base64
+    within_value = next(n for n, event in enumerate(with_text) if starts_value(event)) + 1
     for events in (with_call[: -app.adapter.closing], with_text[:within_value]):
-        provider.answer = sse(events + ending)
+        provider.answer = app.streamed(events + ending)
         with pytest.raises(app.adapter.error, match="upstream"):
             await app.ask()
         assert not any(text in app.answer.received for text in ("Zq7", "crm_lookup"))
@@ -111,7 +113,8 @@ async def test_cut_stream(app, provider, ending):
 @pytest.mark.parametrize("stream", [False], ids=["whole"])
 async def test_the_providers_error_is_scanned(app, provider):
     token = await app.token_of(crmToken=SECRET)
-    provider.answer = Reply({"error": {"message": f"Bad value {SECRET}."}}, status=400)
+    error = {"message": f"Bad value {SECRET}."}
+    provider.answer = Reply(error | {"error": error}, status=400)
     with pytest.raises(app.adapter.error) as raised:
         await app.ask()
     assert f"Bad value {token}." in str(raised.value)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.conformance.adapters import ADAPTERS
+
 VALUE = "crm-7Hq2Lx"
 WHOLE = ["ID", "p:secret:ID", "[p:secret:ID]", "[secret:ID]", '["ID"]', '["p:secret:ID"]', "['ID']", '[["ID"]]', "[ID", "ID]"]  # fmt: skip
 INSIDE = {
@@ -13,7 +15,7 @@ INSIDE = {
     '"ID"': f'"{VALUE}"',
 }
 
-pytestmark = pytest.mark.parametrize("urls", ["one-gateway"], indirect=True)
+pytestmark = pytest.mark.parametrize("app", [*ADAPTERS, "boto3"], indirect=True)
 
 
 async def test_each_form_is_restored_and_stays_from_the_provider(app, provider):

@@ -1,13 +1,9 @@
 """`auth:` with each cloud's real library, against token endpoints on loopback."""
 
 import asyncio
-import hashlib
-import hmac
 import json
 import os
-import re
 import time
-from urllib.parse import quote
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -17,12 +13,11 @@ from yarl import URL
 from gateway.errors import SetupError
 from gateway.server import clouds, renewed
 from tests.support import chat
+from tests.support.bedrock import AWS_SECRET, is_signed
 from tests.support.harness import API_KEY, error_of
 from tests.support.process import eventually
 from tests.support.provider import Reply
 from tests.support.values import EMAIL
-
-AWS_SECRET = "secret-of-the-tests"
 
 
 @pytest.fixture(autouse=True)
@@ -76,31 +71,6 @@ async def says(gateway, **options):
 
 def credential_in(seen):
     return seen.headers.get("x-amz-security-token") or seen.headers["authorization"].split()[1]
-
-
-def is_signed(seen):
-    """Signature Version 4, worked out here from the bytes that arrived."""
-    pattern = r"AWS4-HMAC-SHA256 Credential=KEYID/(\S+), SignedHeaders=(\S+), Signature=(\w+)"
-    scope, names, signature = re.fullmatch(pattern, seen.headers["authorization"]).groups()
-    path, _, query = seen.path.partition("?")
-    lines = [f"{name}:{seen.headers[name]}" for name in names.split(";")]
-    canonical = [
-        seen.method,
-        quote(path),
-        query,
-        *lines,
-        "",
-        names,
-        hashlib.sha256(seen.raw).hexdigest(),
-    ]
-    digest = hashlib.sha256("\n".join(canonical).encode()).hexdigest()
-    key = f"AWS4{AWS_SECRET}".encode()
-    for step in [
-        *scope.split("/"),
-        f"AWS4-HMAC-SHA256\n{seen.headers['x-amz-date']}\n{scope}\n{digest}",
-    ]:
-        key = hmac.digest(key, step.encode(), "sha256")
-    return key.hex() == signature and "/eu-west-1/bedrock/" in scope
 
 
 async def test_the_credential_replaces_the_callers(gateway, provider, service, auth):

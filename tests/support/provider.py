@@ -65,6 +65,8 @@ class Provider:
         self.seen = []
         self.answer = None
         """A Reply, JSON, or a function (async or not) from the Seen request to either."""
+        self.gate = lambda seen: None
+        """May give a Reply in the answer's place, as for a wrong signature."""
         self.abandoned = asyncio.Event()
         """Set when the gateway hangs up before a reply has ended."""
 
@@ -80,7 +82,8 @@ class Provider:
         seen = Seen(request.method, request.raw_path, request.headers, await request.content.read())
         self.seen.append(seen)
         try:
-            reply = self.answer(seen) if callable(self.answer) else self.answer
+            answer = self.gate(seen) or self.answer
+            reply = answer(seen) if callable(answer) else answer
             reply = await reply if inspect.isawaitable(reply) else reply
             return await _send(request, reply if isinstance(reply, Reply) else Reply(reply))
         except (asyncio.CancelledError, ConnectionError):

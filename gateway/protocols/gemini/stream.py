@@ -173,15 +173,8 @@ class GeminiStream(Stream):
 class ArrayStream(GeminiStream):
     """The same chunks, as the items of one JSON array."""
 
-    def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
-        super().__init__(protocol, guard, request)
-        self._reader = ArrayReader(guard.context.policy.limits.event_bytes)
-        self._opened = False
-
-    def resume(self) -> bytes:
-        owed = super().resume()
-        self._reader = ArrayReader(self.guard.context.policy.limits.event_bytes)
-        return owed
+    reader_class = ArrayReader
+    _opened = False
 
     def failure(self, refusal: Refusal) -> bytes:
         if self.guard.context.policy.streaming == "buffer":

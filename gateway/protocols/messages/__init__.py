@@ -1,4 +1,6 @@
-"""Anthropic's Messages, and counting their tokens."""
+"""Anthropic's Messages, and counting their tokens, at Anthropic and on Vertex."""
+
+from urllib.parse import unquote
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
@@ -61,10 +63,7 @@ class Messages(Protocol):
     def repaired(
         self, context: Context, request: Request, sent: dict[str, Json], error: bytes
     ) -> Json:
-        is_ours = _HISTORY_CHANGED in error and (
-            context.facts.holds_stand_in or context.policy.notice
-        )
-        return Turn.of(request).without_thinking(sent) if is_ours else None
+        return Turn.of(request).without_thinking(sent) if blames_our_edits(context, error) else None
 
     def reply(self, guard: ReplyGuard, request: Request, body: Json) -> Json:
         turn, written = Turn.of(request), list_at(body, "content")
@@ -83,9 +82,26 @@ class Messages(Protocol):
         return {"type": "error", "error": error, "request_id": None}
 
 
+class _OnVertex(Messages):
+    official_url = "https://aiplatform.googleapis.com/v1"
+    key_header = "authorization"
+
+    def model_of(self, request: Request) -> str:
+        named = unquote(request.path.rstrip("/").rpartition("/")[2]).rpartition(":")[0]
+        return super().model_of(request) if named == "count-tokens" else named
+
+
+def blames_our_edits(context: Context, error: bytes) -> bool:
+    """Whether the provider rejects signed thinking over a history that we may have changed."""
+    return _HISTORY_CHANGED in error and (context.facts.holds_stand_in or context.policy.notice)
+
+
 MESSAGES = Messages()
 
 ROUTES = [
     # OpenAI's Assistants have a path with this ending too, and it is another protocol.
-    route("POST", r"\A(?!.*/threads/).*/messages(?:/count_tokens)?", MESSAGES)
+    route("POST", r"\A(?!.*/threads/).*/messages(?:/count_tokens)?", MESSAGES),
+    route(
+        "POST", r"/publishers/anthropic/models/[^/]+(?::|%3[Aa])(?:r|streamR)awPredict", _OnVertex()
+    ),
 ]
