@@ -7,6 +7,7 @@ characters there say how long it may be. Neither list can pass `HEAD` entries, w
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from threading import Lock
 from typing import Any
@@ -37,8 +38,6 @@ _SPACING = 200
 _MOST_ANCHORS_IN_PREFILTER = 64
 _LONG = 0
 """In place of a length: `_long_keys` has the key."""
-_ONLY = [(size,) for size in range(HEAD + 1)]
-"""Shared, because most lists have just one entry and a million of them add up."""
 _REMEMBERED_NEEDLES = 512
 _RESPELLED = haystack.ANY_NUMBER | haystack.DOTS
 _SHORT = 400
@@ -56,8 +55,7 @@ class KnownValues:
         self._domains: Anchors = {}
         self._pairs: Anchors = {}
         self._symbols: Anchors = {}
-        self._in_phrases: set[object] = set()
-        """The anchors of keys that have a space in them."""
+        self._has_phrases = False
         self._lengths: dict[str, Sizes] = {}
         """Of the keys, by their opening."""
         self._tiny_lengths: Sizes = ()
@@ -188,11 +186,11 @@ class KnownValues:
             self._tiny_lengths += (length,)
         if (opening := key[:OPENING]) not in self._lengths:
             self._initials.update((key[0], key[:2]))
-        _note(self._lengths, opening, length if length <= HEAD else _LONG)
+        lengths = self._lengths.get(opening, ())
+        self._lengths[opening] = _with(lengths, length if length <= HEAD else _LONG)
         table, offset, anchor = self._anchor_for(key, words)
-        if " " in key:
-            self._in_phrases.add(anchor)
-        _note(table, anchor, offset)
+        self._has_phrases |= " " in key
+        table[anchor] = _with(table.get(anchor, ()), offset, " " in key)
 
     def _anchor_for(self, key: str, words: list[bytes]) -> tuple[Anchors, int, object]:
         """It starts within the key's head."""
@@ -230,11 +228,11 @@ class KnownValues:
                     found[start, end], last_ends[key] = key, end
                     if " " in key:
                         phrase_starts.add(start)
-            if self._in_phrases and not hay.needs_single_spacing and hay.has_wide_spaces:
+            if self._has_phrases and not hay.needs_single_spacing and hay.has_wide_spaces:
                 unexplained = [
                     (position, table[anchor])
                     for position, anchor in some
-                    if anchor in self._in_phrases
+                    if isinstance(table[anchor], _OfPhrases)
                     and phrase_starts.isdisjoint([position - offset for offset in table[anchor]])
                 ]
                 # With many, searching the whole text again is quicker than looking at each.
@@ -292,7 +290,14 @@ class KnownValues:
             found[start - text.endswith("+", 0, start), end] = digits.decode()
 
 
-def _note(table: dict[Any, Sizes], under: object, size: int) -> None:
-    sizes = table.get(under, ())
-    if size not in sizes:
-        table[under] = sizes + _ONLY[size]
+class _OfPhrases(tuple[int, ...]):
+    """The offsets of an anchor that some key with a space in it is filed under."""
+
+    __slots__ = ()
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _with(sizes: Sizes, size: int, is_phrase: bool = False) -> Sizes:
+    """Shared, because most anchors have the same few and a million of them add up."""
+    more = sizes if size in sizes else (*sizes, size)
+    return _OfPhrases(more) if is_phrase or isinstance(sizes, _OfPhrases) else more
