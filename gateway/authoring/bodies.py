@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gateway.core import shapes
 from gateway.core.shapes import DATA, Shape, Text, at, list_at, string_at
-from gateway.core.tree import Leaf, Place, leaves_of
+from gateway.core.tree import Leaf, Place, Wrapped, leaves_of
 from gateway.errors import SetupError
 from gateway.outbound.json_shapes import JSON_SCHEMA
 from gateway.protocols.base import Protocol, Request
@@ -51,7 +51,8 @@ def read_leaves(value: Json, shape: Shape, place: Place = ()) -> Iterator[Leaf]:
 
 def unread_strings(body: Json, shape: Shape) -> list[Leaf]:
     """Ids, signatures and the provider's own credentials: what is passed on without a look."""
-    read = {leaf.place for leaf in read_leaves(body, shape) if isinstance(leaf.role, Text)}
+    texts = (leaf for leaf in read_leaves(body, shape) if isinstance(leaf.role, Text))
+    read = {tuple(step for step in leaf.place if type(step) is not Wrapped) for leaf in texts}
     return [
         leaf
         for leaf in leaves_of(body, DATA)

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+from functools import cache
 from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -13,7 +14,7 @@ from gateway.documents.passages import Passages, Slot, last_word
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 _PLAIN_PNG_CHUNKS = frozenset(b"IHDR PLTE IDAT IEND tRNS gAMA cHRM sRGB pHYs sBIT bKGD".split())
-_SMALLEST_LABEL = 10
+_SMALLEST_LABEL, _LARGEST_LABEL = 10, 48
 _WORD_CHARACTER = re.compile(r"[A-Za-z0-9]")
 Line = Any  # `ocr.Line`, whose module is slow to import
 
@@ -167,10 +168,12 @@ def _paint(picture: Image.Image, line: Line, start: int, end: int, stand_in: str
 def _write_label(
     draw: ImageDraw.ImageDraw, middle: tuple[float, float], width: float, height: float, text: str
 ) -> None:
-    """The stand-in, or only its id if no more fits."""
-    for label, smallest in ((text, _SMALLEST_LABEL + 2), (last_word(text), _SMALLEST_LABEL - 2)):
-        natural = ImageFont.load_default(100).getlength(label) / 100
-        size = int(min(0.8 * height, (width - 2) / max(natural, 1)))
-        if size >= smallest:
-            draw.text(middle, label, "white", ImageFont.load_default(size), anchor="mm")
-            return
+    """The stand-in, or only its id if no more fits. The next box may overlap this one's end."""
+    for label, smallest in ((text, _SMALLEST_LABEL + 2), (last_word(text), _SMALLEST_LABEL - 1)):
+        for size in range(min(int(0.8 * height), _LARGEST_LABEL), smallest - 1, -1):
+            if _font(size).getlength(label) <= width - 0.4 * height:
+                draw.text(middle, label, "white", _font(size), anchor="mm")
+                return
+
+
+_font = cache(ImageFont.load_default)

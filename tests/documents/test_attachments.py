@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from gateway.authoring.bodies import as_request, unread_strings
 from gateway.documents import shelf
 from tests.support.attachments import (
     DOCX,
@@ -271,3 +272,9 @@ async def test_a_large_file_that_comes_again_is_read_once(start, provider, monke
         await gateway.post({"messages": [user([block, Chat().text(remark)])]})
         sent.add(sent_file(provider))
     assert (len(readings), len(sent)) == (1, 1)
+
+
+def test_tools_for_people_tell_a_files_name_from_its_content():
+    protocol, request = as_request({"model": "m"} | as_file(url(WAV, "audio/wav"), "call.wav"))
+    unread = [leaf.value for leaf in unread_strings(request.body, protocol.layout.shape)]
+    assert (url(WAV, "audio/wav") in unread, "call.wav" in unread) == (True, False)

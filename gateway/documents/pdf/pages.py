@@ -65,7 +65,7 @@ def digest_of(stream: bytes) -> bytes:
 
 def read_page(document: Any, index: int, pictures: Pictures) -> Page:
     page = document[index]
-    remarks = list(_remarks(document, page))
+    remarks = list(dict.fromkeys(_remarks(document, page)))
     if raw.FPDFPage_GetAnnotCount(page) and raw.FPDFPage_Flatten(page, 0) == raw.FLATTEN_SUCCESS:
         page.close()  # what its stamps and fields show is now a part of it
         page = document[index]
