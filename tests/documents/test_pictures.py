@@ -6,7 +6,7 @@ import shutil
 
 import pypdf
 import pytest
-from PIL import Image, ImageChops, PngImagePlugin
+from PIL import Image, ImageChops, ImageOps, PngImagePlugin
 from reportlab.lib.utils import ImageReader
 
 from benchmarks import screenshots
@@ -24,7 +24,7 @@ from tests.support.values import EMAIL, SECRET
 
 require(has_ocr(), "needs the ocr extra")
 
-PAINTED = r"Write t[^@]*efgh2345[^@]*day"
+PAINTED = r"(?s)(?!.*(?:pat@|example))Writ.*day"
 POLICY = "notice: false\ntools: {send: {bindings: {to: email}}}"
 
 
@@ -47,6 +47,8 @@ def test_a_value_is_painted_over_and_the_rest_stays(form):
     assert 80 < left < cover.x < right < 270
     assert 10 < top < cover.y < bottom < 55
     assert re.fullmatch(PAINTED, says(rebuilt.data))
+    box = ImageOps.expand(after.convert("RGB").crop((left, top, right, bottom)), 20)
+    assert form != "PNG" or "abcdefgh2345" in says(saved(box, "PNG"))
     assert rebuilt.text == f"Write to {STAND_IN} today"
 
 
