@@ -23,6 +23,7 @@ from gateway.engine.rules import Guard
 from gateway.policy.load import parse_policy
 from gateway.policy.schema import policy_schema
 from gateway.vault.keys import new_key
+from tests.support.files import docx
 from tests.support.inspector import RECORD
 from tests.support.needs import ROOT
 from tests.support.serving import until_ready
@@ -118,6 +119,7 @@ def test_the_commands_of_a_block_run(place, tmp_path, home_after_serving):
             shutil.copytree(ROOT / folder, tmp_path / folder)
     for name, content in FILES.items():
         (tmp_path / name).write_text(content)
+    (tmp_path / "report.docx").write_bytes(docx("Write to alice@example.com"))
     for command in SCRIPTS[place]:
         variables = {name: f"set-{name}" for name in re.findall(r"\$\{?([A-Z_]+)", command)}
         options = {"shell": True, "cwd": tmp_path, "env": variables | environment(tmp_path, key)}
