@@ -77,6 +77,7 @@ Send it to «476 Maple Drive», «Suite 432», «New York», «NY» «10093». T
 «221B Baker Street», «London» «NW1 6XE»
 «1600 Pennsylvania Avenue NW»
 «12 Elm Street»\nThanks for your help
+«5 Rue Cler»\nRegards,\nme
 i live at «12 elm street» now
 «PO Box 123», «Springfield»
 «9 Kiannonkatu» «Apt. 4»
@@ -106,6 +107,8 @@ DOB: «1984-05-03» and that is all
 My birthday is «May 3».
 {"date_of_birth": "«1984-05-03»", "created_at": "2024-05-03"}
 {"patientDob": «19840503»}
+{"dob": {"year": «1984», "month": «5», "day": «3», "exact": true}}
+Person(birth_date=datetime.date(«1984, 5, 3»), id=7)
 id,dob\n1,«1984-05-03»\n
 geboren am «3. Mai 1984»
 née le «3 mai 1984»
@@ -137,6 +140,7 @@ account number «12345678», sort code «20-00-00»
 Routing number: «021000021»
 {"accountNumber": «4471009312», "balance": 100000}
 wallet address: «0x52908400098527886E0F7030069857D2E4169EE7»
+{"account": {"number": "«12345678»", "id": "88812345", "bank": {"account": "«87654321»"}}}
 Kontonummer «0532013000»
 银行账号：«6222020200112233»
 """
@@ -158,6 +162,7 @@ Thanks, Will do. Dear Team, hi There.
 My name is not correct. My name is misspelled.
 Yoga Mat, Max Price and Order Status
 {"name": "Bluetooth Speaker", "price": 3}
+{"account": {"id": "88812345", "year": 2024}, "bank": "12345678"}
 {"name": "Zorblax Quendor", "version": "1.0"}
 {"name": "Acme Inc", "phone": "x"}
 {"first_name": "First name", "last_name": "string", "surname": null, "dob": "YYYY-MM-DD"}

@@ -62,6 +62,8 @@ _FIRST_UNLISTED_LETTER = "\u0530"
 _UNSPACED_NAME = re.compile(rf"[{tables.UNSPACED}]{{1,8}}(?:[ \u3000·][{tables.UNSPACED}]{{1,8}})?")
 _NO_BIRTH_DATE = re.compile(r"\b1[0-8]\d\d\b|\d[,.]? [a-z]|\\d|^0+\W0+\W0+$")
 _IF_IN_RECORD = "person, if in a record"
+_OF_A_BIRTH_DATE = "a year, a month or a day"
+_GROUPS = ("account", "bank")
 _NEAR = 200
 _LONGEST_LIST = 20_000
 
@@ -71,7 +73,10 @@ def _squeezed(label: str) -> str:
 
 
 _KIND_BY_LABEL = {
-    _squeezed(label): kind for kind in KINDS for label in tables.phrases(f"labels.{kind}")
+    _squeezed(label): kind
+    for kind in KINDS
+    for label in tables.phrases(f"labels.{kind}")
+    if not label.endswith("#")  # without it, `account #` says too little
 }
 _OF_A_PERSON = {_squeezed(label) for label in tables.phrases("labels.record")} | {
     label for label, kind in _KIND_BY_LABEL.items() if kind not in ("name", "card")
@@ -146,9 +151,16 @@ class _Labels(Keys):
         return Search(anywhere, megabytes=48), Search(label, megabytes=48)
 
     def _match(self, path: Path) -> str | None:
-        if len(path) > 1 and kind_of(path[-2]) == "name":  # `name: {first: …}`
-            return kind_of(f"{path[-1]} name") or kind_of(path[-1])
-        return kind_of(path[-1]) if path else None
+        if not path:
+            return None
+        parent, key = path[-2].lower() if len(path) > 1 else "", path[-1]
+        if kind_of(parent) == "name":  # `name: {first: …}`
+            return kind_of(f"{key} name") or kind_of(key)
+        if key in ("year", "month", "day") and kind_of(parent) == "birth_date":
+            return _OF_A_BIRTH_DATE
+        if parent in _GROUPS:  # `account: {number: …}`
+            return kind_of(f"{parent} {key}")
+        return kind_of(key) or ("group" if key.lower() in _GROUPS else None)
 
     def occurrences(self, text: str) -> list[tuple[int, int]]:
         found = set()
@@ -172,12 +184,14 @@ class Keyed:
         vague = rf"(?:{_spelled(vague_kinds)}{owned}){_NUMBERED}"
         vague_key = rf"(?:{_spelled(vague_kinds, at_word_start=True)}{owned}){_NUMBERED}"
         telling = _spelled(telling_kinds, at_word_start=True) + _SUFFIX
+        holders = f"(?i:name|{'|'.join(_GROUPS)})"
         self.prefilter = (
             rf"{vague_key}{_CLOSING}{_SEPARATOR}{_VALUE_START}"
-            rf"|{_CELL_START}{vague}{_CLOSING}{_CELL_END}|\b(?i:name){_CLOSING}: ?\[?\{{"
+            rf"|{_CELL_START}{vague}{_CLOSING}{_CELL_END}"
+            rf"|\b{holders}{_CLOSING}: ?\[?\{{"
             rf"|{telling}{_CLOSING}(?:{_SEPARATOR}{_NOT_BLANK}|{_CELL_END}|[,)}}]| (?:LIKE|IN) |$)"
         )
-        label = rf"{_spelled(telling_kinds)}{_SUFFIX}|{vague}|(?i:name)"
+        label = rf"{_spelled(telling_kinds)}{_SUFFIX}|{vague}|{holders}"
         self._fields = FieldFinder(_Labels(label, self.prefilter))
 
     def find(self, text: str) -> Iterator[FieldValue]:
@@ -237,6 +251,8 @@ def judged(kind: str, value: str) -> str | None:
         return "address" if is_name or streets.is_street(value) else None
     if kind == "address":
         return "address" if streets.is_street(value) else None
+    if kind == _OF_A_BIRTH_DATE:
+        return "birth_date" if value.isdigit() else None
     if kind == "birth_date":
         digits = sum(map(str.isdigit, value))
         is_date = digits > 4 and len(value) < 40 and not _NO_BIRTH_DATE.search(value)

@@ -17,6 +17,7 @@ POSTCODE = (
 )
 
 _NOT_A_NAME = tables.folded("streets.not_a_name")
+_NO_TOWN = NEVER | tables.folded("cues.greeting") | {"kind", "warm", "yours"}
 _KINDS = tables.folded("streets.after_name", "streets.before_name")
 _ENDINGS = tuple(tables.phrases("streets.ending"))
 _NUMBER = r"\d{1,6}(?:[A-Za-z]|[-/]\d{1,4}[A-Za-z]?)?(?![\w%]|[.,:]\d)"
@@ -95,7 +96,7 @@ def with_locality(text: str, start: int, end: int) -> Iterator[Span]:
         kind, end = part.lastgroup or "", part.end()
         words = [standing(word) for word in part[kind].split()] if kind == "town" else []
         is_second_postcode = kind == "postcode" and has_postcode
-        if is_second_postcode or (words and words[0].folded in NEVER):
+        if is_second_postcode or (words and words[0].folded in _NO_TOWN):
             return
         has_postcode |= kind == "postcode"
         unconfirmed.append(Span(*part.span(kind), ADDRESS))
