@@ -16,7 +16,12 @@ from gateway.core.values import NOWHERE, SESSION, Plaintext
 from gateway.finding.sql import queries_in
 from gateway.inbound import patches, quoting
 from gateway.inbound.channel import Channel
-from gateway.inbound.damage import has_damaged_token, has_lossy_stand_in, is_miscopied_id
+from gateway.inbound.damage import (
+    has_damaged_token,
+    has_label_without_id,
+    has_lossy_stand_in,
+    is_miscopied_id,
+)
 from gateway.outbound import round_trip, schemas
 from gateway.outbound.calls import json_in_string
 from gateway.policy.model import Binding, Path
@@ -131,6 +136,12 @@ class CallWriter:
     def objection_to(self, reading: Reading, binding: Binding | None) -> tuple[str, str] | None:
         context = self._context
         if has_damaged_token(context, reading) or (binding and is_miscopied_id(context, reading)):
+            return "damaged_token", _DAMAGED
+        if (
+            binding
+            and not binding.within
+            and has_label_without_id(context, reading, binding.classes)
+        ):
             return "damaged_token", _DAMAGED
         if not self._keeps and has_lossy_stand_in(context, reading):
             return "lossy_stand_in", _LOSSY

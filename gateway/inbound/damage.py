@@ -1,6 +1,7 @@
 """Telling that a text holds a stand-in from which no value can be had."""
 
 import re
+from collections.abc import Collection
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -13,6 +14,8 @@ from gateway.text.views import decoded
 
 _UNMISTAKABLE = 8
 _LIKE_AN_ID = re.compile(r"""[\["'\w:]*?([a-z0-9]{10,14})["'\]]*""")
+# Between words or at a sentence's end, which keeps out `const [email] = ` and `row[email]`.
+_LABEL_IN_A_SENTENCE = re.compile(r"(?<=\w )\[\[?(?:p:)?(\w{1,64})\]\]?(?= \w|[.,]?\Z|[.,] )")
 _MOST_COMPARED = 2000
 
 
@@ -35,6 +38,15 @@ def is_miscopied_id(context: Context, reading: Reading) -> bool:
         return False
     ids = [context.session.id_of(value.plaintext(TO_SEARCH)) for value in context.facts.replaced]
     return bool(get_close_matches(written[1], ids, 1, cutoff=0.75))
+
+
+def has_label_without_id(context: Context, reading: Reading, classes: Collection[str]) -> bool:
+    """Whether a line says `call [phone] today`, where a token that it was given belongs."""
+    if "[" not in reading.text or "\n" in reading.text:
+        return False
+    labels = set(_LABEL_IN_A_SENTENCE.findall(reading.text)).intersection(classes)
+    labels -= {token.cls for token in reading.tokens}
+    return bool(labels) and any(value.cls in labels for value in context.facts.replaced)
 
 
 def has_lossy_stand_in(context: Context, reading: Reading) -> bool:
