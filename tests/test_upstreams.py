@@ -100,10 +100,10 @@ async def test_an_unknown_route_is_refused_in_the_callers_dialect(start, provide
         assert got.status == 404
         return json.loads(got.body)
 
-    assert (await refusal("/v1/files", ANTHROPIC_CLIENT))["error"]["type"] == "not_found_error"
-    assert (await refusal("/v1/messages/batches"))["type"] == "error"
-    assert (await refusal("/v1/files", GEMINI_CLIENT))["error"]["status"] == "NOT_FOUND"
-    assert (await refusal("/v1beta/cachedContents"))["error"]["code"] == 404
+    assert (await refusal("/v1/skills", ANTHROPIC_CLIENT))["error"]["type"] == "not_found_error"
+    assert (await refusal("/v1/complete"))["type"] == "error"
+    assert (await refusal("/v1/corpora", GEMINI_CLIENT))["error"]["status"] == "NOT_FOUND"
+    assert (await refusal("/v1beta/corpora"))["error"]["code"] == 404
     assert (await refusal("/v1/threads/t/messages"))["error"]["param"] is None
     assert (await refusal("/v1/agents/completions"))["error"]["param"] is None
     assert provider.seen == []

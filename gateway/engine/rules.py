@@ -13,6 +13,7 @@ from gateway.core.tree import Leaf
 from gateway.finding.scanner import Scanner
 from gateway.outbound import attachments, calls, links, results, tool_schemas
 from gateway.policy.model import Policy
+from gateway.vault import session as stored
 from gateway.workflow.state import State
 
 
@@ -46,6 +47,8 @@ class Guard:
         self, session: Session, tally: Tally, node: str | None = None, mcp_server: str | None = None
     ) -> Context:
         policy, scanner = self.policy, self.scanner
+        if isinstance(session, stored.Session):
+            session.shares_tokens = policy.shared_index
         state = State(policy, scanner, session, node)
         return Context(
             policy, scanner, self.cache, _READERS, session, state, tally, node, mcp_server

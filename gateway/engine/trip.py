@@ -1,5 +1,6 @@
 """One request to a model, and its reply. Whoever calls these steps does the sending and storing."""
 
+import typing
 from collections import Counter
 
 from msgspec.structs import replace
@@ -22,6 +23,11 @@ from gateway.text.exact_json import BadJson, Json, dump, parse, utf8
 from gateway.work import counts
 
 
+class Source(typing.Protocol):
+    def write(self, edited: Json, /) -> bytes:
+        """The protected body, in the form in which it came."""
+
+
 class Trip:
     """The session must be committed before anything that a step gives is sent or delivered."""
 
@@ -33,7 +39,7 @@ class Trip:
         context: Context,
         protocol: Protocol,
         request: Request,
-        document: Document | None = None,
+        document: Source | None = None,
         query: str = "",
         headers: Headers | None = None,
     ) -> None:

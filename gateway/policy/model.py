@@ -97,6 +97,10 @@ class Upstream(Rules):
             "embeddings",
             "completions",
             "moderations",
+            "audio",
+            "images",
+            "rerank",
+            "custom",
         ],
         ...,
     ] = ()
@@ -136,6 +140,7 @@ class Detector(Rules):
 
 class Limits(Rules):
     body_bytes: int = Field(default=64 << 20, gt=0)
+    upload_bytes: int = Field(default=256 << 20, gt=0)
     messages: int = Field(default=20_000, gt=0)
     json_values: int = Field(default=400_000, gt=0)
     found_values: int = Field(default=150_000, gt=0)
@@ -184,6 +189,10 @@ class Policy(Protection):
     expire_days: float = Field(default=30, gt=0, allow_inf_nan=False)
     single_user: bool = False
     attachments: Attachments = Attachments()
+    json_routes: Names = ()
+    """Other paths that take and give JSON. Every string on them is scanned, both ways."""
+    shared_index: bool = False
+    """A value has one token in all sessions, so that any of them can search an index."""
     ner: Ner | None = None
     detectors: dict[str, Detector] = {}
     limits: Limits = Limits()

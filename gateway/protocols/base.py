@@ -142,6 +142,8 @@ class Protocol:
     key_header = "authorization"
     own_parameters: frozenset[str] = frozenset()
     """Query parameters that the gateway acts on itself, and does not send."""
+    is_retrieval = False
+    """What it sends is indexed, or is looked for in an index."""
     stream_class: type[Stream] | None = None
     second_try: SecondTry | None = None
     numbers_only: type[Strict] | None = None

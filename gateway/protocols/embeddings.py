@@ -54,6 +54,7 @@ class Embeddings(Protocol):
     layout = Layout(name, {**_PARAMETERS, "input": _INPUT, "user": IDENTIFIER})
     reply_shape = _REPLY
     numbers_only = _Vectors
+    is_retrieval = True
 
 
 ROUTES = [route("POST", "/embeddings", Embeddings())]

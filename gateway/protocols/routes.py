@@ -1,8 +1,9 @@
 """Every route that is inspected. There is no route for the rest."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from urllib.parse import unquote
 
 from gateway.core.protect import Layout
@@ -14,11 +15,14 @@ from gateway.protocols import (
     completions,
     embeddings,
     gemini,
+    media,
     messages,
     moderations,
+    plain,
     responses,
+    storage,
 )
-from gateway.protocols.base import Protocol, Request, route
+from gateway.protocols.base import Protocol, Request, Route, route
 from gateway.text.exact_json import Json
 
 
@@ -54,19 +58,36 @@ _ROUTES = [
     *moderations.ROUTES,
     route("GET", r"/models(?:/[\w.:@/-]+)?", _OPENAI),
 ]
+# These go where the vendor's other requests go. Each vendor has its own at much the same paths.
+_BESIDE: dict[Protocol, list[Route]] = {
+    _OPENAI: [*media.ROUTES, *plain.ROUTES, *storage.OF_OPENAI],
+    _ANTHROPIC: [*plain.ROUTES, *storage.OF_ANTHROPIC],
+    _GOOGLE: storage.OF_GEMINI,
+}
+_NAMED = {dialect: plain.Named(dialect) for dialect in _BESIDE}
 ROUTE_WORDS = frozenset(
-    re.findall(r"[a-z_]{3,}", " ".join(each.ending.pattern for each in _ROUTES))
+    re.findall(r"[a-z_]{3,}", " ".join(r.ending.pattern for r in chain(_ROUTES, *_BESIDE.values())))
     + "v1 v1beta v1beta1 api openai deployments projects locations publishers google".split()
     + "converse-stream invoke-with-response-stream count-tokens".split()
 )
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
-_GEMINI_PATH = re.compile(r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/models/[^/]+:[a-z]+[A-Z]\w+\Z")
+_GEMINI_PATH = re.compile(
+    r"\A/v1(?:alpha|beta)\d*/(?!openai/)|/cachedContents\b|/upload/v\d"
+    r"|/models/[^/]+:[a-z]+[A-Z]\w+\Z"
+)
 _BEDROCK_PATH = re.compile(r"/(?:model/|guardrail|async-invoke)")
 _ANTHROPIC_PATH = re.compile(r"/v1/(?:messages|complete)(?:/|\Z)")
 
 
-def protocol_for(method: str, path: str, headers: Mapping[str, str]) -> Protocol | None:
+def protocol_for(
+    method: str, path: str, headers: Mapping[str, str], json_routes: Sequence[str] = ()
+) -> Protocol | None:
+    """`json_routes` are the other paths that the policy names."""
     protocol = _routed(method, path)
+    if protocol is None and not _DOT_SEGMENT.search(unquote(path)):
+        dialect = dialect_for(path, headers)
+        named = _NAMED[dialect] if plain.is_named(method, path, json_routes) else None
+        return _first(_BESIDE[dialect], method, path) or named
     if protocol is _OPENAI:
         return dialect_for(path, headers)
     return responses.for_client(protocol, headers)
@@ -93,4 +114,8 @@ def protocols_of_vendor(protocol: Protocol) -> list[str]:
 def _routed(method: str, path: str) -> Protocol | None:
     if _DOT_SEGMENT.search(unquote(path)):
         return None  # the provider would resolve it to a route that was not matched here
-    return next((r.protocol for r in _ROUTES if r.method == method and r.ending.search(path)), None)
+    return _first(_ROUTES, method, path)
+
+
+def _first(routes: list[Route], method: str, path: str) -> Protocol | None:
+    return next((r.protocol for r in routes if r.method == method and r.ending.search(path)), None)

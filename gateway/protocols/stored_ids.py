@@ -5,6 +5,7 @@ Where `clients` share one key, the provider cannot tell whose they are, so the g
 
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from gateway.core.shapes import at, string_at
 from gateway.text.exact_json import Json
@@ -17,8 +18,10 @@ _MUST_OWN = {
 """By an object's type: only a reply makes these."""
 _MAY_BE_UPLOADED = frozenset(
     """file_id file_ids fileUri file_uri container_id approval_request_id previous_message_id
-    comparison_response_id continuation_id""".split()
+    comparison_response_id continuation_id vector_store_ids cachedContent cached_content""".split()
 )
+_GEMINI_NAME = re.compile(r"\b(?:files|cachedContents)/[\w-]+").search
+"""It may be given as a URL, or under a project."""
 _MADE = {"mcp_approval_request": "id"} | dict.fromkeys(
     "container_file_citation file_path code_execution_output bash_code_execution_output".split(),
     "file_id",
@@ -47,6 +50,7 @@ def named_in(body: Json) -> tuple[set[str], set[str]]:
             for key in value.keys() & _MAY_BE_UPLOADED:
                 found += value[key] if isinstance(value[key], list) else [value[key]]
             cited.update(each for each in found if isinstance(each, str))
+    cited.update(name[0] for each in list(cited) if (name := _GEMINI_NAME(unquote(each))))
     return own - {""}, cited - own - {""}
 
 

@@ -16,6 +16,7 @@ from gateway.observe.metrics import Metrics
 from gateway.observe.record import REQUEST_ID_HEADER, Record
 from gateway.protocols.base import Protocol
 from gateway.protocols.routes import dialect_for, protocol_for
+from gateway.protocols.transfers import Transfer
 from gateway.server import upstream
 from gateway.server.clouds import CloudCredentials
 from gateway.server.exchange import Exchange, Service
@@ -26,6 +27,7 @@ from gateway.server.limits import Claim, Load
 from gateway.server.proxy import proxy
 from gateway.server.services import own_services
 from gateway.server.settings import Settings
+from gateway.server.transfers import transfer
 from gateway.text.hosts import is_loopback
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
@@ -95,7 +97,8 @@ class Gateway:
             self.clouds,
         )
         service = self._service_for(path)
-        protocol = service.dialect if service else protocol_for(http.method, path, http.headers)
+        route = http.method, path, http.headers, exchange.guard.policy.json_routes
+        protocol = service.dialect if service else protocol_for(*route)
         record.protocol = protocol.name if protocol else record.protocol
         if self.audit.backlog:
             response = _refuse(exchange, protocol, _unaudited())
@@ -153,6 +156,8 @@ class Gateway:
                 return await service.handle(exchange)
             if protocol is None or "/." in path or "%2e" in path.lower():
                 raise _unsupported()
+            if isinstance(protocol, Transfer):
+                return await transfer(exchange, protocol)
             return await proxy(exchange, protocol)
 
     def _service_for(self, path: str) -> Service | None:
@@ -213,5 +218,5 @@ def _unsupported() -> Refusal:
     return Refusal(
         "unsupported_endpoint",
         "The gateway does not inspect this method and path, so it does not pass them on. Check"
-        " the base URL; for other endpoints, call the provider with nothing sensitive.",
+        " the base URL; another route of plain JSON can be named in the policy's `json_routes`.",
     )

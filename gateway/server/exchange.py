@@ -54,7 +54,11 @@ class Exchange(Struct):
 
     def identify(self, node: str | None = None) -> Identity:
         policy = self.guard.policy
-        identity = identify(self.http, policy, self.session_in_path, node, local=self.local)
+        return self.act_as(
+            identify(self.http, policy, self.session_in_path, node, local=self.local)
+        )
+
+    def act_as(self, identity: Identity) -> Identity:
         working_for(identity.caller)
         self.record.client = identity.client_name or ""
         self.rollout = self.teams.of(identity.client_name)

@@ -4,16 +4,21 @@ Each id has a log of its own in the store, apart from every session, so that a c
 same however many there are, and another caller's can be told from one that we never saw.
 """
 
+import time
+
 from gateway.core.shapes import string_at
 from gateway.errors import Refusal
 from gateway.policy.model import Policy
 from gateway.protocols.base import Notes
-from gateway.text.exact_json import utf8
+from gateway.text.exact_json import Json, utf8
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
 
-_OWNER, _MODEL = "owner", "model"
-_PURPOSE = b"stored id"
+_OWNER, _MODEL, _NOTE = "owner", "model", "note"
+_TEN_YEARS = 3650 * 86400
+_NOTE_OUTLASTS_VALUES = 32 * 86400
+"""Providers keep a batch's results for 30 days."""
+_PURPOSE, _NOTES = b"stored id", b"stored id note"
 
 
 async def check(vault: Vault, notes: Notes, policy: Policy, caller: str) -> str:
@@ -50,6 +55,33 @@ async def claim(vault: Vault, notes: Notes, policy: Policy, expiry: int, caller:
             await vault.sealed.append(vault.keys.name(_PURPOSE, utf8(stored_id)), records)
         except StoreError as error:
             raise _unavailable(error) from None
+
+
+async def is_own(vault: Vault, stored_id: str, caller: str) -> bool:
+    return (await _look_up(vault, stored_id, caller))[0] == caller
+
+
+def for_good() -> int:
+    """The expiry for what a provider keeps until it is deleted, such as a file."""
+    return int(time.time()) + _TEN_YEARS
+
+
+async def put_note(vault: Vault, stored_id: str, note: dict[str, Json]) -> None:
+    """What must be known of an id before any session is opened. It says nothing of its owner."""
+    records = [["memo", _NOTE, vault.expiry() + _NOTE_OUTLASTS_VALUES, note]]
+    try:
+        await vault.sealed.append(vault.keys.name(_NOTES, utf8(stored_id)), records)
+    except StoreError as error:
+        raise _unavailable(error) from None
+
+
+async def note_on(vault: Vault, stored_id: str) -> dict[str, Json]:
+    log = vault.new_log(vault.keys.name(_NOTES, utf8(stored_id)))
+    try:
+        await log.catch_up(vault.sealed)
+    except StoreError as error:
+        raise _unavailable(error) from None
+    return log.session.recall(_NOTE) or {}
 
 
 async def _look_up(vault: Vault, stored_id: str, caller: str) -> tuple[str, str]:

@@ -72,7 +72,7 @@ async def _relay(
         await watch.reply(raw, answer.ok)
         await _claim_ids(exchange, watch)
         record.status = answer.status
-        body = raw if answer.ok else _without_own_keys(exchange, raw)
+        body = raw if answer.ok else without_own_keys(exchange, raw)
         return web.Response(status=answer.status, headers=headers, body=body)
     response = web.StreamResponse(status=answer.status, headers=headers)
     response.headers["x-accel-buffering"] = "no"
@@ -106,7 +106,7 @@ async def _claim_ids(exchange: Exchange, watch: Watch) -> None:
         )
 
 
-def _without_own_keys(exchange: Exchange, error: bytes) -> bytes:
+def without_own_keys(exchange: Exchange, error: bytes) -> bytes:
     """A provider may quote the gateway's key, which the client would never have had."""
     for key in exchange.guard.policy.held_keys:
         error = error.replace(key.encode(), b"[hidden]") if len(key) >= 8 else error

@@ -55,10 +55,14 @@ def _choose(
     if url or (protocol.official_url and not listed):
         listed = (*listed, Upstream(url=url or protocol.official_url, key=key))
     family = protocols_of_vendor(protocol)
+    if protocol.name not in family and any(protocol.name in each.protocols for each in listed):
+        family.append(protocol.name)
     home = _home_of(listed, family, protocol.official_url)
     names = [protocol.name] if protocol.name in family else family
     able = [upstream for upstream in listed if _takes(upstream, names)]
-    if protocol.name not in family:  # a list of models: the vendor's own, before a catch-all
+    if (
+        protocol.name not in family
+    ):  # models, files and the like: the vendor's own, before a catch-all
         fitting = sorted(able, key=lambda u: (not _names(u, model), u not in home, bool(u.models)))
     elif model:
         fitting = [upstream for upstream in able if not upstream.models or _names(upstream, model)]

@@ -11,6 +11,7 @@ from gateway.protocols.base import Protocol
 from gateway.server import owners, upstream
 from gateway.server.body import read_body
 from gateway.server.exchange import Exchange
+from gateway.server.index import align, members_of, open_index
 from gateway.server.outgoing import read_whole, relayed_headers, start_trip
 from gateway.server.passing import pass_through
 from gateway.server.question import Question
@@ -29,6 +30,8 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     if watch := Watch(exchange, identity) if exchange.rollout.observed else None:
         await watch.request(protocol, raw)
     context = await exchange.open_context(identity)
+    if index := await open_index(exchange, identity, protocol):
+        await align(exchange, index, context, protocol, lambda: members_of(raw))
     trip = await exchange.work_on(
         raw, start_trip, Trip, guard, context, protocol, http, exchange.path, raw
     )
@@ -40,12 +43,12 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     try:
         async with asyncio.timeout(guard.policy.limits.upstream_seconds) as deadline:
             async with await question.ask(trip.cleared) as answer:
-                return await _deliver(question, answer, deadline)
+                return await deliver(question, answer, deadline)
     except (aiohttp.ClientError, TimeoutError) as error:
         raise upstream.failed(error) from None
 
 
-async def _deliver(
+async def deliver(
     question: Question, answer: aiohttp.ClientResponse, deadline: asyncio.Timeout
 ) -> web.StreamResponse:
     exchange, trip = question.exchange, question.trip
@@ -64,7 +67,7 @@ async def _deliver(
         raw = exchange.clouds.hidden_in(raw)
     if answer.status == 400 and (repaired := await exchange.work_on(None, trip.repaired, raw)):
         async with await question.ask(repaired) as second:
-            return await _deliver(question, second, deadline)
+            return await deliver(question, second, deadline)
     deadline.reschedule(None)
     if question.watch:
         await question.watch.reply(raw, answer.ok)

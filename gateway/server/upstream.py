@@ -1,7 +1,9 @@
 """Calling the provider: the URL, and the key that goes with the request."""
 
+import asyncio
 import re
 import ssl
+from collections.abc import AsyncIterator, Iterator
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -10,6 +12,7 @@ from aiohttp import web
 from yarl import URL
 
 from gateway.core.last_check import Cleared
+from gateway.engine.spool import Parcel
 from gateway.errors import Refusal, SetupError
 from gateway.policy.checks import url_problems
 from gateway.policy.model import Policy
@@ -54,8 +57,9 @@ async def send(
     request: Request,
     cleared: Cleared,
     stored_model: str = "",
+    parcel: Parcel | None = None,
 ) -> aiohttp.ClientResponse:
-    """`stored_model` made what the request fetches or continues."""
+    """`stored_model` made what the request fetches or continues. A `parcel` goes in its body."""
     choice = choose(policy, protocol, protocol.model_of(request) or stored_model)
     given = key_headers(http)
     if choice.upstream.pass_key is None and not choice.upstream.holds_credential:
@@ -72,11 +76,13 @@ async def send(
     url = (_url if query else _kept_url)(choice.upstream.url, cleared.path, query)
     if auth := choice.upstream.auth:
         given = await clouds.headers_for(auth, request.method, url, headers, cleared.body)
+    if parcel:
+        headers = [*headers, ("Content-Length", str(parcel.size_within(cleared)))]
     answer = await client.request(
         request.method,
         url,
         headers=headers + given,
-        data=cleared.body or None,
+        data=_in_turns(parcel.within(cleared)) if parcel else cleared.body or None,
         allow_redirects=False,
         ssl=trust(policy) if url.scheme == "https" else True,
     )
@@ -88,6 +94,12 @@ async def send(
             " it was not sent. Give its entry in `upstreams` a `key`, or `pass_key: true`.",
         )
     return answer
+
+
+async def _in_turns(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        yield piece
+        await asyncio.sleep(0)
 
 
 def failed(error: Exception) -> Refusal:

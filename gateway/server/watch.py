@@ -31,14 +31,17 @@ class Watch:
     async def request(self, protocol: Protocol, raw: bytes) -> None:
         exchange = self._exchange
         about = exchange.rollout.whole, self.context, protocol, exchange.http, exchange.path, raw
-        self.trip = await self._attempt(raw, lambda: start_trip(WatchedTrip, *about))
+        await self.follow(raw, lambda: start_trip(WatchedTrip, *about))
+
+    async def follow(self, raw: bytes | None, start: Callable[[], WatchedTrip]) -> None:
+        self.trip = await self.attempt(raw, start)
         if self.trip:
             self._observation.refusals += (refusal.code for refusal in self.trip.refusals)
             self._observation.would_send = self.trip.cleared.body
 
     async def reply(self, raw: bytes, ok: bool) -> None:
         if (trip := self.trip) and ok and not self.failure:
-            await self._attempt(raw, lambda: trip.scanned(raw, ok))
+            await self.attempt(raw, lambda: trip.scanned(raw, ok))
 
     async def chunk(self, chunk: bytes, first_byte: bytes = b"") -> None:
         """Of a streamed reply. An empty one ends it."""
@@ -48,9 +51,9 @@ class Watch:
             and (stream := self._stream or self.trip.stream(first_byte))
         ):
             self._stream = stream
-            await self._attempt(chunk, lambda: list(stream.feed(chunk) if chunk else stream.end()))
+            await self.attempt(chunk, lambda: list(stream.feed(chunk) if chunk else stream.end()))
 
-    async def _attempt(self, raw: bytes, step: Callable[[], T]) -> T | None:
+    async def attempt(self, raw: bytes | None, step: Callable[[], T]) -> T | None:
         try:
             return await self._exchange.work_on(raw, step)
         except Refusal as refusal:

@@ -14,6 +14,7 @@ from gateway.index.directory import Directory
 from gateway.index.known import KnownValues
 from gateway.text.exact_json import Json, utf8
 from gateway.vault.keys import short_name
+from gateway.work.deadline import checkpoint
 
 Record = list[Json]
 """`["value", id, expires, class, text, reach, literal, spelling]`, or
@@ -43,6 +44,9 @@ class Session:
         self.due: set[str] = set()
         """The ids of records that were used and need renewing. This copy may be behind the store,
         so writing them from here could undo an erasure or a newer write."""
+        self.shares_tokens = False
+        self.shared_key = key
+        """Makes its tokens instead of its own, where the policy has `shared_index`."""
         self._key = key
         self._lock = RLock()
         self._expiry = 0
@@ -89,7 +93,7 @@ class Session:
     def id_of(self, value: Plaintext) -> str:
         text = value.text
         identity = f"{value.cls}\0{'01'[value.literal]}\0{len(text)}\0{text}{value.spelling}"
-        return short_name(self._key, utf8(identity))
+        return short_name(self.shared_key if self.shares_tokens else self._key, utf8(identity))
 
     def value_of(self, token_id: str) -> Value | None:
         value = self._values.get(token_id)
@@ -125,6 +129,26 @@ class Session:
             held = self._values.get(record_id) or self._memos.get(record_id)
             if held and self.is_due(held.expires):
                 self._write(_record(record_id, held, self.expiry()))
+
+    def borrow(self, values: Iterable[Value], lender: "Session") -> None:
+        """Know those of the values that the lender holds, in all of this session's texts."""
+        for value in values:
+            checkpoint()
+            if lender.class_of(lender.id_of(plain := value.plaintext(TO_STORE))):
+                self.hold(plain, Reach.SESSION)
+
+    def ids_of(self, values: Iterable[Value]) -> Iterator[str]:
+        for value in values:
+            checkpoint()
+            yield self.id_of(value.plaintext(TO_STORE))
+
+    def prolong(self, record_ids: Iterable[str], seconds: int) -> None:
+        """Have these live as if they were next used so many seconds from now."""
+        for record_id in record_ids:
+            checkpoint()
+            held = self._values.get(record_id) or self._memos.get(record_id)
+            if held and time.time() < held.expires < self.expiry() + seconds - self.grace:
+                self._write(_record(record_id, held, self.expiry() + seconds))
 
     def recalls_any(self, memo_ids: Iterable[str]) -> bool:
         return not self._memos.keys().isdisjoint(memo_ids)

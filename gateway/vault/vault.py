@@ -22,6 +22,13 @@ _IDLE_SECONDS = 3600
 _REFRESHED_AT_ONCE = 16
 _BYTES_PER_SESSION = 4000
 _BYTES_PER_STORED_BYTE = 6
+_INDEX = "index of "
+
+
+def _sharers(caller: str) -> str:
+    """Each of the policy's clients is apart. A provider's key is not, because keys are rotated."""
+    caller = caller.removeprefix(_INDEX)
+    return caller if caller.startswith("client:") else ""
 
 
 class Vault:
@@ -81,7 +88,12 @@ class Vault:
         except StoreError as error:
             raise self._unavailable(error) from None
         log.session.lifetime = self.lifetime
+        log.session.shared_key = self.keys.name(b"shared tokens", utf8(_sharers(caller)))
         return log.session
+
+    async def index_of(self, caller: str) -> Session:
+        """What the caller's `shared_index` knows. No request can name this session."""
+        return await self.session(_INDEX + _sharers(caller), "index")
 
     async def commit(self, session: Session, *, durable: bool = False) -> None:
         """Return once all that the session holds is stored. Only then may its tokens leave.

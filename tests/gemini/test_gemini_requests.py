@@ -183,7 +183,7 @@ async def test_a_refusal_has_geminis_shape_and_our_code(start, provider):
     assert not provider.seen
 
 
-@pytest.mark.parametrize("path", [VERTEX + "imagen-4:predict", "/v1beta/cachedContents"])
+@pytest.mark.parametrize("path", [VERTEX + "imagen-4:predict", "/v1beta/corpora"])
 async def test_other_routes_are_refused(start, provider, path):
     got = await (await start()).post({}, path)
     assert error_of(got)["status"] == "NOT_FOUND"

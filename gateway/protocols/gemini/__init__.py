@@ -5,17 +5,17 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
-from gateway.core.context import Context
+from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
 from gateway.core.shapes import list_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, Stream, Strict, route
-from gateway.protocols.gemini import notice, shapes
+from gateway.protocols.gemini import caches, notice, shapes
 from gateway.protocols.gemini.calls import with_args
 from gateway.protocols.gemini.grounding import with_sources_moved
 from gateway.protocols.gemini.second_try import GeminiSecondTry
-from gateway.protocols.gemini.spelling import get, items, key_in
+from gateway.protocols.gemini.spelling import get, items, key_in, string
 from gateway.protocols.gemini.stream import ArrayStream, GeminiStream
 from gateway.protocols.signed import without_emptied
 from gateway.text.exact_json import Json
@@ -43,6 +43,10 @@ class Gemini(Protocol):
 
     def model_of(self, request: Request) -> str:
         return _model_and_method(request)[0]
+
+    def before(self, context: Context, request: Request) -> Facts:
+        facts = super().before(context, request)
+        return caches.inherit(context, string(request.body, "cachedContent"), facts)
 
     def forced_tool(self, body: dict[str, Json]) -> str:
         config = get(body, "toolConfig", "functionCallingConfig")
@@ -129,6 +133,7 @@ class _Embed(Gemini):
     layout = Layout("gemini.embed", shapes.EMBED_REQUEST)
     reply_shape = shapes.EMBED_REPLY
     numbers_only = _Vectors
+    is_retrieval = True
 
     def after(
         self, context: Context, request: Request, protected: dict[str, Json]
