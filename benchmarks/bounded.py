@@ -7,7 +7,7 @@ sends one small request after another.
 import argparse
 import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from random import Random
@@ -61,12 +61,22 @@ def _cpu_seconds(gateway: Running) -> float:
 
 
 async def measure(gateway: Running, bodies: list[bytes]) -> Figures:
-    random, wait, peak = Random(len(bodies)), 0.0, 0
+    def send(client: aiohttp.ClientSession) -> list[Awaitable[int]]:
+        return [_post(client, gateway.url, "one caller", body) for body in bodies]
+
+    return await measure_while(gateway, send, Random(len(bodies)))
+
+
+async def measure_while(
+    gateway: Running, send: Callable[[aiohttp.ClientSession], list[Awaitable[int]]], random: Random
+) -> Figures:
+    """`send` starts the costly requests, each of which gives its status."""
+    wait, peak = 0.0, 0
     async with aiohttp.ClientSession() as client:
         for _ in range(_WARMING_REQUESTS):
             await _small_request(client, gateway.url, random)
         before = _cpu_seconds(gateway)
-        costly = asyncio.gather(*(_post(client, gateway.url, "one caller", b) for b in bodies))
+        costly = asyncio.gather(*send(client))
         while not costly.done():
             wait = max(wait, await _small_request(client, gateway.url, random))
             with suppress(psutil.Error):  # a child has just ended

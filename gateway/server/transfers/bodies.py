@@ -21,7 +21,7 @@ from gateway.server.transfers import batches
 from gateway.server.transfers.errand import Body, Errand
 
 _REQUESTS_AT_A_TIME = 50
-_COPIES_OF_A_FILE = 6
+_COPIES_OF_A_FILE = 5
 """As bytes and as base64, given and protected."""
 
 
@@ -122,4 +122,5 @@ async def _pieces(http: web.BaseRequest, limits: Limits) -> AsyncIterator[bytes]
             return
         if (size := size + len(piece)) > limits.upload_bytes:
             raise Refusal("request_too_large", message)
+        buffering(len(piece))  # it waits on disk, which must not fill up either
         yield piece
