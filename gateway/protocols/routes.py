@@ -63,6 +63,7 @@ _BESIDE: dict[Protocol, list[Route]] = {
     _OPENAI: [*media.ROUTES, *plain.ROUTES, *storage.OF_OPENAI],
     _ANTHROPIC: [*plain.ROUTES, *storage.OF_ANTHROPIC],
     _GOOGLE: storage.OF_GEMINI,
+    _AMAZON: [],
 }
 _NAMED = {dialect: plain.Named(dialect) for dialect in _BESIDE}
 ROUTE_WORDS = frozenset(
