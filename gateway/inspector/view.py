@@ -1,14 +1,15 @@
 """A protected body as rows for the page, checked again against all that is known by now."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from gateway.authoring.bodies import unread_strings
 from gateway.authoring.marks import Marks
-from gateway.core.context import Context
 from gateway.core.hits import label_of
+from gateway.core.interfaces import Session
 from gateway.core.protect import Layout
 from gateway.core.shapes import DATA, string_at
 from gateway.core.tree import Leaf, Place, leaves_of, text_of
+from gateway.engine.rules import Guard
 from gateway.text.exact_json import Json, parse_last_wins
 
 Piece = dict[str, str]
@@ -28,17 +29,59 @@ def marked(marks: Marks, text: str) -> Iterator[Piece]:
         yield {"text": piece, "kind": "stand-in", "class": cls} if cls else {"text": piece}
 
 
+class Striker:
+    """Takes out of a protected text the values that were learned only after it went."""
+
+    def __init__(self, guard: Guard, sessions: list[Session], *, was_sent: bool) -> None:
+        self._scanner = guard.scanner
+        self._sessions = sessions
+        self._marks = Marks(guard.policy)
+        self._fate = "sent as it was" if was_sent else "left as it was"
+
+    @property
+    def stamp(self) -> object:
+        """Changes whenever there may be more to take out."""
+        return [(id(session.known), session.known.version) for session in self._sessions]
+
+    def plain(self, text: str) -> str:
+        return _joined(self.pieces(text))
+
+    def pieces(self, text: str) -> Iterator[Piece]:
+        scanner, done = self._scanner, 0
+        reading = scanner.read(text)
+        known = [h for s in self._sessions for h in scanner.known(reading, s.known, lambda _: True)]
+        for hit in scanner.merge(known + reading.detected):
+            yield from marked(self._marks, text[done : hit.start])
+            cls = label_of(hit.cls)
+            yield {"text": f"[{cls}, {self._fate}]", "kind": "late", "class": cls}
+            done = hit.end
+        yield from marked(self._marks, text[done:])
+
+
 class View:
-    def __init__(self, context: Context, layout: Layout, sent: bytes) -> None:
-        self._context = context
+    def __init__(self, striker: Striker, layout: Layout, sent: bytes) -> None:
+        self._plain, self._pieces = striker.plain, striker.pieces
         self._layout = layout
-        self._marks = Marks(context.policy)
         self._body = parse_last_wins(sent)
         self._unread = {leaf.place for leaf in unread_strings(self._body, layout.shape)}
+        self._leaves = [leaf for leaf in leaves_of(self._body, DATA) if not leaf.is_key]
+
+    def whole(self) -> str:
+        """All the values that `shown` has."""
+        return "\n".join(_joined(self._value(leaf)) for leaf in self._leaves[-MOST_ROWS:])
+
+    def newest(self) -> str:
+        """The last thing that was said, which tells one request from another."""
+        said = [leaf for leaf in self._leaves if leaf.place not in self._unread]
+        said = [leaf for leaf in said if leaf.keys[-1] not in _HARMLESS_KEYS]
+        turns = [leaf for leaf in said if leaf.place[0] == self._layout.history] or said
+        last = [leaf for leaf in turns if leaf.place[:2] == turns[-1].place[:2]]
+        longest = max(last, key=lambda leaf: len(text_of(leaf.value)), default=None)
+        return _joined(self._value(longest)) if longest else ""
 
     def shown(self) -> dict[str, Json]:
         """A section for each turn of the conversation, and for each other object."""
-        leaves = [leaf for leaf in leaves_of(self._body, DATA) if not leaf.is_key]
+        leaves = self._leaves
         sections: dict[Place, list[Json]] = {}
         for leaf in leaves[-MOST_ROWS:]:
             head = self._section_of(leaf.place)
@@ -66,27 +109,15 @@ class View:
         steps = (f"[{s}]" if isinstance(s, int) else f".{self._plain(s)}" for s in place)
         return "".join(steps).removeprefix(".")
 
-    def _plain(self, text: str) -> str:
-        return "".join(piece["text"] for piece in self._pieces(text))
-
     def _value(self, leaf: Leaf) -> list[Piece]:
         text = text_of(leaf.value)
         if leaf.place in self._unread and not _is_harmless(leaf):
             return [{"text": f"passed on unread, {len(text):,} characters", "kind": "unread"}]
         return list(self._pieces(text))
 
-    def _pieces(self, text: str) -> Iterator[Piece]:
-        """A value that was declared only in a later request did go out. It is struck here."""
-        scanner = self._context.scanner
-        reading = scanner.read(text)
-        known = scanner.known(reading, self._context.session.known, lambda value: True)
-        done = 0
-        for hit in scanner.merge(known + reading.detected):
-            yield from marked(self._marks, text[done : hit.start])
-            cls = label_of(hit.cls)
-            yield {"text": f"[{cls}, sent as it was]", "kind": "late", "class": cls}
-            done = hit.end
-        yield from marked(self._marks, text[done:])
+
+def _joined(pieces: Iterable[Piece]) -> str:
+    return "".join(piece["text"] for piece in pieces)
 
 
 def _is_harmless(leaf: Leaf) -> bool:

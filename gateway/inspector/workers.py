@@ -10,8 +10,6 @@ from pathlib import Path
 
 from gateway.text.exact_json import Json, dump
 
-_PATIENCE_SECONDS = 10
-
 
 class Workers:
     def __init__(self, folder: Path | None, answer: Callable[[Json], Awaitable[Json]]) -> None:
@@ -29,10 +27,10 @@ class Workers:
             self._server.close()
             self._socket.unlink(missing_ok=True)
 
-    async def ask_all(self, question: Json) -> list[Json]:
+    async def ask_all(self, question: Json, seconds: float = 10) -> list[Json]:
         """The answers that are not null. A worker that has gone gives none."""
         sockets = self._socket.parent.glob("inspector-*") if self._socket else ()
-        others = (_ask(socket, question) for socket in sockets if socket != self._socket)
+        others = (_ask(socket, question, seconds) for socket in sockets if socket != self._socket)
         answers = await asyncio.gather(self._answer(question), *others)
         return [answer for answer in answers if answer is not None]
 
@@ -42,9 +40,9 @@ class Workers:
             await writer.drain()
 
 
-async def _ask(socket: Path, question: Json) -> Json:
+async def _ask(socket: Path, question: Json, seconds: float) -> Json:
     with suppress(OSError, ValueError):
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(seconds):
             reader, writer = await asyncio.open_unix_connection(os.fspath(socket))
             with closing(writer):
                 writer.write(dump(question))

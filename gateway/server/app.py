@@ -14,6 +14,7 @@ from gateway.errors import Refusal
 from gateway.observe.audit import AuditLog
 from gateway.observe.metrics import Metrics
 from gateway.observe.record import REQUEST_ID_HEADER, Record
+from gateway.observe.telemetry import spans_if_asked
 from gateway.protocols.base import Protocol
 from gateway.protocols.routes import dialect_for, protocol_for
 from gateway.protocols.transfers import Transfer
@@ -32,7 +33,11 @@ from gateway.text.hosts import is_loopback
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
 
-_PROBES = ("/healthz", "/readyz", "/metrics")
+_PROBES = ("/", "/healthz", "/readyz", "/metrics")
+_WELCOME = (
+    "This is an LLM egress gateway. Point an SDK's base URL here.\n"
+    "To see requests in a browser, start it with --inspect.\n"
+)
 
 log = logging.getLogger("gateway")
 
@@ -48,6 +53,7 @@ class Gateway:
         self.vault = vault
         self.audit = audit
         self.metrics = Metrics(run_dir)
+        self._spans = spans_if_asked()
         self.client = upstream.new_client()
         self.clouds = CloudCredentials()
         self._token_check = TokenCheck(self.client)
@@ -59,7 +65,7 @@ class Gateway:
         if settings.inspector_key:
             from gateway.server.inspector import Inspector
 
-            self._inspector = Inspector(settings.inspector_key, run_dir, vault, lambda: self.teams)
+            self._inspector = Inspector(settings, run_dir, vault, self.load, lambda: self.teams)
             self.services.insert(0, self._inspector)
         vault.on_loss = self._note_loss
 
@@ -104,6 +110,8 @@ class Gateway:
             response = _refuse(exchange, protocol, _unaudited())
             self.metrics.observe(record)
             return response
+        if self._inspector:
+            self._inspector.begin(exchange)
         is_inspecting = service is not None and service is self._inspector
         try:
             answer = await self._answer(exchange, service, protocol)
@@ -137,6 +145,8 @@ class Gateway:
         self._token_check.close()
         await self.client.close()
         self.audit.close()
+        if self._spans:
+            await self._spans.close()
 
     async def _answer(
         self, exchange: Exchange, service: Service | None, protocol: Protocol | None
@@ -168,6 +178,8 @@ class Gateway:
 
     def _observe(self, exchange: Exchange) -> None:
         self.metrics.observe(exchange.record)
+        if self._spans:
+            self._spans.observe(exchange.record)
         if self._inspector:
             self._inspector.observe(exchange)
 
@@ -176,6 +188,10 @@ class Gateway:
         self.metrics.recovered.inc(records)
 
     async def _probe(self, http: web.BaseRequest, path: str) -> web.Response:
+        if path == "/":
+            if self._inspector:
+                return web.Response(status=302, headers={"location": self._inspector.prefix})
+            return web.Response(text=_WELCOME)
         if path == "/metrics":
             try:
                 if self._local:

@@ -7,12 +7,15 @@ import pytest
 from gateway.engine.teams import Teams
 from gateway.inspector import history
 from gateway.inspector.workers import Workers
-from tests.support import chat
-from tests.support.inspector import INSPECTOR_KEY, PLANTED, RECORD, ask, everything_shown, listed
-
-
-def saying(text):
-    return {"model": "m", "messages": [chat.user(text)]}
+from tests.support.inspector import (
+    INSPECTOR_KEY,
+    PLANTED,
+    RECORD,
+    ask,
+    everything_shown,
+    listed,
+    saying,
+)
 
 
 async def test_it_is_off_by_default(start):
@@ -21,7 +24,7 @@ async def test_it_is_off_by_default(start):
 
 
 @pytest.mark.parametrize("key", [None, "wrong", INSPECTOR_KEY[:-1], "é"])
-@pytest.mark.parametrize("route", ["GET requests", "GET requests/1-1", "POST try"])
+@pytest.mark.parametrize("route", ["GET requests", "POST requests", "GET requests/1-1", "POST try"])
 async def test_data_needs_the_key(inspected, key, route):
     method, path = route.split()
     path = f"/gateway/inspector/{path}?key={INSPECTOR_KEY}"
@@ -114,7 +117,9 @@ async def test_what_is_kept_is_bounded(inspected, monkeypatch):
     assert len(await listed(inspected)) == 5
     for _ in range(4):
         await inspected.post(saying("word " * 2500))
-    assert len(await listed(inspected)) == 2
+    bodies = [await ask(inspected, f"requests/{each['id']}") for each in await listed(inspected)]
+    assert ["sections" in each for each in bodies] == [True, True, False, False, False]
+    assert (await ask(inspected, "requests"))["counts"]["dropped"] == 6
     await inspected.post(saying("huge " * 5000))
     assert "huge" not in await everything_shown(inspected)
 

@@ -25,13 +25,17 @@ async def test_every_worker_shows_the_requests_of_all(serve):  # noqa: F811
 
     for count in range(1, 150):
         await say(f"not yet declared: {RECORD['crmToken']}")
-        ids = [request["id"] for request in json.loads(await ask("requests"))["requests"]]
+        requests = json.loads(await ask("requests"))["requests"]
+        ids = [request["id"] for request in requests]
         assert len(ids) == count
-        if len(workers := {each.partition("-")[0] for each in ids}) == 2:
+        if len(workers := {request["worker"] for request in requests}) == 2:
             break
     assert len(workers) == 2
     await say(json.dumps(RECORD))
     assert await all_show("[crm_token, sent as it was]")
+    for text, count in (("declared", len(ids)), (RECORD["crmToken"], 0), (ids[0], 1)):
+        found = await gateway.post({"text": text}, "/gateway/inspector/requests", key=key)
+        assert len(json.loads(found.body)["requests"]) == count
     await gateway.request("DELETE", "/gateway/sessions/run")
     await eventually(lambda: all_show("has been erased"))
     assert not any(key.encode() in path.read_bytes() for path in gateway.data_dir.iterdir())

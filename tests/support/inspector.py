@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support import chat
 from tests.support.harness import API_KEY
 
 INSPECTOR_KEY = "inspector-key-of-the-tests"
@@ -20,6 +21,10 @@ PLANTED = [
     API_KEY,
     INSPECTOR_KEY,
 ]
+
+
+def saying(text):
+    return {"model": "m", "messages": [chat.user(text)]}
 
 
 async def ask(gateway, path, body=None):

@@ -1,29 +1,10 @@
 // Builds the page's elements. Traffic only ever becomes a text node, never markup.
 
+import { OUTCOMES, aboutBody, aboutCall, aboutEnding, aboutNoBody, aboutObserving } from "./words.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const HUES = [215, 160, 280, 35, 325, 190, 95, 250, 55, 135];
 const hues = new Map();
-
-const REASONS = {
-  unbound: "No binding allows this. `gateway suggest` prints the one that would.",
-  key: "A token stood in a key, where nothing is restored.",
-  condition: "The binding's `when` did not hold.",
-  token_only: "The argument must be a token and nothing else.",
-  unknown_token: "The token is unknown in this session, or has expired.",
-  damaged_token: "The model did not copy the token exactly.",
-  lossy_stand_in: "A hidden, hinted or masked stand-in has no way back.",
-  unsafe_in_shell: "No quoting makes the value safe in a shell command.",
-  unsafe_in_sql: "In SQL the value is not between single quotes, or holds a backslash.",
-  invalid_arguments: "The arguments hold a token and are not valid JSON.",
-  schema: "The real value does not fit the tool's schema.",
-  state: "State could not fill the argument.",
-  node: "This node may not have values restored into this tool.",
-};
-const DECISIONS = {
-  restored: "A binding gave it real values.",
-  passed: "It needed no real value.",
-  withheld: "Another call of the same reply was refused.",
-};
 
 export function el(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -54,57 +35,86 @@ export function marked(pieces) {
   return text;
 }
 
-export function listItem(request) {
-  const replaced = request.stopped.filter(({ action }) => action !== "refused")
-    .reduce((sum, { count }) => sum + count, 0);
-  const button = el("button", "",
-    el("span", "line",
-      el("time", "", clock(request.time)),
-      el("b", "", request.protocol),
-      badge(request.status < 400 ? "fine" : "refused", String(request.status))),
-    el("span", "line quiet",
-      el("span", "", `${replaced} replaced`),
-      ...request.calls.slice(-2).map((call) => el("code", call.decision, call.tool)),
-      !request.calls.length && request.code && el("code", "refused", request.code)));
-  button.dataset.id = request.id;
-  button.tabIndex = -1;
-  return el("li", "", button);
+function statusBadge({ status, code }, withItsCode) {
+  const text = [status ?? "running", withItsCode && code].filter(Boolean).join(" ");
+  return badge(!status ? "running" : status < 400 && !code ? "fine" : "refused", text);
 }
 
-export function detail(request, body) {
+const note = (text, className = "quiet") => text && el("p", className, ...withCode(text));
+
+export function row(request) {
+  const { calls, observed } = request;
+  const tools = [...calls.map((call) => [call.decision, call.tool]), ...(observed?.calls ?? []).map((call) => ["observed", call.tool])];
+  return [
+    el("span", "line single",
+      el("time", "", clock(request.time)),
+      el("b", "", request.model ?? request.protocol),
+      statusBadge(request)),
+    el("span", "excerpt", request.excerpt),
+    el("span", "line quiet",
+      el("span", "", request.caller),
+      observed && el("span", "observed", "observed"),
+      ...tools.slice(-2).map(([kind, tool]) => el("code", kind, tool)),
+      !calls.length && request.code && el("code", "refused", request.code)),
+  ];
+}
+
+export function detail({ request, suggest, ...body }) {
+  const { calls, observed } = request;
   const facts = [
-    clock(request.time),
+    new Date(request.time * 1000).toLocaleString([], { hourCycle: "h23" }),
+    request.model && request.protocol,
+    request.upstream && `to ${request.upstream}`,
     request.caller && `caller ${request.caller}`,
     request.session && `session ${request.session}`,
     request.node && `node ${request.node}`,
     request.streamed && "streamed",
     `${request.overhead_ms.toFixed(1)} ms in the gateway`,
+    request.trace_id && `trace ${request.trace_id}`,
   ];
-  const stopped = request.stopped.map(({ direction, class: cls, action, count }) =>
-    chip(cls, `${cls} ×${count} · ${action}${direction === "reply" ? " in the reply" : ""}`));
+  const counted = (counts, wording) => counts.map(({ direction, class: cls, action, count }) =>
+    chip(cls, `${cls} ×${count} · ${wording ?? action}${direction === "reply" ? " in the reply" : ""}`));
   const revealed = Object.entries(request.revealed).map(([cls, count]) =>
     chip(cls, `${cls} ×${count} · revealed`));
-  const outcome = `${request.status} ${request.code ?? ""}`.trim();
+  const address = el("a", "", request.id);
+  address.href = `?request=${encodeURIComponent(request.id)}`;
+  const everyCall = [...calls, ...observed?.calls ?? []];
+  const lacksBinding = everyCall.some(({ reason }) => reason === "unbound" || reason === "needs_within");
   return el("div", "",
-    el("h2", "", request.protocol, badge(request.status < 400 ? "fine" : "refused", outcome)),
+    el("h2", "", request.model ?? request.protocol, statusBadge(request, true), address),
     el("p", "quiet", facts.filter(Boolean).join(" · ")),
-    el("p", "chips", ...stopped, ...revealed),
-    request.calls.length && el("h3", "", "Tool calls in the reply"),
-    ...request.calls.map(toolCall),
-    el("h3", "", "What the model saw"),
-    body.note && el("p", "quiet", `Not shown. ${body.note}`),
-    body.rows_left_out && el("p", "quiet", `The first ${body.rows_left_out} rows are left out.`),
-    ...(body.sections ?? []).map(section));
+    note(aboutObserving(request), "notice observed"),
+    el("p", "chips", ...counted(request.stopped), ...counted(observed?.found ?? [], "observed"), ...revealed),
+    note(aboutEnding(request)),
+    request.message && el("h3", "", "What the client was told"),
+    note(request.message, "notice refused"),
+    everyCall.length && el("h3", "", "Tool calls"),
+    ...calls.map((call) => toolCall(call, false)),
+    ...(observed?.calls ?? []).map((call) => toolCall(call, true)),
+    lacksBinding && suggest && el("p", "quiet", "For all that traffic needed, run ", el("code", "command", suggest)),
+    ...bodyOf(request, body));
 }
 
-function toolCall(call) {
-  const reason = call.reason ? REASONS[call.reason] ?? call.reason : DECISIONS[call.decision] ?? "";
+function bodyOf(request, { sections, note: whyNot, rows_left_out: leftOut }) {
+  if (!sections) return [el("h3", "", "The body"), note(whyNot ? `Not shown. ${whyNot}` : aboutNoBody(request))];
+  const [heading, caveat] = aboutBody(request);
+  const turns = sections.filter(({ turn }) => turn).reverse();
+  return [
+    el("h3", "", heading, turns.length > 1 && el("small", "", " newest turn first")),
+    note(caveat),
+    ...[...turns, ...sections.filter(({ turn }) => !turn)].map(section),
+    leftOut && note(`The body's first ${leftOut} rows are left out.`),
+  ];
+}
+
+function toolCall(call, isObserved) {
+  const kind = isObserved ? "observed" : call.decision;
   const flows = call.arguments.map((argument) =>
     el("span", "flow", argument.class && chip(argument.class), argument.class && " → ",
-      el("code", "", argument.path), argument.outcome !== call.decision && ` ${argument.outcome}`));
-  return el("div", `call ${call.decision}`,
-    el("p", "line", el("b", "", call.tool), badge(call.decision), ...flows),
-    el("p", "quiet", ...withCode(reason)));
+      el("code", "", argument.path), !isObserved && argument.outcome !== kind && ` ${argument.outcome}`));
+  return el("div", `call ${kind}`,
+    el("p", "line", el("b", "", call.tool), badge(kind), ...flows),
+    note(aboutCall(call, isObserved)));
 }
 
 function pathLabel(path) {
@@ -127,24 +137,11 @@ function svg(tag, attributes, ...children) {
   return node;
 }
 
-function countFlows(requests) {
-  const flows = new Map();
-  for (const call of requests.flatMap((request) => request.calls)) {
-    for (const { path, class: cls, outcome } of call.arguments) {
-      if (!cls) continue;
-      const key = JSON.stringify([call.tool, path, cls, outcome]);
-      const flow = flows.get(key) ?? { tool: call.tool, path, cls, outcome, count: 0 };
-      flows.set(key, { ...flow, count: flow.count + 1 });
-    }
-  }
-  return [...flows.keys()].sort().map((key) => flows.get(key));
-}
-
 // Classes on the left, a row for each destination on the right, and a curve between them.
-export function flowPicture(requests) {
+export function flowPicture(counted, hasMore) {
   const ROW = 46, WIDTH = 64;
-  const flows = countFlows(requests);
-  if (!flows.length) return el("p", "quiet", "No tool call has held a token yet.");
+  const flows = counted.map(([tool, path, cls, outcome, count]) => ({ tool, path, cls, outcome, count }));
+  if (!flows.length) return [note("No tool call has held a protected value yet.")];
   const classes = [...new Set(flows.map((flow) => flow.cls))];
   const height = flows.length * ROW;
   const curves = flows.map((flow, at) => {
@@ -154,12 +151,15 @@ export function flowPicture(requests) {
     return coloured(svg("path", { d, class: flow.outcome }), flow.cls);
   });
   const destinations = flows.map(({ tool, path, cls, outcome, count }) => {
-    const item = el("li", "", el("code", "", `${tool}(${path})`), el("small", outcome, `${outcome} ×${count}`));
-    item.title = `${cls} to ${tool}(${path}): ${outcome} ×${count}`;
+    const fate = `${OUTCOMES[outcome] ?? outcome} ×${count}`;
+    const place = el("code", "", el("span", "tool", tool), el("span", "argument", `(${path})`));
+    const item = el("li", "", place, el("small", outcome, fate));
+    item.title = `${cls} to ${tool}(${path}): ${fate}`;
     return item;
   });
-  return el("div", "picture",
+  const picture = el("div", "picture",
     el("ul", "classes", ...classes.map((cls) => el("li", "", chip(cls)))),
     svg("svg", { width: WIDTH, height, "aria-hidden": "true" }, ...curves),
     el("ul", "destinations", ...destinations));
+  return hasMore ? [picture, note("There were more destinations. The audit log has them all.")] : [picture];
 }
