@@ -5,6 +5,7 @@ pip install langgraph langchain langchain-openai email-validator
 
 import os
 
+import langsmith
 import shop
 from langchain.agents import create_agent
 from langchain.messages import HumanMessage, SystemMessage, ToolMessage
@@ -12,8 +13,11 @@ from langchain.tools import ToolRuntime, tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from langsmith import tracing_context
+from langsmith.utils import tracing_is_enabled
 from pydantic import EmailStr
+
+from gateway.client import Session
+from gateway.tracing import langsmith_client
 
 BASE_URL = os.environ.get("OPENAI_BASE_URL", "http://127.0.0.1:8787/v1")
 
@@ -64,8 +68,10 @@ def main() -> None:
         streaming=options.stream,
         use_responses_api=not options.chat,
     )
-    with tracing_context(enabled=False):  # traces go around the gateway, with the real values
-        state = workflow(model).invoke({"messages": [HumanMessage(shop.REQUEST)]})
+    if tracing_is_enabled():  # traces go around the gateway, so they are protected here
+        session = Session(api_key=os.environ["OPENAI_API_KEY"], url=BASE_URL)
+        langsmith.configure(client=langsmith_client(session))
+    state = workflow(model).invoke({"messages": [HumanMessage(shop.REQUEST)]})
     print(state["decision"].model_dump_json())
 
 

@@ -10,7 +10,7 @@ from tests.support.needs import ROOT
 LAYERS = [
     "errors", "work", "text", "policy", "core", "index", "documents", "finding", "vault",
     "outbound", "inbound", "protocols", "workflow", "engine", "library", "observe", "authoring",
-    "inspector", "server mcp", "demo", "client", "cli",
+    "inspector", "server mcp", "demo", "client", "tracing", "cli",
 ]  # fmt: skip
 BENEATH_THE_CORE = {
     "gateway.errors",
