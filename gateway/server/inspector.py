@@ -226,10 +226,10 @@ def _body_of(exchange: Exchange) -> Body | None:
     http, record, rollout = exchange.http, exchange.record, exchange.rollout
     # What was sent of an observed class is a real value.
     sent = record.observation.would_send if record.observation else record.sent
-    protocol = protocol_for(http.method, exchange.path, http.headers)
+    policy = exchange.teams.default.whole.policy
+    protocol = protocol_for(http.method, exchange.path, http.headers, policy.json_routes)
     if not (protocol and record.upstream and sent) or sent.isspace():
         return None
-    policy = exchange.teams.default.whole.policy
     who = identify(http, policy, exchange.session_in_path, None, local=exchange.local)
     expires, watched = exchange.vault.expiry(), None
     if record.observation:
