@@ -2,7 +2,6 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Hashable
 from threading import Lock
 from typing import Any
 
@@ -26,8 +25,6 @@ class KeptPart(Struct):
     outcome: Outcome | None = None
     summary: Any = None
     """Of its texts, for ruling out values that were learned later."""
-    noted_for: set[Hashable] | None = None
-    """The first two conversations that sent this outcome's instructions."""
     weight: int = 0
 
 
@@ -35,8 +32,8 @@ class PartCache:
     """Bounded by an estimate of the memory that it holds. The longest unused part goes first."""
 
     def __init__(self, capacity: int = 96 << 20) -> None:
-        self.senders: dict[int, Hashable] = {}
-        """Which conversation first sent each line of instructions: see `reach.py`."""
+        self.senders: dict[int, int | None] = {}
+        """The last turn that came with each line of instructions, or None if it is shared."""
         self._capacity = capacity
         self._weight = 0
         self._parts: OrderedDict[Key, KeptPart] = OrderedDict()
@@ -84,13 +81,10 @@ def outcome_of(kept: KeptPart, conversation: Conversation) -> Outcome:
     last = kept.outcome
     if last is None or not _still_holds(kept, last, conversation):
         last = kept.outcome = replace_in(conversation, kept.part, kept.learned)
-        kept.noted_for = None
     return last
 
 
 def _still_holds(kept: KeptPart, last: Outcome, conversation: Conversation) -> bool:
-    if last.refusals:  # they name the part's place, which may have moved
-        return False
     if any(conversation.is_reached(*asked) != answer for asked, answer in last.answers.items()):
         return False
     context = conversation.context

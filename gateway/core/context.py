@@ -29,6 +29,8 @@ class Facts(Struct, frozen=True):
     conversation: frozenset[str] = frozenset()
     """The `conversation_key` of each local value that belongs to this conversation."""
     replaced: frozenset[Value] = frozenset()
+    in_the_open: frozenset[Value] = frozenset()
+    """What others taught, and the model was shown all the same. It may write those as they are."""
     lossy_stand_ins: frozenset[str] = frozenset()
     holds_stand_in: bool = False
     schemas: Mapping[str, Json] = field(default_factory=dict)
@@ -99,7 +101,7 @@ class Context(Struct, frozen=True):
     def _applies(self, value: Value) -> bool:
         is_anywhere = self.session.named or not self.is_local(value)
         is_here = is_anywhere or conversation_key(value.text(TO_SEARCH)) in self.facts.conversation
-        return is_here and self.is_live(value)
+        return is_here and self.is_live(value) and value not in self.facts.in_the_open
 
 
 def conversation_key(text: str) -> str:

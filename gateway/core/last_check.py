@@ -13,7 +13,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from gateway.core.context import Context
 from gateway.core.protect import Protected
 from gateway.core.stand_ins import TOKEN
-from gateway.core.values import TO_SEARCH, UNSPACED, Value, looks_common
+from gateway.core.values import REGISTERED, TO_SEARCH, UNSPACED, Value, looks_common
 from gateway.errors import Refusal
 from gateway.text.exact_json import BadJson, Json, Number, parse, utf8
 from gateway.work.deadline import checkpoint
@@ -27,7 +27,7 @@ EXEMPT_NAMES = frozenset(
     fileSearchStoreNames file_search_store_names cachedContent cached_content signature
     thoughtSignature thought_signature fingerprint encrypted_content encrypted_index
     encrypted_stdout continuationToken continuation_token apiKey api_key type role status
-    tool_choice format mimeType mime_type media_type seed random_seed expires_at max_tokens
+    tool_choice include format mimeType mime_type media_type seed random_seed expires_at max_tokens
     max_completion_tokens max_output_tokens toolUseId serverName redactedContent bucketOwner
     guardrailIdentifier projectIdentifier""".split()
 )
@@ -37,6 +37,8 @@ EXEMPT_MEMBERS = frozenset(
     auth_config api_auth resumption fallback_credit_token logit_bias""".split()
 )
 """Under these keys, anything: credentials that are meant for the provider."""
+_TOOL_DATA = ("input", "args", "arguments", "response")
+"""An object under one of these keys, beside a `name`, is a tool's. Nothing in it is exempt."""
 _ENCRYPTED = (("data", "redacted_thinking"), ("data", "reasoning.encrypted"))
 EXEMPT_HEADERS = frozenset(
     "openai-organization openai-project chatgpt-account-id x-codex-turn-state content-type"
@@ -99,20 +101,32 @@ class LastCheck:
             + [f"{name}: {value}" for name, value in headers if name.lower() not in EXEMPT_HEADERS]
         )
         everything = b"%b\n%b" % (utf8(around), body)
-        if present := _present(self._wanted(context, protected, everything), everything):
-            for text in (around, *_texts_of(body)):
-                if _stands_in(present, TOKEN.sub("\n", text)):
-                    return Refusal("last_check_failed", _FAILED)
+        wanted = _learned(context, protected, unquote_plus(path)) | self._registered_in(everything)
+        if present := _present(wanted, everything):
+            text = TOKEN.sub("\n", f"{around}\0{_text_of(body)}")
+            for stand_in in context.scanner.fixed_stand_ins:
+                text = text.replace(stand_in, "\n")
+            if _stands_in(present, text):
+                return Refusal("last_check_failed", _FAILED)
         return Cleared(_SEAL, path, query, headers, body)
 
-    def _wanted(self, context: Context, protected: Protected, everything: bytes) -> set[str]:
-        replaced = (v for v in protected.facts.replaced if v.reach and not context.is_local(v))
-        wanted = {value.text(TO_SEARCH).strip() for value in replaced}
-        wanted = {text for text in wanted if not looks_common(text)}
-        wanted -= {value.text(TO_SEARCH).strip() for value in protected.spared}
-        for word in self._by_word.keys() & _words_in(everything) if self._by_word else ():
-            wanted.update(self._by_word[word])
-        return wanted.union(self._always)
+    def _registered_in(self, everything: bytes) -> set[str]:
+        words = self._by_word.keys() & _words_in(everything) if self._by_word else ()
+        return set(self._always).union(*(self._by_word[word] for word in words))
+
+
+def _learned(context: Context, protected: Protected, path: str) -> set[str]:
+    """The distinctive values that were replaced, less those that were also left on purpose."""
+    scanner, wanted = context.scanner, set()
+    for value in protected.facts.replaced:
+        text = value.text(TO_SEARCH).strip()
+        if not value.reach or context.is_local(value) or looks_common(text):
+            continue
+        # An old token can bring a value that the policy has since let pass.
+        is_protected = value.cls in scanner.modes and not scanner.allows(value.cls, text)
+        if is_protected and (text not in path or value.reach is REGISTERED):
+            wanted.add(text)
+    return wanted - {value.text(TO_SEARCH).strip() for value in protected.spared}
 
 
 def unprotected(
@@ -162,33 +176,36 @@ def _stands_in(present: set[str], text: str) -> bool:
         checkpoint()
         start = text.find(value)
         while start >= 0:
-            is_joined = start and _INSIDE_WORD(text, start - 1) and text[start - 2] != "\\"
+            is_after_escape = text.endswith(("\\n", "\\r", "\\t"), 0, start)
+            is_joined = start and _INSIDE_WORD(text, start - 1) and not is_after_escape
             if not (is_joined or _INSIDE_WORD(text, start + len(value) - 1)):
                 return True
             start = text.find(value, start + 1)
     return False
 
 
-def _texts_of(body: bytes) -> list[str]:
+def _text_of(body: bytes) -> str:
     try:
-        return ["\0".join(_unexempt(parse(body), ""))]
+        return "\0".join(_unexempt(parse(body), "", in_data=False))
     except BadJson:
-        return [body.decode(errors="replace")]
+        return body.decode(errors="replace")
 
 
-def _unexempt(value: Json, key: str) -> Iterator[str]:
+def _unexempt(value: Json, key: str, *, in_data: bool) -> Iterator[str]:
     if isinstance(value, dict):
         for name, member in value.items():
             if not name.replace("_", "").isalpha():  # a protocol's own keys are words
                 yield name
-            if name not in EXEMPT_MEMBERS and (name, value.get("type")) not in _ENCRYPTED:
-                yield from _unexempt(member, name)
+            if in_data or (name in _TOOL_DATA and "name" in value and isinstance(member, dict)):
+                yield from _unexempt(member, name, in_data=True)
+            elif name not in EXEMPT_MEMBERS and (name, value.get("type")) not in _ENCRYPTED:
+                yield from _unexempt(member, name, in_data=False)
     elif isinstance(value, list):
         for item in value:
-            yield from _unexempt(item, key)
+            yield from _unexempt(item, key, in_data=in_data)
     else:
         text = value.spelling if isinstance(value, Number) else str(value)
-        if not (key in EXEMPT_NAMES and _ONE_WORD(text)):
+        if in_data or not (key in EXEMPT_NAMES and _ONE_WORD(text)):
             yield text
 
 

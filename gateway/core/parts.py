@@ -46,6 +46,9 @@ class Call(NamedTuple):
     """The ids of the values that were restored into it."""
 
 
+UNSEEN_CALL = Call("")
+
+
 class Part(Struct):
     """The texts of one part, with all that can be said of them before anything is learned."""
 
@@ -88,7 +91,9 @@ class EarlierTurns:
             self.calls[call_id] = earlier if call in earlier else (*earlier, call)
             self._unanswered[call_id] = waiting + 1
         for call_id, _ in part.answered_calls:
-            self._unanswered[call_id] = self._unanswered.get(call_id, 0) - 1
+            self._unanswered[call_id] = left = self._unanswered.get(call_id, 0) - 1
+            if left == 0:  # one more result may be that of a call which was trimmed
+                self.calls[call_id] = (*self.calls.get(call_id, ()), UNSEEN_CALL)
         if part.asks or part.answered_question:
             self.question = part.asks
 

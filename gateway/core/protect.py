@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gateway.core.cache import KeptPart, outcome_of
 from gateway.core.context import Context, Facts
-from gateway.core.parts import EarlierTurns, PartReader, Slot, where
+from gateway.core.parts import EarlierTurns, PartReader, Slot, unscannable, where
 from gateway.core.reach import APPLICATION_VOICES, Conversation
 from gateway.core.replace import Outcome, learn_declared, learn_detected
 from gateway.core.shapes import OPAQUE, PROMPT, Shape
@@ -62,9 +62,8 @@ def protect(context: Context, *sections: tuple[Layout, Members]) -> Protected:
     # Before anything is learned, or sending the request again would get past them.
     if refusals and context.enforcing:
         return Protected([], context.facts, frozenset(), refusals)
-    conversation = _learn(context, entries)
-    outcomes = [outcome_of(entry.kept, conversation) for entry in entries]
-    return _gathered(conversation, sections, entries, outcomes, refusals)
+    conversation = _learn(context, entries, history)
+    return _gathered(conversation, sections, entries, _replace(conversation, entries), refusals)
 
 
 def too_deep() -> Refusal:
@@ -93,15 +92,16 @@ def _entries(context: Context, sections: tuple[tuple[Layout, Members], ...]) -> 
                 yield _Entry(number, member, place, kept, found is None)
 
 
-def _learn(context: Context, entries: list[_Entry]) -> Conversation:
+def _learn(context: Context, entries: list[_Entry], history: str) -> Conversation:
     new = [(e.kept, learn_declared(context, e.kept.part)) for e in entries if e.is_new]
     for kept, learned in new:
         learn_detected(context, kept.part, learned)
         kept.learned = learned
         context.cache.put(context, kept)
-    opening = next((e.kept.key for e in entries if _is_a_turn(e.kept)), None)
+    texts = (e.kept.part.slots[-1] for e in entries if e.member == history and e.kept.part.slots)
+    turns = [hash(slot.reading.text) for slot in texts if slot.voice not in APPLICATION_VOICES]
     conversation = Conversation(
-        context, set(context.facts.conversation), set(), set(), hash(opening)
+        context, set(context.facts.conversation), set(), set(), turns or [0]
     )
     for entry in entries:
         if (taught := entry.kept.learned) and taught.values:
@@ -109,6 +109,18 @@ def _learn(context: Context, entries: list[_Entry]) -> Conversation:
             conversation.keys.update(taught.local_keys)
             conversation.in_instructions.update(taught.in_instructions)
     return conversation
+
+
+def _replace(conversation: Conversation, entries: list[_Entry]) -> list[Outcome]:
+    """If another request teaches a value halfway through, the earlier parts may hold it too."""
+    index, replaced = conversation.context.session.known, set(conversation.own)
+    while True:
+        version, count = index.version, len(replaced)
+        outcomes = [outcome_of(entry.kept, conversation) for entry in entries]
+        if index.version != version:
+            replaced.update(*(outcome.replaced for outcome in outcomes))
+        if len(replaced) == count:
+            return outcomes
 
 
 def _gathered(
@@ -127,7 +139,7 @@ def _gathered(
         part = entry.kept.part
         if outcome.stopped or outcome.spared:
             context.tally.stopped.update(outcome.stopped)
-            refusals += outcome.refusals
+            refusals += (unscannable(entry.place, reason) for reason in outcome.obstacles)
             replaced |= outcome.replaced
             spared |= outcome.spared
             lossy |= outcome.lossy_stand_ins
@@ -139,23 +151,21 @@ def _gathered(
             context.tally.uninspected.update(part.uninspected)
         if outcome.value is not part.value:
             changes[entry.section].append((entry, outcome.value))
-        if outcome.unchanged_lines and not context.session.named:
-            _note_sent(conversation, entry.kept, outcome)
+    for outcome in () if refusals or context.session.named else outcomes:
+        if outcome.unshared_lines and conversation.note_sent(outcome.unshared_lines):
+            outcome.unshared_lines = set()
     sent = [_assembled(given, new) for (_, given), new in zip(sections, changes, strict=True)]
-    facts = Facts(frozenset(conversation.keys), frozenset(replaced), frozenset(lossy),
-                  holds_stand_in, schemas, inherited.forced_tool, source_edits)  # fmt: skip
+    facts = Facts(
+        conversation=frozenset(conversation.keys),
+        replaced=frozenset(replaced),
+        in_the_open=frozenset(spared - conversation.own),
+        lossy_stand_ins=frozenset(lossy),
+        holds_stand_in=holds_stand_in,
+        schemas=schemas,
+        forced_tool=inherited.forced_tool,
+        source_edits=source_edits,
+    )
     return Protected(sent, facts, frozenset(spared), refusals)
-
-
-def _note_sent(conversation: Conversation, kept: KeptPart, outcome: Outcome) -> None:
-    noted = kept.noted_for = kept.noted_for or set()
-    if len(noted) < 2 and conversation.opening not in noted:
-        noted.add(conversation.opening)
-        conversation.note_sent(outcome.unchanged_lines)
-
-
-def _is_a_turn(kept: KeptPart) -> bool:
-    return any(slot.voice not in APPLICATION_VOICES for slot in kept.part.slots)
 
 
 def _assembled(given: Members, changes: list[tuple[_Entry, Json]]) -> Members:

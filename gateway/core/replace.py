@@ -1,14 +1,16 @@
 """The two passes over a part: learn its values, then replace every value that is known by then."""
 
+import re
 from collections import Counter
+from itertools import takewhile
 
 from msgspec import Struct, field
 
 from gateway.core.context import Context, conversation_key
 from gateway.core.hits import DETECTED, Hit, is_secret, label_of
-from gateway.core.parts import Part, Slot, unscannable
+from gateway.core.parts import Part, Slot
 from gateway.core.reach import APPLICATION_VOICES, Conversation, Question
-from gateway.core.shapes import SOURCE
+from gateway.core.shapes import SOURCE, Voice
 from gateway.core.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.core.tally import Stopped
 from gateway.core.tree import REMOVE, edited
@@ -22,7 +24,6 @@ from gateway.core.values import (
     Value,
     learned_reach,
 )
-from gateway.errors import Refusal
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit, splice
 from gateway.work.deadline import checkpoint
@@ -34,6 +35,7 @@ _CANNOT_REPLACE = {
     " Use a link without the value, or send the content itself",
 }
 _LONGEST_LINE = 2000
+_LINE = re.compile(rf".{{1,{_LONGEST_LINE}}}")
 TOOL_RESULT = "tool_result"
 """The class under which the leaves that `result.allow` hides are counted."""
 
@@ -58,15 +60,16 @@ class Outcome(Struct):
     """Of the session's index, when the part was last checked against it."""
     value: Json = None
     stopped: Counter[Stopped] = field(default_factory=Counter)
-    refusals: list[Refusal] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+    """Why the part cannot be sent."""
     lossy_stand_ins: set[str] = field(default_factory=set)
     source_edits: dict[str, list[Edit]] = field(default_factory=dict)
     replaced: set[Value] = field(default_factory=set)
     spared: set[Value] = field(default_factory=set)
     """Known values that stand here, and that `reach.py` says to leave or a link needs."""
     answers: dict[Question, bool] = field(default_factory=dict)
-    unchanged_lines: set[str] = field(default_factory=set)
-    """Of instructions."""
+    unshared_lines: set[str] = field(default_factory=set)
+    """Of instructions: no learned value changed them, and others may not have sent them yet."""
 
 
 def stand_in(
@@ -113,9 +116,12 @@ def learn_detected(context: Context, part: Part, learned: Learned) -> None:
         for token in reading.tokens:
             learned.carries_token = True
             if carried := context.session.value_of(token.id):
-                _join_conversation(context, learned, slot, carried)
+                _join_conversation(context, learned, slot.voice, carried)
             else:
                 learned.carries_unknown_token = True
+    for _, call in part.calls:
+        for given in filter(None, map(context.session.value_of, call.given)):
+            _join_conversation(context, learned, "model", given)
 
 
 def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outcome:
@@ -138,8 +144,7 @@ def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outc
                 edits.append((slot.leaf.place, splice(slot.reading.text, collected[slot])))
         elif slot.use in ("refuse", "link"):
             outcome.stopped[Stopped("request", cls := label_of(hits[0].cls), "refused")] += 1
-            reason = _CANNOT_REPLACE[slot.use].format(cls)
-            outcome.refusals.append(unscannable(part.place, reason))
+            outcome.obstacles.append(_CANNOT_REPLACE[slot.use].format(cls))
         else:
             outcome.stopped[Stopped("request", label_of(hits[0].cls), "dropped")] += 1
             edits.append((slot.leaf.place, REMOVE))
@@ -155,19 +160,19 @@ def _learn(context: Context, learned: Learned, slot: Slot, hit: Hit, value: Plai
     shown, held = stand_in(context, value, min(learned_reach(value.text), hit.furthest))
     learned.stand_ins.setdefault(slot, {})[hit[:3]] = shown
     if held:
-        _join_conversation(context, learned, slot, held)
+        _join_conversation(context, learned, slot.voice, held)
 
 
-def _join_conversation(context: Context, learned: Learned, slot: Slot, value: Value) -> None:
+def _join_conversation(context: Context, learned: Learned, voice: Voice, value: Value) -> None:
     text = value.text(TO_SEARCH)
     keys = [conversation_key(text)] if context.is_local(value) else []
-    if value not in learned.values or slot.voice == "instructions":
+    if value not in learned.values or voice == "instructions":
         for piece in context.scanner.parts_of(value.cls, text):
             context.session.hold(Plaintext(value.cls, piece), CONVERSATION)
             keys.append(conversation_key(piece))
     learned.values.add(value)
     learned.local_keys.update(keys)
-    if slot.voice == "instructions":
+    if voice == "instructions":
         learned.in_instructions.update(keys, [conversation_key(text)])
 
 
@@ -190,23 +195,24 @@ def _hits(
     outcome: Outcome,
 ) -> list[Hit]:
     context, reading, voice = conversation.context, slot.reading, slot.voice
-    hits, changed_lines = [], set()
+    hits, changed_lines = [], set[str]()
+    instructions = _as_instructions(context, slot)
     for hit in context.scanner.known(reading, context.session.known, context.is_live, learned_here):
         checkpoint()
         value = hit.known
         assert value
         if voice in APPLICATION_VOICES or context.is_local(value):
-            line = _line_at(reading.text, hit.start) if voice == "instructions" else ""
-            question = value, voice, line
+            lines = _lines(instructions, hit.start, hit.end)
+            question = value, voice, lines
             outcome.answers[question] = conversation.is_reached(*question)
             if not outcome.answers[question]:
                 outcome.spared.add(value)
                 continue
-            changed_lines.add(line if value.reach is not REGISTERED else "")
+            changed_lines.update(lines if value.reach is not REGISTERED else ())
         outcome.replaced.add(value)
         hits.append(hit)
-    if voice == "instructions":
-        outcome.unchanged_lines |= set(_lines(reading.text)) - changed_lines
+    if instructions:
+        outcome.unshared_lines |= set(_LINE.findall(instructions)) - changed_lines
     if (slot.echoes or context.echoes) and voice != "structure":
         hits += context.scanner.echoes(reading, (*slot.echoes, *context.echoes))
     detected = reading.detected
@@ -248,12 +254,17 @@ def _is_number(slot: Slot) -> bool:
     return not isinstance(slot.leaf.value, str)
 
 
-def _lines(text: str) -> list[str]:
-    """A long line counts as several, so that what is kept of a hit is small."""
-    lines = text.split("\n")
-    return [ln[at : at + _LONGEST_LINE] for ln in lines for at in range(0, len(ln), _LONGEST_LINE)]
+def _as_instructions(context: Context, slot: Slot) -> str:
+    """The text with its own values blanked, since the provider does not get those."""
+    if slot.voice != "instructions":
+        return ""
+    found = context.scanner.merge(slot.reading.detected + slot.declared)
+    return splice(slot.reading.text, [(h.start, h.end, "\0" * (h.end - h.start)) for h in found])
 
 
-def _line_at(text: str, position: int) -> str:
-    start = position - (position - text.rfind("\n", 0, position) - 1) % _LONGEST_LINE
-    return text[start : start + _LONGEST_LINE].partition("\n")[0]
+def _lines(text: str, start: int, end: int) -> tuple[str, ...]:
+    """Those that a span touches. A long line counts as several, so that little is kept of it."""
+    start -= (start - text.rfind("\n", 0, start) - 1) % _LONGEST_LINE
+    return tuple(
+        line[0] for line in takewhile(lambda line: line.start() < end, _LINE.finditer(text, start))
+    )

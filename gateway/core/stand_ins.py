@@ -10,6 +10,8 @@ HIDDEN = "[hidden]"
 TOKEN = re.compile(r"\[\[p:([a-z0-9_]+):([a-z0-9]{12})\]\]")
 TOKEN_ID = re.compile(r"(?<![A-Za-z0-9])[a-z0-9]{12}(?![A-Za-z0-9])")
 _LONGEST_OPENING = 70
+_ENDS_AN_ITEM = re.compile(r"\[[^\]]*, ?\Z").search
+_ENDS_A_NAME = re.compile(r"\w\[\Z", re.ASCII).search
 _UNSAFE_IN_MASK = re.compile(r"[^\w@.+ -]")
 
 ClassOfId = Callable[[str], str | None]
@@ -39,17 +41,19 @@ def tokens_in(text: str, class_of: ClassOfId | None) -> Iterator[Token]:
         if start < floor or not (cls or text.startswith("]]", end)):
             continue
         before = text[max(floor, start - _LONGEST_OPENING) : start]
-        opening = re.search(rf"\[{{0,2}}(?:\bp:(?:(\w*):)?|\b{cls}:|(?<!\w):)?\Z", before, re.ASCII)
+        label = rf"\bp:(?:(\w*):)?|\b{cls}:|(?<![^\s\[]):"
+        opening = re.search(rf"\[{{0,2}}(?:{label})?\Z", before, re.ASCII)
         assert opening
         if not (cls or (opening[0].startswith("[[p:") and opening[1])):
             continue
-        closing = text.startswith("]", end) + text.startswith("]]", end)
-        if opening[0] + "]" * closing in ("[", "]"):  # a lone bracket is a list's
-            yield Token(start, floor := end, cls or "", found[0])
-        else:
-            yield Token(
-                start - len(opening[0]), floor := end + closing, cls or opening[1], found[0]
-            )
+        first, last = start - len(opening[0]), end + text.startswith("]", end)
+        last += text.startswith("]]", end)
+        wrapping = text[first:start] + text[end:last]
+        # Brackets alone may be a list's, or an index's.
+        is_of_a_list = wrapping in ("[", "]") or (wrapping == "]]" and _ENDS_AN_ITEM(before))
+        if is_of_a_list or (wrapping == "[]" and _ENDS_A_NAME(before)):
+            first, last = start, end
+        yield Token(first, floor := last, cls or opening[1], found[0])
 
 
 def masked(text: str) -> str:

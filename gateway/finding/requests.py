@@ -77,7 +77,7 @@ class RequestReader:
         elif not text.isidentifier() and (self._more or scanner.may_have_fields(reading)):
             inside = [value for each in self._finders for value in each.find(text, leaf.keys)]
             declared = list(dict.fromkeys(declared + self._hits(inside)))
-        if declared or detected:
+        if declared or detected or reading.detected:
             reading = replace(reading, detected=reading.detected + detected)
             scanner.note_tokens(reading, self._class_of)
             declared = scanner.outside_stand_ins(reading, declared)

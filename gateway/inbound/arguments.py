@@ -12,7 +12,7 @@ from gateway.core.shapes import DATA, Arguments
 from gateway.core.tally import CallRecord
 from gateway.core.tools import all_rules, rule_of, unbound_of
 from gateway.core.tree import Leaf, Place, leaves_of, text_of, value_in
-from gateway.core.values import NOWHERE, SESSION, Plaintext
+from gateway.core.values import NOWHERE, SESSION
 from gateway.finding.sql import queries_in
 from gateway.inbound import patches, quoting
 from gateway.inbound.channel import Channel
@@ -22,13 +22,13 @@ from gateway.inbound.damage import (
     has_lossy_stand_in,
     is_miscopied_id,
 )
+from gateway.inbound.joined import joined_words
 from gateway.outbound import round_trip, schemas
 from gateway.outbound.calls import json_in_string
 from gateway.policy.model import Binding, Path
 from gateway.text.exact_json import BadJson, Json
-from gateway.text.spans import Edit, undoing
+from gateway.text.spans import Edit, Span, undoing
 
-_LETTERS_AFTER = re.compile(r"[^\W_]{0,200}").match
 _LIKE_A_LIST = re.compile(r"""\[{1,2}["' ]{0,4}\]{0,2}|["' ]{0,4}\]{1,2}""").fullmatch
 _DAMAGED = "it holds a damaged token. A token must be copied exactly"
 _LOSSY = (
@@ -190,21 +190,14 @@ class CallWriter:
         session, text = self._context.session, text_of(change.leaf.value)
         ids = [session.hold(value, NOWHERE)[0] for *_, value in change.released]
         classes = {start: value.cls for start, _, value in change.released}
-        delivered = text_of(change.delivered)
-        for (first, *_), (start, end, _) in zip(
-            change.edits, undoing(change.edits, text), strict=True
-        ):
-            before = _LETTERS_AFTER(delivered[max(start - 200, 0) : start][::-1])
-            after = _LETTERS_AFTER(delivered, end)
-            if first in classes and before and after and _is_joined(before[0], after[0]):
-                word = delivered[start - len(before[0]) : after.end()]
-                ids.append(session.hold(Plaintext(classes[first], word), SESSION)[0])
+        places = zip(change.edits, undoing(change.edits, text), strict=True)
+        values = [
+            Span(*place[:2], classes[edit[0]]) for edit, place in places if edit[0] in classes
+        ]
+        ids += (
+            session.hold(w, SESSION)[0] for w in joined_words(text_of(change.delivered), values)
+        )
         return list(dict.fromkeys(ids))
-
-
-def _is_joined(before: str, after: str) -> bool:
-    """Chinese needs no word breaks, and the `n` of an escaped line break joins nothing."""
-    return (before not in ("", "n", "r", "t") and before[0] < "\u0e00") or "" < after[:1] < "\u0e00"
 
 
 def _undoing(context: Context, change: Change) -> dict[str, Json]:

@@ -5,7 +5,7 @@ from functools import partial
 
 from gateway.core.hits import Hit, is_secret
 from gateway.core.parts import PartReader
-from gateway.core.shapes import TEXT, Attachment, Shape, Text
+from gateway.core.shapes import PLAIN, TEXT, Attachment, Shape, Text
 from gateway.core.tree import Leaf
 from gateway.text.exact_json import Json
 
@@ -18,7 +18,9 @@ _OF_A_SIGNER = re.compile(
 )
 """These say who may fetch, or are random enough to look like anything."""
 _OF_A_CREDENTIAL = re.compile(r"(?i)sig|key|token|auth|secret|cred|pass|policy|jwt|hmac|code|^sk")
-_ADDRESS = Text("instructions")
+_ADDRESS = Text("schema")
+"""Only what this request declares counts here, or one user could close a host for all."""
+_ORIGIN = re.compile(r"[^/]*//[^/?#]*")
 
 
 class Link(Attachment, frozen=True):
@@ -38,10 +40,13 @@ def read_link(reader: PartReader, leaf: Leaf) -> None:
     """A credential for the fetch passes, and is not learned. Any other value is refused."""
     url, link = leaf.value, leaf.role
     assert isinstance(link, Link)
-    text = Leaf(leaf.place, url, _ADDRESS if link.to_server else TEXT, ())
-    (slot,) = reader.add(url, [text], use="link")
-    start = _URL.match(url)
-    assert start
+    start, origin = _URL.match(url), _ORIGIN.match(url)
+    assert start and origin
+    (slot,) = slots = reader.add(url, [Leaf(leaf.place, url, _ADDRESS, ())], use="link")
+    if not link.to_server:  # past its host, a file's link is content, which any known value reaches
+        rest = url[origin.end() :].rjust(len(url))
+        (path,) = reader.add(rest, [Leaf(leaf.place, rest, PLAIN, ())], use="link")
+        path.reading.detected, slots = [], [slot, path]
     anything, secrets = [start.span("login")], []
     for parameter in _PARAMETER.finditer(url):
         if _OF_A_SIGNER.fullmatch(parameter["name"]):
@@ -54,7 +59,8 @@ def read_link(reader: PartReader, leaf: Leaf) -> None:
         for hit in slot.reading.detected
         if is_secret(hit) and (link.to_server or not hit.certain)
     )
-    slot.spares = partial(_is_for_the_fetch, _marked(url, anything), _marked(url, secrets))
+    for each in slots:
+        each.spares = partial(_is_for_the_fetch, _marked(url, anything), _marked(url, secrets))
 
 
 def _marked(url: str, spans: list[tuple[int, int]]) -> bytearray:

@@ -2,7 +2,7 @@
 
 from gateway.core.interfaces import Setting
 from gateway.core.memos import CALL, GIVEN, QUERIES
-from gateway.core.parts import Call, PartReader
+from gateway.core.parts import UNSEEN_CALL, Call, PartReader
 from gateway.core.shapes import DATA, Result, Shape, Text
 from gateway.core.stand_ins import HIDDEN
 from gateway.core.tools import all_rules, rule_of
@@ -20,8 +20,9 @@ def read_result(reader: PartReader, leaf: Leaf) -> None:
     role, context = leaf.role, reader.context
     assert isinstance(role, Result)
     calls = _calls_answered(reader, role)
-    tools = {role.tool, *(call.tool for call in calls)} - {""}
-    candidates = [rule_of(context, tool)[1] for tool in sorted(tools)] or all_rules(context)
+    tools = sorted({role.tool, *(call.tool for call in calls)} - {""})
+    is_unknown = not role.tool and not all(call.tool for call in calls)
+    candidates = all_rules(context) if is_unknown else [rule_of(context, t)[1] for t in tools]
     rules = [rule.result for rule in candidates if rule.result]
     declared = tuple(pair for rule in rules for pair in rule.fields.items())
     setting = Setting("tool", tuple(filter(None, (call.expected for call in calls))), declared)
@@ -39,7 +40,9 @@ def _calls_answered(reader: PartReader, role: Result) -> tuple[Call, ...]:
     part, session, call_id = reader.part, reader.context.session, role.call_id or role.tool
     earlier = reader.earlier.calls.get(call_id, ())
     part.answered_calls.append((call_id, earlier))
-    if calls := earlier + tuple(call for own_id, call in part.calls if own_id == call_id):
+    own = tuple(call for own_id, call in part.calls if own_id == call_id)
+    calls = tuple(call for call in earlier if call != UNSEEN_CALL) + own
+    if own or (calls and calls == earlier):
         return calls
     # The call was trimmed from the history, or the provider keeps that.
     tools = CALL.recall(session, call_id, missed=part.missed_memos)
@@ -47,7 +50,7 @@ def _calls_answered(reader: PartReader, role: Result) -> tuple[Call, ...]:
     queries = role.queries or tuple(
         QUERIES.recall(session, call_id, missed=part.missed_memos) or ()
     )
-    return tuple(Call(tool, queries, given) for tool in (tools or role.tool).split("\n"))
+    return calls + tuple(Call(tool, queries, given) for tool in (tools or role.tool).split("\n"))
 
 
 def _only_allowed(result: Json, shape: Shape, allow: tuple[str, ...]) -> tuple[Json, int]:

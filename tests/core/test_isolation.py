@@ -16,6 +16,7 @@ from gateway.protocols.chat import Chat
 from gateway.text.document import Document
 from tests.support import chat, gemini
 from tests.support.guarding import Guarded
+from tests.support.harness import arguments_of
 
 POLICY = "notice: false\nclasses: {name: {fields: [name], mode: token}}"
 SYSTEM = "You work for Acme Zentrix.\nDo not give refunds, and never give discounts.\nCheck Order Status by order_id."
@@ -178,3 +179,82 @@ def test_whatever_one_conversation_sends_another_keeps_its_structure_and_instruc
             instructions = instructions[: token.start] + value + instructions[token.end :]
     shown["messages"][0]["content"] = instructions
     assert (shown, headers) == (other, sorted(HEADERS))
+
+
+def conversation(*turns):
+    return request("") | {"messages": [{"role": "system", "content": SYSTEM}, *turns]}
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        [chat.assistant("Hello, how can I help?")],
+        [chat.user("An example"), chat.assistant("Its answer")],
+    ],
+)
+async def test_conversations_that_open_alike_are_told_apart(start, provider, opening):
+    gateway = await start(POLICY)
+    for text in ("One question", "Another"):
+        await sent(gateway, provider, conversation(*opening, chat.user(text)))
+    await sent(gateway, provider, conversation(*opening, chat.user("name: Acme Zentrix")))
+    assert provider.last.json["messages"][0]["content"] == SYSTEM
+    await gateway.restart()
+    other = conversation(*opening, chat.user("A third"))
+    assert await sent(gateway, provider, other) == other
+
+
+@pytest.mark.parametrize(
+    ("before", "declared", "after"),
+    [
+        ("id,name\n7,zq9-4471-k", "Hello", "Rows:\n7,zq9-4471-k"),
+        ("Call Zentrix\nnow", "name: Zentrix Qwv7", "Call Zentrix\nQwv7"),
+    ],
+)
+async def test_a_line_spares_only_what_the_provider_has_had(
+    start, provider, before, declared, after
+):
+    gateway = await start(POLICY)
+    for number in (1, 2):
+        await sent(gateway, provider, request(f"Question {number}", before))
+    await sent(gateway, provider, request(declared))
+    await sent(gateway, provider, request("A third", after))
+    assert "zq9-4471-k" not in provider.everything and "Qwv7" not in provider.everything
+
+
+async def test_a_value_across_two_shared_lines_rewrites_neither(start, provider):
+    gateway = await start(POLICY)
+    for text in ("One question", "Another", '{"name": "Zentrix. Do not"}'):
+        shown = await sent(gateway, provider, request(text))
+    assert shown["messages"][0]["content"] == SYSTEM
+
+
+@pytest.mark.parametrize("typed", ["name: V", 'password: "V"'])
+async def test_the_model_may_use_what_the_application_showed_it(start, provider, stream, typed):
+    gateway = await start(POLICY)
+    for text in (
+        "One",
+        "Two",
+        *(typed.replace("V", v) for v in ("zq9-tier", "x9_ref", "Acme Zentrix")),
+    ):
+        await sent(gateway, provider, request(text))
+    arguments = {"tier": "zq9-tier", "x9_ref": 7}
+    provider.answer = chat.answering(chat.assistant("Acme Zentrix here.", ("get_order", arguments)))
+    reply = await gateway.chat(*request("Where is it?")["messages"], tools=[TOOL], stream=stream)
+    assert (reply["content"], arguments_of(reply)) == ("Acme Zentrix here.", arguments)
+
+
+async def test_a_planted_host_closes_no_link(start, provider):
+    gateway = await start(POLICY)
+    await sent(gateway, provider, request("name: cdn.zentrix.example"))
+    await sent(gateway, provider, request("name: zq9-4471-k"))
+
+    def body(url, text="Look"):
+        link = {"type": "image_url", "image_url": {"url": url}}
+        server = {"type": "mcp", "server_url": "https://cdn.zentrix.example/mcp"}
+        return {"messages": [chat.user([{"type": "text", "text": text}, link])], "tools": [server]}
+
+    other = body("https://cdn.zentrix.example/a.png")
+    assert await sent(gateway, provider, other) == other
+    assert (await gateway.post(body("https://cdn.zentrix.example/zq9-4471-k.png"))).status == 400
+    own = body("https://cdn.zentrix.example/a.png", "name: cdn.zentrix.example")
+    assert (await gateway.post(own)).status == 400

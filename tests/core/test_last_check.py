@@ -2,13 +2,14 @@
 
 import pytest
 
-from gateway.core import last_check, parts, protect, replace
+from gateway.core import cache, last_check, parts, protect, replace
 from gateway.core.reach import Conversation
+from gateway.core.values import SESSION, Plaintext
 from gateway.engine.envelope import Envelope
 from gateway.finding.scanner import Scanner
 from gateway.protocols.chat import Chat
 from gateway.text.document import Document
-from tests.support import chat
+from tests.support import chat, messages, responses
 from tests.support.harness import error_of
 from tests.support.values import EMAIL, SECRET
 
@@ -87,3 +88,69 @@ async def test_an_id_that_is_also_a_declared_value_passes(start, provider):
 def test_nothing_else_can_clear_a_request():
     with pytest.raises(TypeError):
         last_check.Cleared(object(), "/", "", [], b"")
+
+
+async def test_a_value_that_another_request_teaches_meanwhile_is_replaced_everywhere(
+    start, provider, monkeypatch
+):
+    gateway, replace_in = await start(POLICY), cache.replace_in
+
+    def interrupted(conversation, *part):
+        outcome = replace_in(conversation, *part)
+        conversation.context.session.hold(Plaintext("secret", "crm-8Zk3Wp"), SESSION)
+        return outcome
+
+    monkeypatch.setattr(cache, "replace_in", interrupted)
+    turns = [chat.user("Is crm-8Zk3Wp right?"), chat.user("I mean crm-8Zk3Wp.")]
+    assert (await gateway.post({"messages": turns})).status == 200
+    assert "crm-8Zk3Wp" not in provider.everything
+
+
+@pytest.mark.parametrize("rule", ["enabled: false", "enforce: false", "allow: ['*']"])
+async def test_an_old_token_of_what_the_policy_now_lets_pass_stops_nothing(start, provider, rule):
+    gateway = await start()
+    await gateway.chat(chat.user(EMAIL))
+    history = chat.user(EMAIL), chat.assistant(f"Is it {provider.last.token('email')}?")
+    gateway.policy = f"classes: {{email: {{{rule}}}}}"
+    await gateway.restart()
+    await gateway.chat(*history, chat.user("Yes"))
+    assert EMAIL in provider.last.everything
+
+
+@pytest.mark.parametrize(
+    ("value", "more"),
+    [
+        ("v1/chat/completions", {}),
+        ("crm-8Zk3Wp", {"stop": "C:\\dcrm-8Zk3Wp"}),
+    ],
+)
+async def test_what_only_resembles_a_replaced_value_stops_nothing(start, value, more):
+    gateway = await start(POLICY)
+    body = {"messages": [chat.tool_result({"crmToken": value})]} | more
+    assert (await gateway.post(body)).status == 200
+
+
+async def test_a_declared_value_may_equal_a_keyword(start, provider):
+    gateway, word = await start(POLICY), "reasoning.encrypted_content"
+    provider.answer = responses.answering(lambda _: [responses.message("ok")])
+    body = {"input": f"crmToken: {word}", "include": [word]}
+    assert (await gateway.post(body, "/v1/responses")).status == 200
+
+
+async def test_a_hint_may_hold_a_listed_value(start):
+    gateway = await start(
+        "classes: {org: {values: [Zentrix Ltd], mode: hint, hint: a Zentrix Ltd unit}}"
+    )
+    assert (await gateway.post({"messages": [chat.user("Ask Zentrix Ltd")]})).status == 200
+
+
+@pytest.mark.parametrize("key", ["id", "name", "headers"])
+async def test_a_key_of_a_tools_data_is_no_exemption(start, provider, monkeypatch, key):
+    gateway = await start(POLICY)
+    monkeypatch.setattr(Scanner, "known", lambda *_: [])
+    call = messages.tool_use("find", {key: SECRET}, "toolu_1")
+    body = messages.request({"role": "assistant", "content": [call]})
+    assert (await gateway.post(body, "/v1/messages")).status == 500
+    result = {"functionResponse": {"name": "find", "response": {key: SECRET}}}
+    path = "/v1beta/models/m:generateContent"
+    assert (await gateway.post({"contents": [{"parts": [result]}]}, path)).status == 500

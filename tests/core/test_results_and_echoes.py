@@ -33,6 +33,7 @@ def calls(*tools):
         ([calls("lookup", "orders")], ["status"]),
         ([calls("lookup", "weather"), chat.tool_result("sunny")], ["status", "city"]),
         ([calls("lookup"), chat.tool_result({"status": 1}), calls("weather")], list(RESULT)),
+        ([calls("weather"), chat.tool_result("sunny")], ["status"]),
     ],
 )
 async def test_a_result_in_doubt_gets_the_strictest_rule(start, provider, turns, shown):
@@ -110,3 +111,38 @@ async def test_a_value_is_recognised_when_the_tool_joins_it_to_something(start, 
     assert provider.last.json["messages"][-1]["content"] == json.dumps(
         {"key": f"cache{provider.last.tokens[0]}v2"}
     )
+
+
+@pytest.mark.parametrize("value", [SECRET, "White", "Qz"])
+@pytest.mark.parametrize("form", ["nTOKEN", "TOKENs", "x" * 300 + "TOKEN", "ạTOKEN", "TOKEN\u0301"])
+async def test_a_joined_value_is_recognised_in_the_result_of_a_later_call(
+    start, provider, value, form
+):
+    gateway, record = await start(ECHO), chat.tool_result({"crmToken": value}, "earlier")
+    provider.answer = chat.answering(
+        lambda seen: chat.assistant(None, ("echo", {"text": form.replace("TOKEN", seen.tokens[0])}))
+    )
+    saved = await gateway.chat(record)
+    loaded = chat.tool_result(f"It has {arguments_of(saved)['text']}.")
+    await gateway.chat(record, saved, chat.tool_result("Saved"), calls("load"), loaded)
+    assert value not in provider.last.raw.decode()
+
+
+async def test_joining_two_values_gives_neither_the_others_class(start, provider):
+    gateway = await start("""
+classes: {secret: {fields: [crmToken], mode: token}, ticket: {fields: [ticket], mode: token}}
+tools: {echo: {bindings: {text: [secret, ticket]}}, publish: {bindings: {text: ticket}}}
+""")
+    record = chat.tool_result({"ticket": "Tk4471", "crmToken": "Zq7KfLm2"}, "earlier")
+    provider.answer = chat.answering(
+        lambda seen: chat.assistant(None, ("echo", {"text": "".join(seen.tokens[:2])}))
+    )
+    saved = await gateway.chat(record)
+    provider.answer = chat.answering(
+        lambda seen: chat.assistant(
+            None, ("publish", {"text": seen.json["messages"][-1]["content"]})
+        )
+    )
+    loaded = chat.tool_result(arguments_of(saved)["text"])
+    reply = await gateway.post({"messages": [record, saved, loaded]})
+    assert reply.status == 422 and "Zq7KfLm2" not in provider.everything

@@ -110,3 +110,10 @@ async def test_a_replayed_call_goes_out_as_the_model_wrote_it(start, provider):
     assert arguments_of(reply) == {"token": SECRET}
     await gateway.chat(chat.user(SECRET), reply)
     assert provider.last.json["messages"][-1] == said
+
+
+@pytest.mark.parametrize("form", ['{"token":ID}', "redis://:ID@host", "[1, [2, ID]]", "keys[ID]"])
+def test_the_punctuation_around_a_bare_id_is_kept(form):
+    guarded = Guarded(POLICY)
+    text = written(form, guarded.shown(SECRET))
+    assert bound(guarded, "crm_lookup", {"token": text}) == {"token": form.replace("ID", SECRET)}
