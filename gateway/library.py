@@ -16,7 +16,7 @@ from gateway.core.context import Context
 from gateway.core.tally import Tally
 from gateway.core.values import SESSION
 from gateway.engine import callers, data
-from gateway.engine.rules import Guard
+from gateway.engine.teams import Teams
 from gateway.errors import Refusal, SetupError
 from gateway.inbound.reply import ReplyGuard
 from gateway.inbound.verdict import CallRefused
@@ -56,7 +56,8 @@ class Gateway:
         )
         rules = load_policy(None if policy is None else os.fspath(policy))
         settings.prepare()
-        self._guard = Guard(rules, settings.master_keys()())
+        self._teams = Teams(rules, list(settings.master_keys()()))
+        self._policy = rules
         # The vault is asynchronous. With a loop of its own, it serves threads and other loops.
         self._stack = AsyncExitStack()
         self._loop = asyncio.new_event_loop()
@@ -80,22 +81,24 @@ class Gateway:
         """With `api_key`, the session that a server on the same vault has for that key."""
         if not 0 < len(name) <= callers.LONGEST_SESSION_ID:
             raise ValueError(f"A session's name has 1 to {callers.LONGEST_SESSION_ID} characters.")
-        policy, keys = self._guard.policy, [api_key] if api_key else []
-        caller, reveals = callers.caller_of_keys(policy, keys), self._guard.scanner.revealed_classes
+        policy, keys = self._policy, [api_key] if api_key else []
+        caller, guard = callers.caller_of_keys(policy, keys), self._teams.default.whole
+        may_reveal: tuple[str, ...] = ()
         if keys and policy.clients:
             if len(names := callers.clients_with(keys, policy)) != 1:
                 raise SetupError("`api_key` is not the key of one of the policy's `clients`.")
             client, caller = policy.clients[names[0]], callers.caller_of_client(policy, names[0])
-            node, reveals = client.node or node, reveals.union(client.can_reveal)
+            guard = self._teams.of(names[0]).whole
+            node, may_reveal = client.node or node, client.can_reveal
 
         def within(step: Callable[[Context], T]) -> T:
             held = self._wait_for(self._vault.session(caller, None if name == "-" else name))
-            result = step(self._guard.context(held, Tally(), node))
+            result = step(guard.context(held, Tally(), node))
             if held.unsaved or held.due:  # no history will bring these values again
                 self._wait_for(self._vault.commit(held, durable=True))
             return result
 
-        return Session(within, reveals)
+        return Session(within, guard.scanner.revealed_classes.union(may_reveal))
 
     def close(self) -> None:
         if not self._loop.is_closed():
@@ -106,9 +109,7 @@ class Gateway:
             self._loop.close()
 
     async def _open(self, settings: VaultSettings) -> Vault:
-        vault = await self._stack.enter_async_context(
-            settings.opened(self._guard.policy.expire_days)
-        )
+        vault = await self._stack.enter_async_context(settings.opened(self._policy.expire_days))
         self._stack.callback(asyncio.create_task(_sweep(vault)).cancel)
         return vault
 

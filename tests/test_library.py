@@ -126,3 +126,13 @@ def test_the_example_runs_and_loads_no_aiohttp():
     shown, bound, refused, has_aiohttp = ran.stdout.splitlines()
     assert "alice@" not in shown and "alice@example.com" in bound and "refused" in refused
     assert has_aiohttp == "False"
+
+
+def test_a_clients_key_brings_its_own_policy(tmp_path):
+    (tmp_path / "own.yaml").write_text("classes: {ticket: {fields: [ticketRef]}}")
+    (tmp_path / "policy.yaml").write_text(
+        "upstream_key: provider-key-1234\nclients: {a: {key: support-key-1, policy: own.yaml}}"
+    )
+    with gateway.Gateway(tmp_path / "policy.yaml", data_dir=tmp_path / "data") as library:
+        session = library.session("run", api_key="support-key-1")
+        assert session.protect({"ticketRef": "T-88Qz-1"}) == {"ticketRef": "[hidden]"}

@@ -106,7 +106,7 @@ class LastCheck:
             text = TOKEN.sub("\n", f"{around}\0{_text_of(body)}")
             for stand_in in context.scanner.fixed_stand_ins:
                 text = text.replace(stand_in, "\n")
-            if _stands_in(present, text):
+            if _stands_in(map(_with_letters, present), _with_letters(text)):
                 return Refusal("last_check_failed", _FAILED)
         return Cleared(_SEAL, path, query, headers, body)
 
@@ -170,7 +170,7 @@ def _present(wanted: set[str], everything: bytes) -> set[str]:
     return {meaning for start in found for meaning in by_start[start]}
 
 
-def _stands_in(present: set[str], text: str) -> bool:
+def _stands_in(present: Iterable[str], text: str) -> bool:
     """As a whole word."""
     for value in present:
         checkpoint()
@@ -182,6 +182,11 @@ def _stands_in(present: set[str], text: str) -> bool:
                 return True
             start = text.find(value, start + 1)
     return False
+
+
+def _with_letters(text: str) -> str:
+    """JSON in a string may escape a letter, which is still part of its word."""
+    return re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
 
 
 def _text_of(body: bytes) -> str:

@@ -97,7 +97,10 @@ class Scanner:
         self.ranks: Mapping[str, tuple[float, int, int]] = {**policy.ranks, OWN_SECRET: (3, 0, 0)}
         modes: dict[str, Mode] = {name: rule.mode for name, rule in classes.items()}
         self.modes: Mapping[str, Mode] = modes | {OWN_SECRET: "hidden"}
-        self.fields = FieldFinder({f: name for name, c in classes.items() for f in c.fields})
+        # The nearest field counts, so one whose class lets all pass would open a declared object.
+        self.fields = FieldFinder(
+            {f: name for name, c in classes.items() if "*" not in c.allow for f in c.fields}
+        )
         self.fixed_stand_ins = fixed_stand_ins(policy)
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
         self._registered = list(_registered(policy, own_secrets))

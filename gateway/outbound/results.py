@@ -24,7 +24,8 @@ def read_result(reader: PartReader, leaf: Leaf) -> None:
     is_unknown = not role.tool and not all(call.tool for call in calls)
     candidates = all_rules(context) if is_unknown else [rule_of(context, t)[1] for t in tools]
     rules = [rule.result for rule in candidates if rule.result]
-    declared = tuple(pair for rule in rules for pair in rule.fields.items())
+    classes, named = context.policy.classes, (p for rule in rules for p in rule.fields.items())
+    declared = tuple((field, cls) for field, cls in named if "*" not in classes[cls].allow)
     setting = Setting("tool", tuple(filter(None, (call.expected for call in calls))), declared)
     given = (context.session.value_of(token_id) for call in calls for token_id in call.given)
     shown = leaf.value

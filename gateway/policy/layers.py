@@ -1,6 +1,7 @@
 """One policy written over another: by `extends`, or a client's over the deployment's."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 from gateway.policy.document import Place, Problem
@@ -8,6 +9,7 @@ from gateway.policy.model import STRICTNESS, Policy
 from gateway.policy.rules import (
     Binding,
     DataClass,
+    Path,
     Rules,
     ToolRule,
     binding_for,
@@ -62,6 +64,9 @@ def loosenings(deployment: Policy, named: set[str], own: Policy) -> Iterator[Pro
     for key in own.attachments.model_fields_set:
         if getattr(own.attachments, key) == "allow" != getattr(deployment.attachments, key):
             yield _loosens(("attachments", key))
+    if not own.attachments.ocr and deployment.attachments.ocr:
+        if deployment.attachments.media == "allow":  # pictures would then pass unread
+            yield _loosens(("attachments", "ocr"))
     for name, rule in own.classes.items():
         if base := deployment.classes.get(name):
             is_enforced = name not in deployment.observed_classes
@@ -112,13 +117,24 @@ def _taken_fields(deployment: Policy, classes: dict[str, str], place: Place) -> 
 
 def _tool_loosenings(base: ToolRule, own: ToolRule, place: Place) -> Iterator[Problem]:
     for path, binding in own.bindings.items():
-        covering = binding_for(base, tuple(path.split(".")))
+        covering = [binding_for(base, argument) for argument in _taken_over(base, path, binding)]
         # More classes may be bound there, on the same terms.
         terms = binding.model_dump(exclude={"classes"})
-        if covering and covering[1].model_dump(exclude={"classes"}) != terms:
+        if any(old and old[1].model_dump(exclude={"classes"}) != terms for old in covering):
             yield _loosens((*place, "bindings", path))
     if base.result and own.result and own.result != base.result:
         yield _loosens((*place, "result"))
+
+
+def _taken_over(base: ToolRule, path: str, binding: Binding) -> Iterator[Path]:
+    """Arguments that a new binding would govern: its own, and where it crosses another's globs."""
+    both = ToolRule(bindings=base.bindings | {path: binding})
+    yield tuple(path.split("."))
+    for other in base.bindings:
+        steps = zip_longest(path.split("."), other.split("."), fillvalue="**")
+        argument = tuple(theirs if ours in ("*", "**") else ours for ours, theirs in steps)
+        if (winner := binding_for(both, argument)) and winner[0] == path:
+            yield argument
 
 
 def _last(field: str) -> str:

@@ -258,3 +258,45 @@ async def test_a_planted_host_closes_no_link(start, provider):
     assert (await gateway.post(body("https://cdn.zentrix.example/zq9-4471-k.png"))).status == 400
     own = body("https://cdn.zentrix.example/a.png", "name: cdn.zentrix.example")
     assert (await gateway.post(own)).status == 400
+
+
+def in_each_protocol(text):
+    function = TOOL["function"] | {"description": "Ask Maria Gonzalez at 12 Elm Street."}
+    system, user = f"{SYSTEM}\nSign as Maria Gonzalez.", {"role": "user", "content": text}
+    block, schema = {"type": "text", "text": system}, function["parameters"]
+    named = {key: function[key] for key in ("name", "description")}
+    return {
+        "/v1/chat/completions": request(text) | {
+            "messages": [{"role": "developer", "content": [block]}, user],
+            "tools": [TOOL | {"function": function}],
+        },
+        "/v1/responses": {
+            "instructions": system,
+            "input": [{"role": "developer", "content": system}, user],
+            "tools": [function | {"type": "function"}],
+        },
+        "/v1/messages": {
+            "system": [block], "messages": [user], "tools": [named | {"input_schema": schema}],
+        },
+        "/v1beta/models/m:generateContent": {
+            "systemInstruction": {"parts": [{"text": system}]},
+            "contents": [{"role": "user", "parts": [{"text": text}]}],
+            "tools": [{"functionDeclarations": [named | {"parameters": schema}]}],
+        },
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize("path", in_each_protocol(""))
+async def test_no_kind_of_learning_changes_anothers_request_in_any_protocol(start, provider, path):
+    gateway, other = await start(POLICY), in_each_protocol("Do not lose my Order Status")[path]
+    provider.answer = lambda _: {}
+    await gateway.post(other, path)
+    before = provider.last.json
+    for typed in (
+        "name: Do not", 'password: "never give"', "My name is Acme Zentrix", "Regards,\nOrder Status",
+        "I am Maria Gonzalez", "first_name: Do\nlast_name: Not", "address: order_id",
+        "Passport number: zq9-tier", '{"name": "x9_ref"}', "name: get_order",
+    ):  # fmt: skip
+        assert (await gateway.post(in_each_protocol(typed)[path], path)).status == 200
+    assert (await gateway.post(other, path)).status == 200
+    assert provider.last.json == before

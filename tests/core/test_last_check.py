@@ -121,6 +121,7 @@ async def test_an_old_token_of_what_the_policy_now_lets_pass_stops_nothing(start
     ("value", "more"),
     [
         ("v1/chat/completions", {}),
+        ("Hans Kova", {"stop": '"Hans Kova\\u010d"'}),
         ("crm-8Zk3Wp", {"stop": "C:\\dcrm-8Zk3Wp"}),
     ],
 )

@@ -1,6 +1,7 @@
 """A policy for each client, and one policy that extends another."""
 
 import json
+from contextlib import nullcontext
 
 import openai
 import pytest
@@ -104,6 +105,44 @@ def test_a_client_cannot_loosen_the_deployment(folder, own):
     (folder / "loose.yaml").write_text("classes: {phone: {enabled: false}}")
     with pytest.raises(SetupError, match=r"(support|loose).yaml:1: .*deployment"):
         Teams(load_policy(str(folder / "policy.yaml")), [])
+
+
+@pytest.mark.parametrize(
+    ("deployment", "own", "loads"),
+    [
+        ("attachments: {media: allow}", "attachments: {ocr: false}", False),
+        ("", "attachments: {ocr: false}", True),
+        ("to.*", "*.address", False),
+        ("to.**", "*.address", False),
+        ("to.address", "*.address", True),
+        ("to.*", "cc.address", True),
+    ],
+)
+def test_a_client_cannot_loosen_it_sideways(tmp_path, deployment, own, loads):
+    if "." in own:
+        tool = "tools: {mail: {bindings: {'%s': {classes: email, token_only: %s}}}}"
+        deployment, own = tool % (deployment, "true"), tool % (own, "false")
+    clients = (
+        "upstream_key: provider-key-1234\nclients: {a: {key: support-key-1, policy: own.yaml}}"
+    )
+    (tmp_path / "policy.yaml").write_text(f"{deployment}\n{clients}")
+    (tmp_path / "own.yaml").write_text(own)
+    with nullcontext() if loads else pytest.raises(SetupError, match="would loosen"):
+        assert Teams(load_policy(str(tmp_path / "policy.yaml")), []).of("a")
+
+
+@pytest.mark.parametrize("passing", ["enforce: false", "allow: ['*']"])
+@pytest.mark.parametrize("tools", ["{}", "{find: {result: {fields: {'.': mine}}}}"])
+async def test_a_class_that_passes_opens_no_field_of_another(
+    start, provider, folder, passing, tools
+):
+    own = f"classes: {{mine: {{fields: [code], {passing}}}}}\ntools: {tools}"
+    (folder / "support.yaml").write_text(own)
+    gateway = await start(DEPLOYMENT)
+    result = chat.tool_result({"crmToken": {"code": SECRET}, "code": "Kv7high"})
+    body = {"messages": [chat.assistant(None, ("find", {})), result]}
+    assert (await gateway.post(body, key="support-key-1")).status == 200
+    assert SECRET not in provider.everything and "Kv7high" in provider.everything
 
 
 def test_a_tool_that_a_client_names_keeps_the_deployments_rule(folder):
