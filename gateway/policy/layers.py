@@ -64,9 +64,9 @@ def loosenings(deployment: Policy, named: set[str], own: Policy) -> Iterator[Pro
     for key in own.attachments.model_fields_set:
         if getattr(own.attachments, key) == "allow" != getattr(deployment.attachments, key):
             yield _loosens(("attachments", key))
-    if not own.attachments.ocr and deployment.attachments.ocr:
-        if deployment.attachments.media == "allow":  # pictures would then pass unread
-            yield _loosens(("attachments", "ocr"))
+    lets_unread_pass = deployment.attachments.media == "allow"
+    if lets_unread_pass and deployment.attachments.ocr and not own.attachments.ocr:
+        yield _loosens(("attachments", "ocr"))
     for name, rule in own.classes.items():
         if base := deployment.classes.get(name):
             is_enforced = name not in deployment.observed_classes
