@@ -17,6 +17,8 @@ _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
 
 def is_ordinary(text: str) -> bool:
     """Whether a value is made of ordinary words, is an identifier made of them, or is a date."""
+    if "@" in text:  # the commonest value of all
+        return False
     text = text.strip().replace("’", "'")
     if _SMALL_OR_ROUND.fullmatch(text) or DATE.fullmatch(text):
         return True

@@ -1,7 +1,7 @@
 """A map that can also tell which keys start with a prefix, and holds a million in little memory."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from threading import Lock
 from typing import Generic, TypeVar
@@ -32,18 +32,31 @@ class Directory(Generic[T]):
     def __len__(self) -> int:
         return len(self._loose) + (self._packed.count if self._packed else 0)
 
+    def add_all(self, keys: Sequence[str], values: Sequence[T]) -> list[T]:
+        """File each value whose key is new. Gives what each key then has."""
+        loose, filed = self._loose, []
+        if self._packed is None and len(loose) + len(keys) > MOST_LOOSE:
+            packed = self._packed = _Blocks()
+            self.get = lambda key: loose.get(key) or packed.get(key)
+        add_packed = self._packed and self._packed.add
+        for key, value in zip(keys, values, strict=True):
+            if key in loose:
+                value = loose[key]
+            elif add_packed and len(loose) >= MOST_LOOSE and len(key) <= _LONGEST_PACKED:
+                value = add_packed(key, value)
+            else:
+                loose[key] = value
+                self._unsorted.append(key)
+            filed.append(value)
+        return filed
+
     def put(self, key: str, value: T) -> None:
-        loose = self._loose
-        if key in loose:
-            loose[key] = value
-        elif len(loose) < MOST_LOOSE or len(key) > _LONGEST_PACKED:
-            loose[key] = value
-            self._unsorted.append(key)
+        if self.add_all([key], [value])[0] is value:
+            return
+        if self._packed and key not in self._loose:
+            self._packed.add(key, value, replacing=True)
         else:
-            if self._packed is None:
-                packed = self._packed = _Blocks()
-                self.get = lambda key: loose.get(key) or packed.get(key)
-            self._packed.put(key, value)
+            self._loose[key] = value
 
     def items(self) -> Iterator[tuple[str, T]]:
         """At least those that there are now."""
@@ -98,18 +111,22 @@ class _Blocks(Generic[T]):
             at = keys.find(f"\n{key}\n")
             return None if at < 0 or "\n" in key else self._values[block][keys.count("\n", 0, at)]
 
-    def put(self, key: str, value: T) -> None:
+    def add(self, key: str, value: T, replacing: bool = False) -> T:
+        """Gives what the key then has."""
         with self._lock:
             block = bisect_right(self._floors, key) - 1
             keys, values = self._keys[block], self._values[block]
             if (at := keys.find(f"\n{key}\n")) >= 0:
-                values[keys.count("\n", 0, at)] = value
-                return
+                line = keys.count("\n", 0, at)
+                if replacing:
+                    values[line] = value
+                return values[line]
             self._keys[block] = f"{keys}{key}\n"
             values.append(value)
             self.count += 1
             if len(values) == 2 * _BLOCK:
                 self._split(block)
+            return value
 
     def keys_from(self, prefix: str) -> str:
         """Lines among which are the first keys from `prefix` on."""

@@ -9,6 +9,10 @@ Needle = tuple[str, list[bytes] | None]
 """A key of the index, and its words. None for a number, which may be written in groups."""
 
 
+def needle_of(key: str) -> Needle:
+    return key, None if key.isdigit() and key.isascii() else words_of(key)
+
+
 class Fingerprint:
     __slots__ = ("_digits", "_folded", "_heads", "_words")
 

@@ -15,7 +15,7 @@ from typing import Any
 from gateway.core.values import TO_SEARCH, Value
 from gateway.index import haystack
 from gateway.index.directory import Directory
-from gateway.index.fingerprint import Needle
+from gateway.index.fingerprint import Needle, needle_of
 from gateway.index.haystack import WORD_OR_SYMBOL, Haystack
 from gateway.index.long_keys import HEAD, LongKeys
 from gateway.index.numbers import numbers_in
@@ -36,9 +36,10 @@ _SPACES = re.compile("  +")
 _SPACING = 200
 """The extra white space, as of wrapped and indented lines, that a stream waits through."""
 _MOST_ANCHORS_IN_PREFILTER = 64
+_AT_START = (0,)
 _LONG = 0
 """In place of a length: `_long_keys` has the key."""
-_REMEMBERED_NEEDLES = 512
+_REMEMBERED_KEYS = 768
 _RESPELLED = haystack.ANY_NUMBER | haystack.DOTS
 _SHORT = 400
 _ANCHORS_AT_A_TIME = 256
@@ -67,33 +68,37 @@ class KnownValues:
         self._longest = 0
         self._initials: set[str] = set()
         """The first one and the first two characters of every key."""
-        self._needles: tuple[int, list[Needle]] = (0, [])
+        self._recent: list[str] = []
+        """The last keys that were added."""
+        self._needles: tuple[int, int, list[Needle]] = (0, 0, [])
+        """Those between two versions. Every kept part of a conversation asks for the same."""
         self._lock = Lock()
         self.has_quotes = False
         """Whether any key has a double quote in it."""
         self.version = 0
         """Grows with every addition."""
-        for value in values:
-            self.add(value)
+        self.add(*values)
 
-    def add(self, value: Value) -> None:
-        """File a value, or note that one which is filed already now reaches further."""
-        with self._lock:
+    def add(self, *values: Value) -> None:
+        """File values, or note that those which are filed already now reach further."""
+        keys, owners = [], []
+        for value in values:
             for key in keys_of(value.text(TO_SEARCH)):
-                words = None if key.isdigit() and key.isascii() else haystack.words_of(key)
-                filed = self._by_key.get(key)
-                if filed is None:
-                    self._by_key.put(key, value)
-                    self._file(key, words)
-                elif filed is not value:
-                    twins = filed if isinstance(filed, Twins) else Twins(filed)
+                keys.append(key)
+                owners.append(value)
+        with self._lock:
+            added = self._by_key.add_all(keys, owners)
+            for key, value, first in zip(keys, owners, added, strict=True):
+                if first is value:
+                    self._file(key)
+                elif isinstance(twins := self._by_key.get(key), Twins):
                     twins.add(value)
-                    self._by_key.put(key, twins)
-                first, needles = self._needles
-                needles.append((key, words))
-                if len(needles) >= 2 * _REMEMBERED_NEEDLES:
-                    self._needles = first + _REMEMBERED_NEEDLES, needles[_REMEMBERED_NEEDLES:]
-                self.version += 1
+                elif twins:
+                    self._by_key.put(key, Twins(twins, value))
+            self._recent += keys
+            if len(self._recent) >= 2 * _REMEMBERED_KEYS:
+                del self._recent[:-_REMEMBERED_KEYS]
+            self.version += len(keys)
 
     def same_as(self, text: str) -> tuple[Value, ...]:
         """The values of which the whole text is a spelling."""
@@ -107,8 +112,12 @@ class KnownValues:
 
     def needles_since(self, version: int) -> list[Needle] | None:
         """What tells whether values added since can be in a text. None if there are too many."""
-        first, needles = self._needles
-        return needles[version - first :] if version >= first else None
+        with self._lock:
+            if (first := len(self._recent) - (self.version - version)) < 0:
+                return None
+            if self._needles[:2] != (version, self.version):
+                self._needles = version, self.version, list(map(needle_of, self._recent[first:]))
+            return self._needles[2]
 
     def prefilter(self) -> bytes:
         """An RE2 pattern. Where it doesn't match, only a number or a shortened value can stand."""
@@ -167,43 +176,47 @@ class KnownValues:
                 return start
         return len(folded)
 
-    def _file(self, key: str, words: list[bytes] | None) -> None:
-        """`words` is None for a number. The anchor comes last, since others search meanwhile."""
-        length = len(key)
-        if words is None:
-            words = [key.encode()]
-            if length >= 5:
-                self._numbers[words[0]] = None
+    def _file(self, key: str) -> None:
+        """The anchor comes last, since others search meanwhile."""
+        length, is_word = len(key), key.isalnum() and key.isascii()
+        if is_word and length >= 5 and key.isdigit():
+            self._numbers[key.encode()] = None
             if length >= 7:  # a shorter one is a word, unless it is written with a comma
                 if length not in self._number_lengths:
                     self._number_lengths += (length,)
                 return
-        self._longest = max(length, self._longest)
-        self.has_quotes |= '"' in key
+        if length > self._longest:
+            self._longest = length
+        if '"' in key:
+            self.has_quotes = True
         if length > HEAD:
             self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
+            length = _LONG
         elif length < OPENING and length not in self._tiny_lengths:
             self._tiny_lengths += (length,)
-        if (opening := key[:OPENING]) not in self._lengths:
+        if length not in (lengths := self._lengths.get(opening := key[:OPENING], ())):
             self._initials.update((key[0], key[:2]))
-        lengths = self._lengths.get(opening, ())
-        self._lengths[opening] = _with(lengths, length if length <= HEAD else _LONG)
-        table, offset, anchor = self._anchor_for(key, words)
-        self._has_phrases |= " " in key
-        table[anchor] = _with(table.get(anchor, ()), offset, " " in key)
+            self._lengths[opening] = _with(lengths, length)
+        if is_word and self._words.setdefault(key.encode(), _AT_START) is _AT_START:
+            return
+        table, offset, anchor = self._anchor_for(key)
+        if is_phrase := " " in key:
+            self._has_phrases = True
+        table[anchor] = _with(table.get(anchor, ()), offset, is_phrase)
 
-    def _anchor_for(self, key: str, words: list[bytes]) -> tuple[Anchors, int, object]:
+    def _anchor_for(self, key: str) -> tuple[Anchors, int, object]:
         """It starts within the key's head."""
         head = key[:HEAD]
         if "@" in head and (domain := haystack.first_domain(key)) and domain[0] < HEAD:
-            return self._domains, *domain
+            return self._domains, domain[0], domain[1]
         if not head.isascii() and (pair := haystack.first_pair(head)):
-            return self._pairs, *pair
+            return self._pairs, pair[0], pair[1]
+        words = haystack.words_of(key)
         if len(key) > HEAD:
             words = words[: len(haystack.words_of(head))]
         if not words:
             return self._symbols, 0, key[0]
-        word = words[0] if len(words) == 1 else max(words, key=len)
+        word = max(words, key=len)
         return self._words, key.index(word.decode()), word
 
     def _matches(self, found: Found) -> list[Match]:

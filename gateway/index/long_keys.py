@@ -1,6 +1,6 @@
 """Keys that are too long to look up by trying each length."""
 
-from bisect import bisect_right, insort
+from bisect import bisect_right
 from itertools import islice
 
 HEAD = 48
@@ -18,7 +18,10 @@ class LongKeys:
         self._prefixes: dict[str, list[str]] | None = None
 
     def add(self, key: str) -> None:
-        insort(self._keys, key)
+        place = bisect_right(self._keys, key)
+        if place and self._keys[place - 1] == key:
+            return
+        self._keys.insert(place, key)
         if len(key) not in self._lengths:
             self._lengths = tuple(sorted((*self._lengths, len(key)), reverse=True))
         self._prefixes = None

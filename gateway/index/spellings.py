@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
 from gateway.index.haystack import digits_of, fold
 from gateway.text.views import decoded
@@ -12,11 +11,16 @@ DOTTED = re.compile(r"[0-9]+\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
 _GROUPED = re.compile(r"\+?\(?[0-9](?:[ ()./-]{0,2}[0-9]){4,39}")
 _AMOUNT = re.compile(r"[-$€£¥]{0,2}([0-9]{1,3}(?:,[0-9]{3})+|[0-9]{5,30})(\.[0-9]+)?")
 _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
+_HAS_ONE_FORM = re.compile(
+    r"[0-9]{5,30}|(?=[0-9 .-]*+[A-Za-z])[\w.@-]++(?: [\w.@-]++)*+", re.ASCII
+).fullmatch
+"""Most values: nothing in them is escaped, accented, grouped or spaced in another way."""
 
 
-@lru_cache(maxsize=1)  # a new value is looked up, and then filed
 def keys_of(text: str) -> list[str]:
-    """Folded. A number is filed as its digits. Callers share the list, and must not change it."""
+    """Folded. A number is filed as its digits."""
+    if _HAS_ONE_FORM(text):
+        return [text if (folded := text.lower()) == text else folded]  # one string, if it can be
     # A quote or a backslash at either end could be matched with one of the JSON around it.
     text = text.strip().strip('"\\').strip() or text.strip()
     view = decoded(text)
@@ -24,7 +28,7 @@ def keys_of(text: str) -> list[str]:
     if plain[-1:].isdigit() and (numbers := _number_keys(plain)):
         return numbers
     if view is None and text.isascii() and "'" not in text and "  " not in (folded := fold(text)):
-        return [text if folded == text else folded] if text else []  # one string, if it can be
+        return [text if folded == text else folded] if text else []
     accents = (unicodedata.normalize(form, plain) for form in ("NFC", "NFD"))
     in_sql = plain.replace("'", "''")
     forms = (text, plain, " ".join(plain.split()), in_sql, *accents)

@@ -16,8 +16,8 @@ class Twins:
 
     __slots__ = ("_by_kind", "_few", "_speakers")
 
-    def __init__(self, first: Value) -> None:
-        self._few: tuple[Value, ...] = (first,)
+    def __init__(self, first: Value, second: Value) -> None:
+        self._few: tuple[Value, ...] = (first, second)
         self._by_kind: dict[object, set[Value]] = {}
         self._speakers: dict[object, Value] = {}
 

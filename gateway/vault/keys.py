@@ -7,6 +7,7 @@ import binascii
 import os
 import secrets
 import string
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -92,10 +93,15 @@ class KeyRing:
         return {number: AESGCM(key) for number, key in self.data_keys}
 
 
-def short_name(session_key: bytes, content: bytes) -> str:
-    """Twelve characters, 60 bits."""
-    digest = blake2b(content, key=session_key, digest_size=9).digest()
-    return binascii.b2a_base64(digest, newline=False).translate(_TO_BASE32).decode()
+def short_names(session_key: bytes, contents: Iterable[bytes]) -> list[str]:
+    """For each, twelve characters: 60 bits."""
+    keyed, digests = blake2b(key=session_key, digest_size=9), []
+    for content in contents:
+        state = keyed.copy()
+        state.update(content)
+        digests.append(state.digest())
+    names = binascii.b2a_base64(b"".join(digests), newline=False).translate(_TO_BASE32).decode()
+    return [names[start : start + 12] for start in range(0, len(names), 12)]
 
 
 def _derive(master_key: str, purpose: bytes) -> bytes:

@@ -117,8 +117,7 @@ class Log:
             if record[0] == "value":
                 record[3] = shared.setdefault(record[3], record[3])
         # What is unsaved will be later in the log, so it must be later here too.
-        for record in records + self.session.unsaved:
-            self.session.apply(record)
+        self.session.apply(*records, *self.session.unsaved)
 
     def _begin_again(self) -> None:
         if self.read_up_to or self._own or len(self.session):

@@ -1,7 +1,7 @@
 """What one session knows, in memory. Changes queue up in `unsaved` until the vault commits them."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import count
 from threading import RLock
@@ -13,7 +13,7 @@ from gateway.errors import Refusal
 from gateway.index.directory import Directory
 from gateway.index.known import KnownValues
 from gateway.text.exact_json import Json, utf8
-from gateway.vault.keys import short_name
+from gateway.vault.keys import short_names
 from gateway.work.deadline import checkpoint
 
 Record = list[Json]
@@ -71,29 +71,53 @@ class Session:
         return expires < time.time() + self.lifetime * (1 + _GRACE)
 
     def hold(self, value: Plaintext, reach: Reach) -> tuple[str, Value]:
-        token_id = self.id_of(value)
+        return self.hold_all([(value, reach)])[0]
+
+    def hold_all(self, values: Sequence[tuple[Plaintext, Reach]]) -> list[tuple[str, Value]]:
+        ids, expires = self._ids_of([value for value, _ in values]), self.expiry()
+        new = [Value(v.cls, v.text, reach, v.literal, v.spelling, expires) for v, reach in values]
         with self._lock:  # whoever finds a value held must also find it in the index
-            held = self._values.get(token_id)
-            if held and (held.cls, held.text(TO_STORE)) != (value.cls, value.text):
-                raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
-            if held and held.reach >= reach and held.expires > time.time() + self.grace:
-                if self.is_due(held.expires):
-                    self.due.add(token_id)
-                return token_id, held
-            # One that is about to expire may be swept before it could be renewed.
-            reach = max(held.reach, reach) if held else reach
-            record = _value_record(token_id, value, reach, self.expiry())
-            self.unsaved.append(record)
-            return token_id, self._apply_value(record)
+            held, spreading, clashes = self._values.add_all(ids, new), [], False
+            for token_id, (value, reach), fresh, one in zip(ids, values, new, held, strict=True):
+                if one is fresh:
+                    self.unsaved.append(_value_record(token_id, value, reach, expires))
+                    spreads = True
+                elif one.cls == value.cls and one.text(TO_STORE) == value.text:
+                    spreads = self._hold_again(token_id, value, one, fresh)
+                else:
+                    spreads, clashes = False, True
+                if spreads and one.reach:
+                    spreading.append(one)
+            if spreading:
+                self.known.add(*spreading)
+        if clashes:
+            raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
+        return list(zip(ids, held, strict=True))
+
+    def _hold_again(self, token_id: str, value: Plaintext, held: Value, fresh: Value) -> bool:
+        """Whether it is now to be found where it was not."""
+        # One that is about to expire may be swept before it could be renewed.
+        if held.reach >= fresh.reach and held.expires > time.time() + self.grace:
+            if self.is_due(held.expires):
+                self.due.add(token_id)
+            return False
+        reach = max(held.reach, fresh.reach)
+        self.unsaved.append(_value_record(token_id, value, reach, fresh.expires))
+        return _extend(held, fresh)
 
     def keep(self, value: Value) -> None:
         if self.is_due(value.expires):
             self.hold(value.plaintext(TO_STORE), value.reach)
 
     def id_of(self, value: Plaintext) -> str:
-        text = value.text
-        identity = f"{value.cls}\0{'01'[value.literal]}\0{len(text)}\0{text}{value.spelling}"
-        return short_name(self.shared_key if self.shares_tokens else self._key, utf8(identity))
+        return self._ids_of([value])[0]
+
+    def _ids_of(self, values: list[Plaintext]) -> list[str]:
+        identities = [
+            f"{v.cls}\0{'01'[v.literal]}\0{len(v.text)}\0{v.text}{v.spelling}" for v in values
+        ]
+        key = self.shared_key if self.shares_tokens else self._key
+        return short_names(key, map(utf8, identities))
 
     def value_of(self, token_id: str) -> Value | None:
         value = self._values.get(token_id)
@@ -182,31 +206,32 @@ class Session:
             if held is None or held.expires < record[2] or reaches_less:
                 self._write(record)
 
-    def apply(self, record: Record) -> None:
-        if record[0] == "memo":
-            self._memos[record[1]] = Memo(record[3], record[2])
-        else:
-            self._apply_value(record)
-
-    def _apply_value(self, record: Record) -> Value:
-        _, token_id, expires, cls, text, reach, literal, spelling = record
-        with self._lock:
-            value = self._values.get(token_id)
-            if value is None:
-                value, spreads = Value(cls, text, _REACHES[reach], literal, spelling, expires), True
-                self._values.put(token_id, value)
+    def apply(self, *records: Record) -> None:
+        ids, new = [], []
+        for record in records:
+            if record[0] == "memo":
+                self._memos[record[1]] = Memo(record[3], record[2])
             else:
-                spreads = reach > value.reach or value.expires <= time.time()
-                value.reach = max(value.reach, _REACHES[reach])
-                value.expires = max(value.expires, expires)
-            if spreads and value.reach:
-                self.known.add(value)
-        return value
+                _, token_id, expires, cls, text, reach, literal, spelling = record
+                ids.append(token_id)
+                new.append(Value(cls, text, _REACHES[reach], literal, spelling, expires))
+        if new:
+            with self._lock:
+                pairs = zip(self._values.add_all(ids, new), new, strict=True)
+                spreading = [held for held, fresh in pairs if held is fresh or _extend(held, fresh)]
+                self.known.add(*[value for value in spreading if value.reach])
 
     def _write(self, record: Record) -> None:
         # Queued first: whoever can see the change also sees that there is something to commit.
         self.unsaved.append(record)
         self.apply(record)
+
+
+def _extend(held: Value, fresh: Value) -> bool:
+    """Whether that makes it reach further, or brings it back to life."""
+    spreads = fresh.reach > held.reach or held.expires <= time.time()
+    held.reach, held.expires = max(held.reach, fresh.reach), max(held.expires, fresh.expires)
+    return spreads
 
 
 def _record(record_id: str, held: Value | Memo, expires: float) -> Record:
