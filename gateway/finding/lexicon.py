@@ -120,10 +120,11 @@ def _counted(language: str, digits: int) -> Iterator[str]:
     package = find_spec("spellchecker")
     assert package and package.origin
     path = Path(package.origin).with_name("resources") / f"{language}.json.gz"
-    entry = re.compile(rf'"([^"\n]+)": ?\d{{{digits}}}')
-    with gzip.open(path, "rt", encoding="utf-8") as file:
+    frequent = re.compile(rb'": ?' + b"[0-9]" * digits)
+    with gzip.open(path) as file:
         while piece := file.read(1 << 16) + file.readline():
-            yield from map(fold, entry.findall(piece))
+            if words := [before.rpartition(b'"')[2] for before in frequent.split(piece)[:-1]]:
+                yield from fold(b"\n".join(words).decode()).split("\n")
 
 
 @loaded_once
