@@ -8,7 +8,8 @@ characters there say how long it may be. Neither list can pass `HEAD` entries, w
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
+from string import ascii_lowercase, digits
 from threading import Lock
 from typing import Any
 
@@ -43,6 +44,7 @@ _REMEMBERED_KEYS = 768
 _RESPELLED = haystack.ANY_NUMBER | haystack.DOTS
 _SHORT = 400
 _ANCHORS_AT_A_TIME = 256
+_IN_WORD = frozenset(map("".join, product(ascii_lowercase + digits, repeat=2)))
 
 
 openings_of = re.compile(f"({WORD_OR_SYMBOL.pattern})(?=(.?))", re.DOTALL).findall
@@ -259,13 +261,14 @@ class KnownValues:
         """But not a key where it overlaps itself, as one made of a repeated word would."""
         filed, lengths_of, tiny = self._by_key.get, self._lengths.get, self._tiny_lengths
         for start in starts:
-            if start < 0:
+            # Most tries would start or end inside a word, which is far quicker to see.
+            if start < 0 or (start and folded[start - 1 : start + 1] in _IN_WORD):
                 continue
             for length in lengths_of(folded[start : start + OPENING], ()) + tiny:
                 if length != _LONG:
-                    if filed(key := folded[start : start + length]) and start >= last_ends.get(
-                        key, 0
-                    ):
+                    if folded[(end := start + length) - 1 : end + 1] in _IN_WORD:
+                        continue
+                    if filed(key := folded[start:end]) and start >= last_ends.get(key, 0):
                         yield start, key
                 elif long_keys := self._long_keys.get(folded[start : start + HEAD]):
                     checkpoint()
@@ -293,14 +296,14 @@ class KnownValues:
 
     def _find_numbers(self, hay: Haystack, found: Found) -> None:
         text = hay.text
-        for start, end, digits in numbers_in(hay, self._numbers.keys(), self._number_lengths):
+        for start, end, number in numbers_in(hay, self._numbers.keys(), self._number_lengths):
             counts.check("found_values", len(found))
             written = text[start:end]
             if not hay.stands_alone(start, end) or ("." in written and DOTTED.fullmatch(written)):
                 continue
             if text.endswith("(", 0, start) and written.count(")") > written.count("("):
                 start -= 1
-            found[start - text.endswith("+", 0, start), end] = digits.decode()
+            found[start - text.endswith("+", 0, start), end] = number.decode()
 
 
 class _OfPhrases(tuple[int, ...]):

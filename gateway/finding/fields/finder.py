@@ -33,7 +33,7 @@ from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
-from gateway.finding.fields.tables import Table, with_plain_headers
+from gateway.finding.fields.tables import Table, is_minified, with_plain_headers
 from gateway.policy.model import loose_key
 from gateway.text.views import uncoloured
 from gateway.work.deadline import checkpoint
@@ -275,6 +275,10 @@ class _Search:
 
     def _read_table(self) -> None:
         if self._line_start < self._tables_done:
+            return
+        may_be_key = self._line_known - self._line_start <= _MAX_KEY  # and the code its value
+        if not may_be_key and is_minified(self._text, self._line_start):
+            self._tables_done = self._line_start + 1
             return
         if (words := _TWO_LONE_WORDS.match(self._text, self._line_start)) and self._is_column(
             words[1]

@@ -41,6 +41,8 @@ _HEADED_BORDER = re.compile(r"┌─++\w[^\n┌┐]*+┐")
 _BORDER_AS_ROW = str.maketrans("┌┬┐─", "│││ ")
 _WORD = re.compile(r"\w")
 _MAX_STRAY_LINES = 3
+_LONG_LINE = 5000
+_CODE = re.compile(r"\)\{|\};|=>")
 
 
 class Cell(NamedTuple):
@@ -103,6 +105,13 @@ def _row_start(text: str, line_start: int) -> int:
         text.rfind('"', floor, line_start) if _ENDS_QUOTED_CELL.match(text, line_start) else -1
     )
     return line_start if opening < 0 else max(floor, text.rfind("\n", floor, opening) + 1)
+
+
+def is_minified(text: str, line_start: int) -> bool:
+    """A long line of code. Taken for a header, it would have a heading to judge at each comma."""
+    opening = text[line_start : line_start + _LONG_LINE]
+    is_long = len(opening) == _LONG_LINE and "\n" not in opening
+    return is_long and len(_CODE.findall(opening)) > _LONG_LINE // 500
 
 
 def with_plain_headers(text: str) -> str:
