@@ -16,6 +16,7 @@ _PATHS = {
     "responses": "/v1/responses",
     "messages": "/v1/messages",
     "gemini": "/v1beta/models/model:generateContent",
+    "bedrock": "/model/model/converse",
     "embeddings": "/v1/embeddings",
     "completions": "/v1/completions",
     "moderations": "/v1/moderations",
@@ -65,6 +66,8 @@ def _protocol_name(body: Json) -> str | None:
     if any(at(turn, "parts") for turn in list_at(body, "contents")):
         return "gemini"
     if any(at(message, "role") for message in list_at(body, "messages")):
+        if _is_converse(body):
+            return "bedrock"
         return "messages" if _is_anthropic(body) else "chat"
     if model and at(body, "input") is not None:
         return "moderations" if "moderation" in model else _embeddings_or_responses(body, model)
@@ -75,6 +78,12 @@ def _embeddings_or_responses(body: dict[str, Json], model: str) -> str:
     has_texts = any(isinstance(item, str) for item in list_at(body, "input"))
     has_options = bool({"encoding_format", "dimensions"} & body.keys())
     return "embeddings" if "embed" in model or has_texts or has_options else "responses"
+
+
+def _is_converse(body: dict[str, Json]) -> bool:
+    """Its blocks have no `type`."""
+    blocks = (block for message in body["messages"] for block in list_at(message, "content"))
+    return any(isinstance(block, dict) and "type" not in block for block in blocks)
 
 
 def _is_anthropic(body: dict[str, Json]) -> bool:

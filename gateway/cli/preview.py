@@ -7,7 +7,7 @@ import click
 
 from gateway.cli import options
 
-_KINDS = "text chat responses messages gemini embeddings completions moderations".split()
+_KINDS = "text chat responses messages gemini bedrock embeddings completions moderations".split()
 
 
 @click.command()

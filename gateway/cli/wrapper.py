@@ -36,6 +36,7 @@ _VENDORS = (
     _Vendor(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"), "/v1/messages", "/v1"),
     _Vendor(("GOOGLE_GEMINI_BASE_URL",), "/v1beta/models/m:generateContent", "/v1beta"),
 )
+_BEDROCK = ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL")
 
 
 def run_behind_gateway(settings: Settings, command: tuple[str, ...]) -> int:
@@ -55,7 +56,10 @@ async def _run(settings: Settings, command: tuple[str, ...]) -> int:
         openai_url = started.url + ("/v1" if has_version else "")
         if Path(command[0]).stem == "codex":  # it does not read OPENAI_BASE_URL
             command = (command[0], "-c", f'openai_base_url="{openai_url}"', *command[1:])
-        status = await _child(command, _environment(started.url, openai_url))
+        environment = _environment(started.url, openai_url)
+        if any("bedrock" in upstream.protocols for upstream in policy.upstreams):
+            environment |= dict.fromkeys(_BEDROCK, started.url)
+        status = await _child(command, environment)
     click.echo("\n".join(_summary(started.gateway.metrics)), err=True)
     return status
 

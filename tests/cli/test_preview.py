@@ -17,12 +17,20 @@ REQUESTS = {
     "chat": {"messages": USER, "tools": [{"type": "function", "function": TOOL}]},
     "messages": {"messages": USER, "tools": [TOOL | {"input_schema": {"type": "object"}}]},
     "responses": {"model": "m", "input": USER, "tools": [TOOL | {"type": "function"}]},
+    "bedrock": {
+        "messages": [{"role": "user", "content": [{"text": TEXT}]}],
+        "toolConfig": {"tools": [{"toolSpec": TOOL}]},
+    },
     "gemini": {
         "contents": [{"role": "user", "parts": [{"text": TEXT}]}],
         "tools": [{"functionDeclarations": [TOOL]}],
     },
 }
-PATHS = {"chat": "chat/completions", "gemini": "models/m:generateContent"}
+PATHS = {
+    "chat": "chat/completions",
+    "gemini": "models/m:generateContent",
+    "bedrock": "model/m/converse",
+}
 
 
 def preview(run, text, *flags):

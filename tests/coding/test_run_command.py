@@ -70,3 +70,14 @@ async def test_codex_is_told_the_url_in_its_own_way(provider, tmp_path):
     _, out, _ = await finished(tmp_path, "--upstream", provider.url, str(codex), "exec")
     url = out.split()[-1]
     assert out == f'-c openai_base_url="{url}" exec {url}\n'
+
+
+async def test_bedrocks_clients_are_pointed_at_a_gateway_that_serves_them(provider, tmp_path):
+    (tmp_path / "p.yaml").write_text(
+        f"upstreams: [{{url: '{provider.url}', protocols: [bedrock]}}]"
+    )
+    script = "echo $GATEWAY_URL $AWS_ENDPOINT_URL_BEDROCK_RUNTIME $ANTHROPIC_BEDROCK_BASE_URL"
+    _, out, _ = await finished(
+        tmp_path, "--policy", str(tmp_path / "p.yaml"), "--", "sh", "-c", script
+    )
+    assert out.split() == [out.split()[0]] * 3

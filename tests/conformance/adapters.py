@@ -30,6 +30,7 @@ class Answer:
 
 
 class Chat:
+    model = "m"
     error = openai.APIError
     closing = 2
 
@@ -60,7 +61,7 @@ class Chat:
         return openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=API_KEY)
 
     async def ask(self, url, turns, tools, stream, answer):
-        request = {"model": "m", "messages": turns, "tools": tools}
+        request = {"model": self.model, "messages": turns, "tools": tools}
         async with self.sdk(url) as sdk:
             reply = await sdk.chat.completions.create(**request, stream=stream)
             if stream:

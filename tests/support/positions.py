@@ -144,6 +144,35 @@ def _gemini():
     ]
 
 
+def _bedrock():
+    from botocore.loaders import Loader
+    from botocore.model import ServiceModel
+
+    def kind_of(shape):
+        if shape.type_name == "list":
+            return list[kind_of(shape.member)]
+        if shape.type_name == "map":
+            return dict[str, kind_of(shape.value)]
+        if shape.type_name in ("string", "blob"):
+            return te.Literal[tuple(shape.enum)] if getattr(shape, "enum", None) else str
+        if shape.type_name != "structure":
+            return int
+        if shape.is_document_type:
+            return object
+        members = {k: kind_of(v) for k, v in shape.members.items() if k != "modelId"}
+        forms = [members | {"role": te.Literal[role]} for role in _keywords(members.get("role"))]
+        if shape.name == "ToolUseBlock":  # with a `type`, it is the provider's own call
+            forms = [members, {key: kind for key, kind in members.items() if key != "type"}]
+        return typing.Union[tuple(te.TypedDict(shape.name, form) for form in forms or [members])]  # noqa: UP007
+
+    service = ServiceModel(Loader().load_service_model("bedrock-runtime", "service-2"))
+    names = {"converse": "Converse", "converse-stream": "ConverseStream"}
+    return [
+        (f"/model/m/{path}", kind_of(service.shape_for(f"{name}Request")))
+        for path, name in names.items()
+    ]
+
+
 _REQUESTS = """
     /v1/chat/completions      openai.types.chat.completion_create_params
     /v1/completions           openai.types.completion_create_params
@@ -169,7 +198,7 @@ _SENT_AS_HEADERS = {"betas", "user_profile_id", "workspace_id"}
 @cache
 def every_position():
     """By path. Where two routes of a protocol share a position, the first has it."""
-    requests = _gemini()
+    requests = _gemini() + _bedrock()
     for path, name in map(str.split, _REQUESTS.strip().splitlines()):
         module = importlib.import_module(name)
         wanted = (n for n in module.__all__ if n.endswith(("Params", "ParamsNonStreaming")))

@@ -148,7 +148,7 @@ def _content(role: Text) -> Shape:
         "toolResult": _tool_result,
         "guardContent": {"text": {"text": role, "qualifiers": KEYWORD}, "image": _IMAGE},
         "citationsContent": {"content": {"text": role}, "citations": _citation(role)},
-        **each("toolAddition toolRemoval", {"tool": {"type": KEYWORD} | opaque("name serverName")}),
+        **each("toolAddition toolRemoval", {"tool": keywords("type") | opaque("name serverName")}),
     }
     return lambda block: _SIGNED if is_sealed(block) else _carried(block, members, role is PROMPT)
 
@@ -158,7 +158,7 @@ def _message(role: Text) -> Members:
 
 
 def _tool_spec(spec: Json) -> Shape:
-    schema = {"json": Schema(string_at(spec, "name") or "?")}
+    schema: Members = {"json": Schema(string_at(spec, "name") or "?")}
     return {"name": OPAQUE, "description": DESCRIPTION, "inputSchema": schema, "strict": KEYWORD}
 
 
@@ -195,7 +195,7 @@ REQUEST: Members = {
     # The model's own parameters. Claude takes those of Messages here.
     "additionalModelRequestFields": INVOKE_REQUEST
     | each("inferenceConfig reasoningConfig reasoning_config reasoning_effort", SETTINGS),
-    "additionalModelResponseFieldPaths": NAME,
+    "additionalModelResponseFieldPaths": SETTINGS,
     "promptVariables": {...: {"text": DATA}},
     "requestMetadata": REQUEST_METADATA,
     "outputConfig": {
