@@ -208,3 +208,37 @@ async def test_observing_sends_the_batch_as_it_came(start, provider, storage, sd
     batch = await batches.create(requests=[request("a", SECRET, "web_search")])
     assert SECRET in provider.last.raw.decode()
     assert [each.result.type async for each in await batches.results(batch.id)] == ["succeeded"]
+
+
+async def test_a_batch_of_responses_and_one_of_embeddings(start, provider, storage):
+    client = (await start(POLICY)).openai
+    lines = [
+        {"custom_id": name, "method": "POST", "url": f"/v1/{name}", "body": {"input": SECRET}}
+        for name in ("responses", "embeddings")
+    ]
+    file = await client.files.create(file=("b.jsonl", as_lines(lines)), purpose="batch")
+    assert SECRET not in received(provider)
+    token = next(t for t in provider.last.tokens if "secret" in t)
+    call = {"type": "function_call", "call_id": "c", "name": "crm_lookup"}
+    replies = {
+        "responses": {"id": "resp_1", "output": [call | {"arguments": f'{{"token":"{token}"}}'}]},
+        "embeddings": {"object": "list", "data": [{"embedding": [0.25, 1e-05]}]},
+        "failed": {"error": {"message": f"{SECRET} is not valid"}},
+    }
+    written = as_lines({"custom_id": k, "response": {"body": v}} for k, v in replies.items())
+    output = storage.keep("files", written)["id"]
+    storage.keep("batches", input_file_id=file.id, output_file_id=output)
+    await client.batches.list()
+    bound, vectors, failed = (await client.files.content(output)).content.splitlines()
+    (delivered,) = json.loads(bound)["response"]["body"]["output"]
+    assert json.loads(delivered["arguments"]) == {"token": SECRET}
+    assert vectors == written.splitlines()[1]
+    assert b"is not valid" in failed and SECRET.encode() not in failed
+
+
+async def test_no_value_is_in_a_record_or_on_disk(start, storage, caplog):
+    gateway = await start(POLICY)
+    await results(gateway.openai, await submit(gateway.openai, [line(EMAIL, SECRET, "web_search")]))
+    files = [path.read_bytes() for path in gateway.data_dir.rglob("*") if path.is_file()]
+    kept = b"".join(files).decode(errors="replace") + await gateway.metrics() + caplog.text
+    assert "batches" in kept and SECRET not in kept and EMAIL not in kept

@@ -1,0 +1,4 @@
+# gateway serve --policy examples/search_documents.yaml
+shared_index: true
+classes:
+  contract: {fields: [contract], mode: token}
