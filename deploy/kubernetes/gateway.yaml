@@ -76,7 +76,7 @@ spec:
         - name: key
           secret: {secretName: gateway, defaultMode: 0440}
         - name: tmp
-          emptyDir: {sizeLimit: 64Mi}
+          emptyDir: {sizeLimit: 2Gi} # uploads wait here, encrypted
 ---
 apiVersion: v1
 kind: Service
