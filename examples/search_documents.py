@@ -10,7 +10,7 @@ from openai import OpenAI
 
 BASE_URL = os.environ.get("OPENAI_BASE_URL", "http://127.0.0.1:8787/v1")
 DOCUMENTS = {
-    "renewal.md": "Contract: KX-4471-902\nEmail: alice@example.com\nRenews in March, for two years.",
+    "renewal.md": "Contract: KX-4471-902\nEmail: alice@example.com\nRenews in March.",
     "notice.md": "Contract: PL-8820-113\nEmail: bob@example.com\nEnds in June, by their choice.",
 }
 

@@ -15,6 +15,6 @@ async def test_the_example_finds_its_contract(start, provider, storage, monkeypa
     monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
     await asyncio.to_thread(runpy.run_path, str(EXAMPLE), run_name="__main__")
     printed = TOKEN.sub("X", capsys.readouterr().out)
-    assert printed == "Contract: X\nEmail: X\nRenews in March, for two years.\n"
+    assert printed == "Contract: X\nEmail: X\nRenews in March.\n"
     assert not [value for value in ("4471", "8820") if f"-{value}-" in received(provider)]
     assert "@example.com" not in received(provider)
