@@ -36,7 +36,7 @@ def meaning(raw):
 
 
 async def test_recorded_exchanges_keep_their_meaning(start, provider):
-    gateway = await start("notice: false")
+    gateway = await start("{notice: false, attachments: {media: allow}}")
     changed = []
     for row in recorded():
         sent, answer = json.dumps(row["request"]).encode(), row["response"].encode()

@@ -85,7 +85,7 @@ async def test_moderations(start, provider):
     provider.answer = {"id": "modr-1", "model": "m", "results": [{"flagged": True}]}
 
     def parts(text):
-        picture = {"type": "image_url", "image_url": {"url": f"https://example.test/{text}"}}
+        picture = {"type": "image_url", "image_url": {"url": "https://example.test/cat.png"}}
         return [{"type": "text", "text": text}, picture]
 
     for form in (str, parts):
