@@ -2,9 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-
-from gateway.authoring.risks import reach_warning
+from collections.abc import Iterable
 
 _CONTROLS = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)"
@@ -29,18 +27,6 @@ def yaml_list(texts: Iterable[str]) -> str:
     """In a value, unlike in a key, `${NAME}` would read the environment."""
     items = ", ".join(map(yaml_text, texts))
     return "[" + re.sub(r"\$\{[^{}]*\}", r"$\g<0>", items) + "]"
-
-
-def yaml_tools(tools: dict[str, dict[str, str]]) -> Iterator[str]:
-    """The lines of `tools:`, from the YAML of each binding by tool and path."""
-    yield "tools:"
-    for tool, bindings in tools.items():
-        yield f"  {yaml_text(tool)}:"
-        yield "    bindings:"
-        for path, binding in bindings.items():
-            if warning := reach_warning(tool, path):
-                yield f"      # WARNING: this tool {warning}."
-            yield f"      {yaml_text(path)}: {binding}"
 
 
 def counted(count: int, noun: str) -> str:

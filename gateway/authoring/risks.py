@@ -1,6 +1,6 @@
 """Rules that load and act, but may give away more than their author meant."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from urllib.parse import urlsplit
 
 from gateway.authoring.vocabulary import words_of
@@ -56,6 +56,15 @@ def is_open_ended(tool: str, path: str, within: str | None) -> bool:
     )
     fetches = words & (_NETWORK - _SENDS_A_MESSAGE) or words == {"search", "query"}
     return bool(runs or fetches)
+
+
+def binding_warning(tool: str, path: str, classes: Collection[str], *, is_off: bool) -> str:
+    """For a binding that is drafted or suggested. One that is off is printed as a comment."""
+    if reach := reach_warning(tool, path) or "seems to run or fetch what it is given" * is_off:
+        return f"this tool {reach}. Add `when` or `approval`" + ", and uncomment it" * is_off
+    if "credential" in classes:
+        return "any detected key may go here. Give this tool's key a class of its own"
+    return ""
 
 
 def risks(policy: Policy) -> Iterator[str]:

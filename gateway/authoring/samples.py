@@ -3,15 +3,15 @@
 import csv
 import io
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from gateway.authoring.arguments import Argument, arguments_of
 from gateway.authoring.bodies import as_request, read_leaves
 from gateway.authoring.files import json_documents
 from gateway.authoring.vocabulary import PEOPLE, class_named_by, unusual_words
-from gateway.core.shapes import DATA, Schema, Shape, Text, at, list_at, string_at
+from gateway.core.shapes import DATA, Schema, Shape, Text
 from gateway.core.tree import leaves_of, text_of
 from gateway.errors import SetupError
 from gateway.finding.fields import FieldFinder
@@ -23,8 +23,6 @@ from gateway.text.exact_json import Json
 _LABEL = re.compile(r"""(?<![\w@.-])([^\W\d][\w-]{1,40})\\?["']?[ ]?[:=>：]""")
 _COMMENT_OR_FENCE = re.compile(r"^(?:#|//|```).*", re.MULTILINE)
 _MOST_LABELS = 64
-_MOST_SCHEMA_NODES = 2000
-_DEEPEST_ARGUMENT = 4
 _OF_A_PERSON = ("email", "phone", "birth_date", "pay", "health", "ssn", "identity_number")
 
 
@@ -43,8 +41,11 @@ class Samples:
         self.inner_keys: dict[str, str] = {}
         """The class of each key under a sensitive object, such as an address's `city`."""
         self.detected: Counter[str] = Counter()
-        self.arguments: dict[str, dict[Path, None]] = defaultdict(dict)
+        self.arguments: dict[str, dict[Path, Argument]] = defaultdict(dict)
         """By tool."""
+        self.named_people: list[tuple[dict[str, Json], str]] = []
+        """Each person's record that has a bare `name`, and that name."""
+        self.names_other_things = False
 
     def add(self, text: str) -> None:
         if not text.strip():
@@ -68,7 +69,8 @@ class Samples:
         shape: Shape = found[0].layout.shape
         for leaf in leaves_of(value, shape):
             if isinstance(leaf.role, Schema) and leaf.role.tool:
-                self.arguments[leaf.role.tool] |= dict.fromkeys(_argument_paths(leaf.value))
+                for argument in arguments_of(leaf.role.tool, leaf.value):
+                    self.arguments[argument.tool].setdefault(argument.path, argument)
         for leaf in read_leaves(value, shape):
             if isinstance(leaf.role, Text) and leaf.role.fields and not leaf.is_key:
                 data = leaf.value
@@ -85,11 +87,17 @@ class Samples:
                 self._add_data(item, parent)
         elif isinstance(value, dict):
             for key, member in value.items():
-                name, cls = _field_of(key, parent, value)
+                cls = class_named_by(key)
+                if loose_key(key) == "name" and not isinstance(member, dict):
+                    if _is_a_person(value, parent):
+                        cls = "person_name"
+                        self.named_people.append((value, str(member or "")))
+                    else:
+                        self.names_other_things = True
                 if cls and not isinstance(member, bool):
                     leaves = leaves_of(member, DATA)
                     values = (text_of(leaf.value) for leaf in leaves if not leaf.is_key)
-                    _note(self.by_name[cls, name], *values)
+                    _note(self.by_name[cls, key], *values)
                     self.inner_keys |= {leaf.value: cls for leaf in leaves if leaf.is_key}
                 else:
                     self._add_data(member, key)
@@ -118,36 +126,9 @@ def _note(seen: Field, *values: str) -> None:
     seen.values.update(values)
 
 
-def _field_of(key: str, parent: str, record: dict[str, Json]) -> tuple[str, str]:
-    """A bare `name` is as often a product's, so it counts only in a person's record."""
-    if loose_key(key) != "name":
-        return key, class_named_by(key)
-    if isinstance(record[key], dict):  # its parts have names of their own
-        return key, ""
-    if loose_key(parent) in PEOPLE:
-        return f"{parent}.{key}", "person_name"
-    return key, "person_name" if any(class_named_by(k) in _OF_A_PERSON for k in record) else ""
-
-
-def _argument_paths(root: Json) -> Iterator[Path]:
-    """Breadth first and bounded, since a schema may refer to itself."""
-    queue: deque[tuple[Json, Path]] = deque([(root, ())])
-    for _ in range(_MOST_SCHEMA_NODES):
-        if not queue:
-            return
-        schema, path = queue.popleft()
-        inner = [each for key in ("anyOf", "oneOf", "allOf") for each in list_at(schema, key)]
-        if reference := string_at(schema, "$ref"):
-            inner.append(at(root, *reference.split("/")[1:]))
-        if items := at(schema, "items"):
-            inner.append(items)
-        children = [(each, path) for each in inner]
-        if isinstance(properties := at(schema, "properties"), dict):
-            children += ((member, (*path, key)) for key, member in properties.items())
-        if not children and path and at(schema, "type") != "boolean":
-            yield path
-        elif len(path) < _DEEPEST_ARGUMENT and len(queue) < _MOST_SCHEMA_NODES:
-            queue += children
+def _is_a_person(record: dict[str, Json], parent: str) -> bool:
+    """A bare `name` is as often a product's."""
+    return loose_key(parent) in PEOPLE or any(class_named_by(k) in _OF_A_PERSON for k in record)
 
 
 def _table(text: str) -> list[dict[str, str]]:

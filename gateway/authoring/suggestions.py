@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gateway.authoring.needs import Argument, Needs
 from gateway.authoring.policy_file import PolicyFile
 from gateway.authoring.quoting import counted, yaml_text
-from gateway.authoring.risks import is_open_ended, reach_warning, within_named
+from gateway.authoring.risks import binding_warning, is_open_ended, within_named
 from gateway.policy.model import BUILT_IN, OPTIONAL_DETECTORS, Policy
 from gateway.policy.rules import Binding, ToolRule, binding_for, rule_for
 
@@ -106,11 +106,7 @@ class Suggestion:
         terms = {"within": within, "token_only": bound.token_only}
         terms = {key: term for key, term in terms.items() if term}
         kind = "call" if argument in self._needs.observed else "refused call"
-        warning = reach_warning(tool, path) or "seems to run or fetch what it is given" * is_off
-        if warning := warning and f"this tool {warning}":
-            warning += ". Add `when` or `approval`" + ", and uncomment it" * is_off
-        elif "credential" in wanted:
-            warning = "any detected key may go here. Give this tool's key a class of its own"
+        warning = binding_warning(tool, path, wanted, is_off=is_off)
         binding = {"classes": classes} | terms if terms else classes
         keys = (*holder, tool, "bindings", path)
         self._file.put(keys, binding, counted(wanted.total(), kind), warning, is_off=is_off)

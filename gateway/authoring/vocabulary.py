@@ -38,6 +38,9 @@ _TRAILERS = set("number num no nr amount usd eur gbp cny hash value line code an
 ALSO_FOUND_AS = {"person_name": "person", "user_id": "person"}
 """The built-in class that has such a value when a user types it before any record has shown it."""
 
+EVERYDAY_CLASSES = ("person", "person_name", "user_id", "email", "phone", "address")
+"""Those that a letter, a note or a search is expected to hold, unlike a card or a secret."""
+
 NEVER_PASSED_ON = ("pay", "health", "personal_trait")
 """Tools seldom need these, so a draft hides them unless a tool's schema asks for one."""
 

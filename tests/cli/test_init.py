@@ -87,22 +87,79 @@ def test_ordinary_fields_are_left_alone(run):
     assert fields_of(draft(run, sample | {"shipping": "fast", "hasPassword": False})) == {}
 
 
-def test_proposed_bindings_are_commented_out_and_load_once_they_are_not(run):
-    nested = {"type": "object", "properties": {"salary": {"type": "integer"}}}
-    tools = [chat.tool("set_pay", job=nested, note={}), chat.tool("web_fetch", email={})]
-    text = draft(run, {"messages": [chat.tool_result(ROWS)], "tools": tools})
-    assert parse_policy(text).tools == {} and "WARNING" in text
-    head, proposed = text.split("# tools:")
-    policy = parse_policy(f"{head}tools:{proposed.replace(chr(10) + '# ', chr(10))}")
-    assert {tool: list(rule.bindings) for tool, rule in policy.tools.items()} == {
-        "set_pay": ["job.salary"],
-        "web_fetch": ["email"],
+def with_tools(*tools, data=ROWS):
+    return {"messages": [chat.tool_result(data)], "tools": list(tools)}
+
+
+def bindings_of(text):
+    tools = parse_policy(text).tools.items()
+    return {
+        f"{tool}.{path}": bound for tool, rule in tools for path, bound in rule.bindings.items()
     }
+
+
+def test_a_support_agents_tools_are_bound(run):
+    text = draft(
+        run,
+        with_tools(
+            chat.tool("find_customer", name={}, login={"description": "Their email address."}),
+            chat.tool("query_database", query={}, limit={"type": "integer"}),
+            chat.tool("send_email", to={"type": "array", "items": {}}, cc={}, body={}),
+            chat.tool("send_sms", to={}),
+            chat.tool("create_ticket", note={}, reason={"enum": ["late"]}, owner={"format": "email"}),
+            chat.tool("set_pay", job={"properties": {"salary": {"type": "integer"}}}),
+            chat.tool("find_flights", **{"from": {}, "to": {}, "name": {}}),
+        ),
+    )  # fmt: skip
+    everyday = {"person", "person_name", "email", "phone", "address"}
+    bindings = bindings_of(text)
+    assert {where: set(bound.classes) for where, bound in bindings.items()} == {
+        "find_customer.name": {"person_name", "person"},
+        "find_customer.login": {"email"},
+        "query_database.query": everyday,
+        "send_email.to": {"email"},
+        "send_email.cc": {"email"},
+        "send_email.body": everyday,
+        "send_sms.to": {"phone"},
+        "create_ticket.note": everyday,
+        "create_ticket.owner": {"email"},
+        "set_pay.job.salary": {"pay"},
+    }
+    assert bindings["query_database.query"].within == "sql" and "WARNING" in text
+    assert parse_policy(text).enforce and not parse_policy(text).classes["person"].reveal
+    chosen = parse_policy(re.sub(r"(?m)^( *)# (?=enforce:|reveal: true  #|person:)", r"\1", text))
+    assert not chosen.enforce
+    assert chosen.classes["person"].reveal and chosen.classes["person_name"].reveal
+
+
+def test_a_shell_and_the_open_network_stay_commented_and_load_once_they_are_not(run):
+    tools = [
+        chat.tool("bash", command={}),
+        chat.tool("web_search", query={}),
+        chat.tool("get_page", url={}),
+        chat.tool("http_request", body={}, email={}),
+    ]
+    text = draft(run, with_tools(*tools))
+    assert bindings_of(text) == {}
+    opened = bindings_of(re.sub(r"(?m)^( {6})# (?!WARNING)", r"\1", text))
+    assert [bound.within for bound in opened.values()] == ["shell", None, "url", None, None]
+
+
+@pytest.mark.parametrize("products", [[], [{"sku": "A1", "name": "Desk Lamp"}]])
+@pytest.mark.parametrize("more", [{"email": "z@b.io"}, {"plan": "pro"}])
+def test_a_row_on_its_own_is_matched(run, more, products):
+    row = {"id": 7, "name": "Zelda Quux"} | more
+    text = draft(run, {"customers": [row], "products": products})
+    files = {"p.yaml": text, "rows": json.dumps([row, *products])}
+    shown = run("preview", "--policy", "p.yaml", "rows", files=files).stdout
+    assert not re.search("Zelda|Quux", shown + text) and "customers.name" not in text
+    if products and "email" in more:
+        assert "Desk Lamp" in shown
 
 
 def test_a_schema_that_refers_to_itself_ends(run):
     tool = chat.tool("find", email={}, more={"anyOf": [{"$ref": "#"}] * 200})
-    assert "#       email: email" in draft(run, {"messages": [chat.user("x")], "tools": [tool]})
+    assert "find.email" in bindings_of(draft(run, with_tools(tool)))
 
 
 def test_a_header_alone_is_enough(run):
