@@ -10,7 +10,7 @@ from functools import lru_cache
 from gateway.authoring.arguments import Argument, arguments_of
 from gateway.authoring.bodies import as_request, read_leaves
 from gateway.authoring.files import json_documents
-from gateway.authoring.vocabulary import PEOPLE, class_named_by, unusual_words
+from gateway.authoring.vocabulary import EVERYDAY_CLASSES, PEOPLE, class_named_by, unusual_words
 from gateway.core.shapes import DATA, Schema, Shape, Text
 from gateway.core.tree import leaves_of, text_of
 from gateway.errors import SetupError
@@ -39,7 +39,7 @@ class Samples:
         """By class and key."""
         self.by_content: dict[tuple[str, str], Field] = defaultdict(Field)
         self.inner_keys: dict[str, str] = {}
-        """The class of each key under a sensitive object, such as an address's `city`."""
+        """The class of each key under an object such as an address, which has a `city`."""
         self.detected: Counter[str] = Counter()
         self.arguments: dict[str, dict[Path, Argument]] = defaultdict(dict)
         """By tool."""
@@ -98,7 +98,8 @@ class Samples:
                     leaves = leaves_of(member, DATA)
                     values = (text_of(leaf.value) for leaf in leaves if not leaf.is_key)
                     _note(self.by_name[cls, key], *values)
-                    self.inner_keys |= {leaf.value: cls for leaf in leaves if leaf.is_key}
+                    if cls in EVERYDAY_CLASSES:  # a card's `id` says nothing of a tool's
+                        self.inner_keys |= {leaf.value: cls for leaf in leaves if leaf.is_key}
                 else:
                     self._add_data(member, key)
 

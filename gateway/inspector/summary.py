@@ -54,11 +54,11 @@ def flows_of(summary: Summary) -> Iterator[tuple[str, str, str, str]]:
 def _credit_reveal(policy: Policy, rule_name: str, arguments: list[Json]) -> None:
     """The audit line says `restored`, whether a binding did it or `unbound: reveal`."""
     rule = dict(all_tools(policy)).get(rule_name)
-    for argument in arguments if rule and rule.unbound == "reveal" else ():
+    if rule is None or rule.unbound != "reveal":
+        return
+    for argument in arguments:
         bound = binding_for(rule, tuple(argument["path"].split(".")))
-        if argument["outcome"] == "restored" and not (
-            bound and argument["class"] in bound[1].classes
-        ):
+        if argument["outcome"] == "restored" and not bound:
             argument["outcome"] = "revealed"
 
 

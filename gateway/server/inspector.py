@@ -203,7 +203,7 @@ class Inspector:
         teams, guard = self._teams(), body.guard()
         if not guard or guard not in (r.whole for r in (teams.default, *teams.own.values()) if r):
             raise _not_shown("The policy has changed since, and may declare more than it did.")
-        watched = body.watched and body.watched()
+        watched = body.watched() if body.watched else None
         until = min(body.expires, entry.summary["time"] + self._vault.lifetime)
         if until < time.time() or (body.watched and watched is None):
             raise _not_shown("Its session may have expired.")

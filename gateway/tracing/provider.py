@@ -47,9 +47,11 @@ class _Masking(SpanProcessor):
 
 def _masked(span: ReadableSpan, mask: Mask) -> ReadableSpan:
     """All in one call, so that what one attribute declares is found in the others."""
-    parts = [span, *span.events]
+    parts: list[ReadableSpan | Event] = [span, *span.events]
     shown = mask([span.status.description, [[p.name, _as_data(p.attributes)] for p in parts]])
-    description, named = shown if isinstance(shown, list) else (None, [[WITHHELD, {}]] * len(parts))
+    if not isinstance(shown, list):
+        shown = [None, [[WITHHELD, []]] * len(parts)]
+    description, named = shown
     (name, attributes), *events = [
         (name, _as_attributes(data, part.attributes))
         for (name, data), part in zip(named, parts, strict=True)

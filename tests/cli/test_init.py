@@ -157,6 +157,11 @@ def test_a_row_on_its_own_is_matched(run, more, products):
         assert "Desk Lamp" in shown
 
 
+def test_a_key_inside_a_card_binds_nothing(run):
+    sample = with_tools(chat.tool("get_order", id={}), data={"credit_card": {"id": "c-1"}})
+    assert bindings_of(draft(run, sample)) == {}
+
+
 def test_a_schema_that_refers_to_itself_ends(run):
     tool = chat.tool("find", email={}, more={"anyOf": [{"$ref": "#"}] * 200})
     assert "find.email" in bindings_of(draft(run, with_tools(tool)))
