@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import socket
 
 import pytest
 from playwright.async_api import async_playwright, expect
@@ -212,3 +213,15 @@ async def test_a_request_closes_on_an_erasure_a_hang_and_a_restart(inspected, pa
     await page.keyboard.type("new\n")
     await expect(detail).to_contain_text("keeps no request of this id")
     assert "remark b" not in await page.content()
+
+
+async def test_no_model_is_said_to_have_seen_what_never_arrived(start, page):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        upstream = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        gateway = await start(inspector_key=INSPECTOR_KEY, upstream=upstream)
+        assert (await gateway.post(saying("a remark"))).status == 502
+    detail, _ = await opened(page, gateway)
+    await expect(detail).to_contain_text("What the gateway tried to send")
+    await expect(detail).to_contain_text("The upstream cannot be reached")
+    await expect(detail).not_to_contain_text("model saw")
