@@ -21,6 +21,7 @@ from gateway.core.values import Value
 from gateway.engine.forms import Written
 from gateway.engine.retrieval import Index
 from gateway.engine.rules import Guard
+from gateway.engine.spool import Parcel
 from gateway.engine.trip import Trip
 from gateway.errors import Refusal
 from gateway.protocols.base import Notes, Protocol, Request
@@ -129,12 +130,11 @@ class Upload:
             self.notes.ids_used |= notes.ids_used
             self.notes.ids_cited |= notes.ids_cited
 
-    def protect(self, lines: list[Line]) -> list[Cleared]:
-        cleared = []
+    def protect(self, lines: list[Line], parcel: Parcel) -> None:
         for number, raw in lines:
             with self._naming(number):
-                cleared.append(self._protected(self._parsed(raw)))
-        return cleared
+                cleared = self._protected(self._parsed(raw))
+            parcel.add(cleared)
 
     def _protected(self, line: _Parsed) -> Cleared:
         given, session = line.document.value, self._context.session

@@ -53,8 +53,7 @@ async def protect(
         await exchange.commit(errand.index.context)
     await errand.check_owners(upload.notes)
     for lines in groups():
-        for cleared in await exchange.work_on(None, upload.protect, lines):
-            parcel.add(cleared)
+        await exchange.work_on(None, upload.protect, lines, parcel)
     session = stored(errand.context)
     if ids := await exchange.work_on(
         None, lambda: [*session.ids_of(upload.values), *upload.memo_ids]
