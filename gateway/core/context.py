@@ -63,6 +63,8 @@ class Context(Struct, frozen=True):
     facts: Facts = field(default_factory=Facts)
     enforcing: bool = True
     """False only where the policy says to observe."""
+    observer: "Context | None" = None
+    """Where some classes are only observed: the context that knows their values too."""
 
     def knowing(self, facts: Facts) -> "Context":
         return replace(self, facts=facts)
@@ -96,7 +98,8 @@ class Context(Struct, frozen=True):
 
     def safe_name(self, name: str) -> str:
         """A tool's or key's name from traffic, as it may appear in an error or a record."""
-        return name if _PLAIN_NAME.fullmatch(name) and not self.hits(self.read(name)) else "*"
+        is_safe = _PLAIN_NAME.fullmatch(name) and not self.hits(self.read(name))
+        return (self.observer.safe_name(name) if self.observer else name) if is_safe else "*"
 
     def _applies(self, value: Value) -> bool:
         is_anywhere = self.session.named or not self.is_local(value)

@@ -4,6 +4,7 @@ import asyncio
 
 import aiohttp
 from aiohttp import web
+from msgspec.structs import replace
 
 from gateway.engine.trip import Trip
 from gateway.inbound.verdict import CallRefused
@@ -30,6 +31,8 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     if watch := Watch(exchange, identity) if exchange.rollout.observed else None:
         await watch.request(protocol, raw)
     context = await exchange.open_context(identity)
+    if watch:
+        context = replace(context, observer=watch.trip.context if watch.trip else watch.context)
     if index := await open_index(exchange, identity, protocol):
         await align(exchange, index, context, protocol, lambda: members_of(raw))
     trip = await exchange.work_on(

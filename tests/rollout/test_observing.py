@@ -172,6 +172,15 @@ async def test_a_listed_value_of_an_observed_class_does_not_trip_the_last_check(
     assert SECRET in provider.everything
 
 
+async def test_an_observed_value_that_names_an_argument_is_not_recorded(start, provider):
+    gateway = await start("classes: {person: {enforce: false}}")
+    provider.answer = chat.answering(
+        lambda seen: chat.assistant(None, ("mail", {"Maria Gonzalez": seen.tokens[0]}))
+    )
+    reply = await gateway.post({"messages": [chat.user(f"I am Maria Gonzalez, {EMAIL}")]})
+    assert reply.status == 422 and "Maria" not in f"{reply.body}{gateway.audit()}"
+
+
 def test_check_says_so(tmp_path):
     (tmp_path / "policy.yaml").write_text(POLICY)
     result = CliRunner().invoke(command, ["check", "--strict", str(tmp_path / "policy.yaml")])
