@@ -87,7 +87,9 @@ def _attributes(record: Record) -> dict[str, AttributeValue]:
         "gateway.session": record.session,
         "gateway.node": record.node,
     }
-    attributes = {name: value for name, value in where_known.items() if value}
+    attributes: dict[str, AttributeValue] = {
+        name: value for name, value in where_known.items() if value
+    }
     attributes |= {
         "http.response.status_code": record.status,
         "gateway.request_id": record.request_id,

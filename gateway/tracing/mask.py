@@ -2,17 +2,21 @@
 
 import dataclasses
 import inspect
+import json
 import logging
 import math
 import re
 from collections.abc import Mapping
 from datetime import date
+from threading import Lock
 from typing import Any, Protocol
 
 WITHHELD = "[withheld: the gateway could not protect this]"
 _FILE = "[file withheld]"
 _DATA_URL = re.compile(r"data:[^,\"]{0,200};base64,[\w+/=%-]*", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{256,}={0,2}")
+_TOKEN = re.compile(r"\[\[p:\w+:\w{12}\]\]")
+_MOST_RECENT = 500
 
 log = logging.getLogger("gateway")
 
@@ -26,14 +30,22 @@ class Mask:
         if inspect.iscoroutinefunction(session.protect):
             raise TypeError("A tracing hook cannot wait. Give a Session, not an AsyncSession.")
         self._session = session
+        self._recent: list[str] = []
+        """Tokens of earlier steps. In the default session a value such as a first name is looked
+        for only in its own conversation, and data that carries its token is of that one."""
+        self._lock = Lock()
 
     def __call__(self, data: object) -> Any:
         try:
-            return self._session.protect(_as_json(data))
+            shown = self._session.protect([" ".join(self._recent), _as_json(data)])[1]
         except Exception as error:  # its text may quote the data
             reason = getattr(error, "code", type(error).__name__)
             log.warning("Part of a trace is withheld, since it could not be protected: %s.", reason)
             return WITHHELD
+        with self._lock:
+            tokens = [*_TOKEN.findall(json.dumps(shown)), *self._recent]
+            self._recent = list(dict.fromkeys(tokens))[:_MOST_RECENT]
+        return shown
 
 
 def _as_json(data: object) -> Any:

@@ -14,7 +14,7 @@ import pytest
 from gateway import Gateway
 from gateway.client import AsyncSession, Session
 from gateway.tracing import langfuse_client, langsmith_client
-from gateway.tracing.mask import WITHHELD
+from gateway.tracing.mask import WITHHELD, Mask
 from tests.support import chat
 from tests.support.harness import API_KEY
 from tests.support.needs import require
@@ -145,6 +145,14 @@ async def test_a_chains_trace_has_the_tokens_that_the_model_got(service, start, 
     received = service.received()
     assert [value for value in PLANTED if value in received] == []
     assert set(TOKEN.findall(received)) == set(provider.last.tokens) and "Noted" in received
+
+
+async def test_a_first_name_from_one_step_is_found_in_the_next(start):
+    mask = Mask(Session(api_key=API_KEY, url=(await start()).url))
+    await asyncio.to_thread(mask, {"first_name": "Maria", "full_name": "Sean Ek", "email": EMAIL})
+    await asyncio.to_thread(mask, "a step between")
+    shown = await asyncio.to_thread(mask, {"note": "Call Maria, then Sean"})
+    assert TOKEN.sub("_", shown["note"]) == "Call _, then _"
 
 
 async def test_a_langfuse_client_that_came_first_is_an_error(service):
