@@ -50,6 +50,7 @@ class FormReader:
         self._spools = spools
         self._headers: list[list[bytes]] = []
         self._is_whole = False
+        self._problem: Refusal | None = None
         try:
             self._parser = MultipartParser(
                 parse_options_header(content_type)[1][b"boundary"],
@@ -63,17 +64,21 @@ class FormReader:
                 },
             )
         except (KeyError, ValueError):
-            raise _malformed("its Content-Type names no usable boundary") from None
+            self._problem = _malformed("its Content-Type names no usable boundary")
 
     def feed(self, piece: bytes) -> None:
+        """What is wrong with the form is told by `parts`, once the client has sent it all."""
         try:
-            self._parser.write(piece)
+            if not self._problem:
+                self._parser.write(piece)
         except ValueError:
-            raise _malformed("it is not well-formed") from None
+            self._problem = _malformed("it is not well-formed")
+        except Refusal as refusal:
+            self._problem = refusal
 
     def parts(self) -> list[Part]:
-        if not self._is_whole:
-            raise _malformed("it is cut short")
+        if self._problem or not self._is_whole:
+            raise self._problem or _malformed("it is cut short")
         return self._parts
 
     def _on_header(self, side: int, piece: bytes) -> None:

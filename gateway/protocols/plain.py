@@ -45,7 +45,7 @@ def is_named(method: str, path: str, json_routes: Iterable[str]) -> bool:
 def _pattern(named: str) -> re.Pattern[str]:
     """A star stays within one step, however the slash is spelled."""
     step = r"(?:(?!%2[Ff]|%5[Cc])[^/\\])*"
-    return re.compile(step.join(map(re.escape, named.rstrip("/").split("*"))) + "/?")
+    return re.compile(f"/{step.join(map(re.escape, named.strip('/').split('*')))}/?")
 
 
 ROUTES = [route("POST", "/rerank(?:ing)?", _Rerank())]

@@ -242,3 +242,11 @@ async def test_no_value_is_in_a_record_or_on_disk(start, storage, caplog):
     files = [path.read_bytes() for path in gateway.data_dir.rglob("*") if path.is_file()]
     kept = b"".join(files).decode(errors="replace") + await gateway.metrics() + caplog.text
     assert "batches" in kept and SECRET not in kept and EMAIL not in kept
+
+
+async def test_one_class_can_be_observed_while_the_rest_are_enforced(start, provider, storage):
+    gateway = await start(POLICY.replace("[email]}", "[email], enforce: false}"))
+    batch = await submit(gateway.openai, [line("a", f"{EMAIL} {SECRET}", "crm_lookup")])
+    assert EMAIL in received(provider) and SECRET not in received(provider)
+    assert arguments((await results(gateway.openai, batch))[0]) == {"token": SECRET}
+    assert 'gateway_leaks_observed_total{class="email"' in await gateway.metrics()

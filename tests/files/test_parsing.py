@@ -103,6 +103,9 @@ async def test_no_damage_lets_a_value_through(start, provider, caplog):
 async def test_a_form_that_readers_may_differ_on_is_refused(start, provider, body):
     got = await (await start()).post(body, "/v1/files", headers={"content-type": TYPE})
     assert got.status == 400 and not provider.seen
+    observing = await start("enforce: false")
+    await observing.post(body, "/v1/files", headers={"content-type": TYPE})
+    assert provider.last.raw == body
 
 
 def test_lines_keep_their_numbers_however_they_are_cut():

@@ -41,7 +41,7 @@ async def read(errand: Errand) -> Body:
         if not isinstance(document.value, dict):
             raise Refusal("unscannable_content", "The body must be a JSON object.")
     except Refusal:
-        if errand.only_observes and not errand.policy.clients:
+        if _passes_unread(errand):
             return Body(None, as_sent)
         raise
     await batches.renew_upload(errand, document.value)
@@ -68,12 +68,24 @@ async def _form(errand: Errand) -> Body:
         if errand.only_observes:
             parcel.add(unprotected(errand.context, piece))
         await exchange.work_on(piece, reader.feed, piece)
-    parts = reader.parts()
+    try:
+        return await _body_of(errand, reader.parts(), parcel)
+    except Refusal:
+        if _passes_unread(errand):
+            return Body(None, parcel.marker, parcel)
+        raise
+
+
+def _passes_unread(errand: Errand) -> bool:
+    """With `clients`, even observing must see which ids a request names."""
+    return errand.only_observes and not errand.policy.clients
+
+
+async def _body_of(errand: Errand, parts: list[forms.Part], parcel: Parcel) -> Body:
+    exchange, limits = errand.exchange, errand.policy.limits
     batch = _batch_among(parts) if isinstance(errand.protocol, Files) else None
     size = sum(part.content.size for part in parts if part is not batch)
     if size > limits.body_bytes:
-        if errand.only_observes:
-            return Body(None, parcel.marker, parcel)
         message = (
             f"The file is over {limits.body_bytes} bytes. Split it, or raise limits.body_bytes."
         )
