@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import time
 
 import anthropic
@@ -249,4 +250,4 @@ async def test_one_class_can_be_observed_while_the_rest_are_enforced(start, prov
     batch = await submit(gateway.openai, [line("a", f"{EMAIL} {SECRET}", "crm_lookup")])
     assert EMAIL in received(provider) and SECRET not in received(provider)
     assert arguments((await results(gateway.openai, batch))[0]) == {"token": SECRET}
-    assert 'gateway_leaks_observed_total{class="email"' in await gateway.metrics()
+    assert re.search(r'gateway_leaks_observed_total\{.*class="email"', await gateway.metrics())
