@@ -129,6 +129,8 @@ class Session(Protocol):
     def hold(self, value: Plaintext, reach: Reach) -> tuple[str, Value]:
         """Remember or renew a value. Gives the id of its token."""
 
+    def hold_all(self, values: Sequence[tuple[Plaintext, Reach]]) -> list[tuple[str, Value]]: ...
+
     def keep(self, value: Value) -> None:
         """Renew a value that was found again."""
 

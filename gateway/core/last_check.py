@@ -5,6 +5,7 @@ It knows no shapes and keeps nothing between requests. A hit means a bug in what
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote_plus
 
@@ -150,6 +151,9 @@ _FAILED = (
 
 def _present(wanted: set[str], everything: bytes) -> set[str]:
     """Those whose start is somewhere in the bytes, as it is or as JSON escapes it."""
+    if len(wanted) > _AT_A_TIME:  # or the bytes would be read once for every so many
+        words = _words_in(b"%b %b" % (everything, everything.replace(b"\\", b" ")))
+        wanted = {text for text in wanted if "\\" in text or _words_in(utf8(text)) <= words}
     forms = {text: text for text in wanted}
     for text in filter(_NEEDS_ESCAPES, wanted):
         for in_ascii in (True, False):
@@ -159,29 +163,37 @@ def _present(wanted: set[str], everything: bytes) -> set[str]:
     by_start: dict[bytes, list[str]] = {}
     for form, meaning in forms.items():
         by_start.setdefault(utf8(form)[:_START], []).append(meaning)
-    starts, found = list(by_start), set[bytes]()
+    found = {start for _, start in _places(list(by_start), everything)}
+    return {meaning for start in found for meaning in by_start[start]}
+
+
+def _places(starts: list[bytes], data: bytes) -> Iterator[tuple[int, bytes]]:
     for first in range(0, len(starts), _AT_A_TIME):  # in steps, so that other callers get a turn
         some = starts[first : first + _AT_A_TIME]
         search = BytesAhoCorasick(some, implementation=Implementation.NoncontiguousNFA)
-        for at in range(0, len(everything), _SECTION):
+        for at in range(0, len(data), _SECTION):
             checkpoint()
-            matches = search.find_matches_as_indexes(everything[at : at + _SECTION + _START], True)
-            found.update(some[index] for index, _, _ in matches)
-    return {meaning for start in found for meaning in by_start[start]}
+            matches = search.find_matches_as_indexes(data[at : at + _SECTION + _START], True)
+            yield from ((at + offset, some[index]) for index, offset, _ in matches)
 
 
 def _stands_in(present: Iterable[str], text: str) -> bool:
     """As a whole word."""
-    for value in present:
+    data, values, sizes = utf8(text), set(map(utf8, present)), defaultdict[bytes, set[int]](set)
+    for value in values:
+        sizes[value[:_START]].add(len(value))
+    for at, start in _places(list(sizes), data):
         checkpoint()
-        start = text.find(value)
-        while start >= 0:
-            is_after_escape = text.endswith(("\\n", "\\r", "\\t"), 0, start)
-            is_joined = start and _INSIDE_WORD(text, start - 1) and not is_after_escape
-            if not (is_joined or _INSIDE_WORD(text, start + len(value) - 1)):
+        if data.endswith((b"\\n", b"\\r", b"\\t"), 0, at) or not _is_inside_word(data, at):
+            ends = (at + size for size in sizes[start])
+            if any(not _is_inside_word(data, end) and data[at:end] in values for end in ends):
                 return True
-            start = text.find(value, start + 1)
     return False
+
+
+def _is_inside_word(data: bytes, at: int) -> bool:
+    before = data[max(at - 4, 0) : at].decode(errors="replace")[-1:]
+    return bool(before and _INSIDE_WORD(before + data[at : at + 4].decode(errors="replace")))
 
 
 def _with_letters(text: str) -> str:
@@ -216,4 +228,5 @@ def _unexempt(value: Json, key: str, *, in_data: bool) -> Iterator[str]:
 
 def _words_in(data: bytes) -> set[bytes]:
     """With those that follow an escape such as `\\n`."""
-    return set(re.sub(rb"\\+(?:[nrt]|u....)", b" ", data).translate(_WORDS).split())
+    checkpoint()
+    return set(re.sub(rb"\\+(?:[bfnrt]|u....)", b" ", data).translate(_WORDS).split())

@@ -1,8 +1,10 @@
 """The two passes over a part: learn its values, then replace every value that is known by then."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import groupby, islice
 
 from msgspec import Struct, field
 
@@ -10,7 +12,7 @@ from gateway.core.context import Context, conversation_key
 from gateway.core.hits import DETECTED, Hit, is_secret, label_of
 from gateway.core.parts import Part, Slot
 from gateway.core.reach import APPLICATION_VOICES, Conversation, Question
-from gateway.core.shapes import SOURCE, Voice
+from gateway.core.shapes import SOURCE
 from gateway.core.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.core.tally import Stopped
 from gateway.core.tree import REMOVE, edited
@@ -38,6 +40,9 @@ _LONGEST_LINE = 2000
 _LINE = re.compile(rf".{{1,{_LONGEST_LINE}}}")
 TOOL_RESULT = "tool_result"
 """The class under which the leaves that `result.allow` hides are counted."""
+_AT_A_TIME = 500
+
+Found = tuple[Slot, Hit, Plaintext]
 
 
 class Learned(Struct):
@@ -45,8 +50,8 @@ class Learned(Struct):
 
     stand_ins: dict[Slot, dict[tuple[int, int, str], str]] = field(default_factory=dict)
     """Of the values that were learned in each slot, by span and class."""
-    values: set[Value] = field(default_factory=set)
-    """Those that were learned here, or whose tokens stand here."""
+    values: dict[Value, bool] = field(default_factory=dict)
+    """Those that were learned here or whose tokens stand here, and whether in instructions."""
     local_keys: set[str] = field(default_factory=set)
     in_instructions: set[str] = field(default_factory=set)
     carries_token: bool = False
@@ -60,6 +65,8 @@ class Outcome(Struct):
     """Of the session's index, when the part was last checked against it."""
     value: Json = None
     stopped: Counter[Stopped] = field(default_factory=Counter)
+    classes: Counter[str] = field(default_factory=Counter)
+    """Of the stand-ins that were written."""
     obstacles: list[str] = field(default_factory=list)
     """Why the part cannot be sent."""
     lossy_stand_ins: set[str] = field(default_factory=set)
@@ -76,14 +83,17 @@ def stand_in(
     context: Context, value: Plaintext, reach: Reach = NOWHERE
 ) -> tuple[str, Value | None]:
     """A token's value is put in the vault here, so no token exists that cannot be restored."""
-    mode = context.scanner.modes[value.cls]
-    is_held = mode == "token" or reach or not context.enforcing
+    is_held = context.scanner.modes[value.cls] == "token" or reach or not context.enforcing
     token_id, held = context.session.hold(value, reach) if is_held else ("", None)
-    if mode == "token":
-        return token_text(value.cls, token_id), held
+    return _shown(context, value, token_id), held
+
+
+def _shown(context: Context, value: Plaintext, token_id: str) -> str:
+    if (mode := context.scanner.modes[value.cls]) == "token":
+        return token_text(value.cls, token_id)
     if mode == "masked":
-        return masked(value.text), held
-    return hint_text(context.policy, value.cls) if mode == "hint" else HIDDEN, held
+        return masked(value.text)
+    return hint_text(context.policy, value.cls) if mode == "hint" else HIDDEN
 
 
 def stand_in_for(context: Context, text: str, hit: Hit, *, bare: bool = False) -> str:
@@ -93,39 +103,43 @@ def stand_in_for(context: Context, text: str, hit: Hit, *, bare: bool = False) -
 
 
 def learn_declared(context: Context, part: Part) -> Learned:
-    learned = Learned()
-    for slot in part.slots:
-        if slot.declared and slot.use in _LEARNS:
-            for hit in slot.declared:
-                value = context.scanner.meaning_of(slot.reading.text, hit)
-                _learn(context, learned, slot, hit, value)
+    learned, meaning_of = Learned(), context.scanner.meaning_of
+    slots = [slot for slot in part.slots if slot.declared and slot.use in _LEARNS]
+    found = ((s, hit, meaning_of(s.reading.text, hit)) for s in slots for hit in s.declared)
+    _learn(context, learned, found)
     return learned
 
 
 def learn_detected(context: Context, part: Part, learned: Learned) -> None:
     """After `learn_declared` on every part, so that a declared address isn't also an email."""
-    scanner = context.scanner
+    scanner, found = context.scanner, list[Found]()
     for slot in part.slots:
-        reading = slot.reading
-        if reading.detected and slot.use in _LEARNS:
-            for hit in scanner.merge(reading.detected):
-                if hit[:3] not in learned.stand_ins.get(slot, ()):
-                    value = scanner.meaning_of(reading.text, hit, bare=_is_number(slot))
-                    if not _is_outranked(context, value):
-                        _learn(context, learned, slot, hit, value)
+        reading, declared = slot.reading, learned.stand_ins.get(slot, ())
+        for hit in scanner.merge(reading.detected) if slot.use in _LEARNS else ():
+            checkpoint()
+            if hit[:3] not in declared:
+                value = scanner.meaning_of(reading.text, hit, bare=_is_number(slot))
+                found.append((slot, hit, value))
         for token in reading.tokens:
             learned.carries_token = True
             if carried := context.session.value_of(token.id):
-                _join_conversation(context, learned, slot.voice, carried)
+                is_instruction = slot.voice == "instructions"
+                learned.values[carried] = learned.values.get(carried) or is_instruction
             else:
                 learned.carries_unknown_token = True
+    # A kind at a time, from the highest, since one can outrank the next.
+    found.sort(key=lambda one: scanner.ranks[one[1].cls], reverse=True)
+    for _, kind in groupby(found, lambda one: (one[2].cls, one[2].literal)):
+        _learn(context, learned, (one for one in kind if not _is_outranked(context, one[2])))
     for _, call in part.calls:
         for given in filter(None, map(context.session.value_of, call.given)):
-            _join_conversation(context, learned, "model", given)
+            learned.values.setdefault(given, False)
+    _join_conversation(context, learned)
 
 
 def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outcome:
-    outcome = Outcome(conversation.context.session.known.version)
+    context = conversation.context
+    outcome = Outcome(context.session.known.version)
     edits = part.edits.copy()
     collected: dict[Slot, list[Edit]] = {}
     if part.withheld:
@@ -133,13 +147,17 @@ def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outc
     if part.hidden_leaves:
         outcome.stopped[Stopped("request", TOOL_RESULT, "hidden")] = part.hidden_leaves
         outcome.lossy_stand_ins.add(HIDDEN)
+    clean = set()  # in a list of records, the keys come again and again
     for slot in part.slots:
-        stand_ins = learned.stand_ins.get(slot) or {}
-        if slot.use == "learn" or not (hits := _hits(conversation, slot, stand_ins, outcome)):
+        alike = None if slot.declared or slot.spares else (slot.reading, slot.voice, slot.use)
+        if slot.use == "learn" or (alike and alike in clean):
             continue
         checkpoint()
-        if slot.use in ("replace", "collect"):
-            collected[slot] = _edits(conversation.context, slot, hits, stand_ins, outcome)
+        stand_ins = learned.stand_ins.get(slot) or {}
+        if not (hits := _hits(conversation, slot, stand_ins, outcome)):
+            clean.add(alike)
+        elif slot.use in ("replace", "collect"):
+            collected[slot] = _edits(context, slot, hits, stand_ins, outcome)
             if slot.use == "replace":
                 edits.append((slot.leaf.place, splice(slot.reading.text, collected[slot])))
         elif slot.use in ("refuse", "link"):
@@ -148,6 +166,8 @@ def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outc
         else:
             outcome.stopped[Stopped("request", label_of(hits[0].cls), "dropped")] += 1
             edits.append((slot.leaf.place, REMOVE))
+    for cls, count in outcome.classes.items():
+        outcome.stopped[Stopped("request", label_of(cls), context.scanner.modes[cls])] += count
     for place, slots, rebuild in part.documents:
         if any(slot in collected for slot in slots):
             edits.append((place, rebuild([collected.get(slot, []) for slot in slots])))
@@ -155,36 +175,46 @@ def replace_in(conversation: Conversation, part: Part, learned: Learned) -> Outc
     return outcome
 
 
-def _learn(context: Context, learned: Learned, slot: Slot, hit: Hit, value: Plaintext) -> None:
-    checkpoint()
-    shown, held = stand_in(context, value, min(learned_reach(value.text), hit.furthest))
-    learned.stand_ins.setdefault(slot, {})[hit[:3]] = shown
-    if held:
-        _join_conversation(context, learned, slot.voice, held)
+def _learn(context: Context, learned: Learned, found: Iterator[Found]) -> None:
+    while some := list(islice(found, _AT_A_TIME)):
+        checkpoint()
+        values = [(value, min(learned_reach(value.text), hit.furthest)) for _, hit, value in some]
+        searched_for = iter(context.session.hold_all([pair for pair in values if pair[1]]))
+        for (slot, hit, _), (value, reach) in zip(some, values, strict=True):
+            held: Value | None
+            if reach:
+                token_id, held = next(searched_for)
+                shown = _shown(context, value, token_id)
+            else:
+                shown, held = stand_in(context, value)
+            learned.stand_ins.setdefault(slot, {})[hit[:3]] = shown
+            if held:
+                learned.values[held] = learned.values.get(held) or slot.voice == "instructions"
 
 
-def _join_conversation(context: Context, learned: Learned, voice: Voice, value: Value) -> None:
-    text = value.text(TO_SEARCH)
-    keys = [conversation_key(text)] if context.is_local(value) else []
-    if value not in learned.values or voice == "instructions":
-        for piece in context.scanner.parts_of(value.cls, text):
-            context.session.hold(Plaintext(value.cls, piece), CONVERSATION)
-            keys.append(conversation_key(piece))
-    learned.values.add(value)
-    learned.local_keys.update(keys)
-    if voice == "instructions":
-        learned.in_instructions.update(keys, [conversation_key(text)])
+def _join_conversation(context: Context, learned: Learned) -> None:
+    for value, is_in_instructions in learned.values.items():
+        checkpoint()
+        text = value.text(TO_SEARCH)
+        if context.is_local(value):
+            learned.local_keys.add(conversation_key(text))
+        if pieces := context.scanner.parts_of(value.cls, text):
+            context.session.hold_all([(Plaintext(value.cls, one), CONVERSATION) for one in pieces])
+            learned.local_keys.update(map(conversation_key, pieces))
+        if is_in_instructions:
+            learned.in_instructions.update(map(conversation_key, (text, *pieces)))
 
 
 def _is_outranked(context: Context, value: Plaintext) -> bool:
     """Whether the value is searched for everywhere already, under a class that would win."""
     ranks = context.scanner.ranks
+    twins = context.scanner.twins_of(value.text, context.session.known)
     # Between equals, one that was a number wins, so that it is restored as a number.
-    return any(
+    return bool(twins) and any(
         (ranks.get(twin.cls, ()), twin.literal) > (ranks[value.cls], False)
         and context.is_live(twin)
         and not context.is_local(twin)
-        for twin in context.scanner.twins_of(value.text, context.session.known)
+        for twin in twins
     )
 
 
@@ -196,13 +226,13 @@ def _hits(
 ) -> list[Hit]:
     context, reading, voice = conversation.context, slot.reading, slot.voice
     hits, changed_lines = [], set[str]()
-    instructions = _as_instructions(context, slot)
+    instructions = _lines_of_instructions(context, slot) if voice == "instructions" else []
     for hit in context.scanner.known(reading, context.session.known, context.is_live, learned_here):
         checkpoint()
         value = hit.known
         assert value
         if voice in APPLICATION_VOICES or context.is_local(value):
-            lines = _lines(instructions, hit.start, hit.end)
+            lines = _touched(instructions, hit) if instructions else ()
             question = value, voice, lines
             outcome.answers[question] = conversation.is_reached(*question)
             if not outcome.answers[question]:
@@ -212,7 +242,7 @@ def _hits(
         outcome.replaced.add(value)
         hits.append(hit)
     if instructions:
-        outcome.unshared_lines |= set(_LINE.findall(instructions)) - changed_lines
+        outcome.unshared_lines |= {line[0] for line in instructions} - changed_lines
     if (slot.echoes or context.echoes) and voice != "structure":
         hits += context.scanner.echoes(reading, (*slot.echoes, *context.echoes))
     detected = reading.detected
@@ -233,15 +263,15 @@ def _edits(
     outcome: Outcome,
 ) -> list[Edit]:
     text, scanner, is_number = slot.reading.text, context.scanner, _is_number(slot)
-    whole = [(hits[0]._replace(start=0, end=len(text)), "")]
+    whole = is_number and [(hits[0]._replace(start=0, end=len(text)), "")]
     edits: list[Edit] = []
-    for hit, quote in whole if is_number else scanner.with_quotes(text, hits):
+    for hit, quote in whole or scanner.with_quotes(text, hits):
         checkpoint()
         if edits and hit.start < edits[-1][1]:
             continue  # a second hit in the same number
         shown = learned_here.get(hit[:3]) if hit.origin is not DETECTED or not quote else None
         shown = shown or stand_in_for(context, text, hit, bare=is_number or bool(quote))
-        outcome.stopped[Stopped("request", label_of(hit.cls), scanner.modes[hit.cls])] += 1
+        outcome.classes[hit.cls] += 1
         if scanner.modes[hit.cls] != "token":
             outcome.lossy_stand_ins.add(shown)
         edits.append((hit.start, hit.end, quote + shown + quote))
@@ -254,17 +284,16 @@ def _is_number(slot: Slot) -> bool:
     return not isinstance(slot.leaf.value, str)
 
 
-def _as_instructions(context: Context, slot: Slot) -> str:
-    """The text with its own values blanked, since the provider does not get those."""
-    if slot.voice != "instructions":
-        return ""
+def _lines_of_instructions(context: Context, slot: Slot) -> list[re.Match[str]]:
+    """With the text's own values blanked, since the provider does not get those.
+
+    A long line counts as several, so that little is kept of it.
+    """
     found = context.scanner.merge(slot.reading.detected + slot.declared)
-    return splice(slot.reading.text, [(h.start, h.end, "\0" * (h.end - h.start)) for h in found])
+    blanks = [(hit.start, hit.end, "\0" * (hit.end - hit.start)) for hit in found]
+    return list(_LINE.finditer(splice(slot.reading.text, blanks)))
 
 
-def _lines(text: str, start: int, end: int) -> tuple[str, ...]:
-    """Those that a span touches. A long line counts as several, so that little is kept of it."""
-    start -= (start - text.rfind("\n", 0, start) - 1) % _LONGEST_LINE
-    return tuple(
-        line[0] for line in takewhile(lambda line: line.start() < end, _LINE.finditer(text, start))
-    )
+def _touched(lines: list[re.Match[str]], hit: Hit) -> tuple[str, ...]:
+    first = bisect_right(lines, hit.start, key=re.Match.end)
+    return tuple(line[0] for line in lines[first : bisect_left(lines, hit.end, key=re.Match.start)])
