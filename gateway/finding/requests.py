@@ -19,7 +19,7 @@ from gateway.text.exact_json import Json
 from gateway.work.deadline import checkpoint
 
 if TYPE_CHECKING:
-    from gateway.finding.scanner import Scanner
+    from gateway.finding.discovery import Discovery
 
 WHOLE = "."
 """As a field: all that is read."""
@@ -28,7 +28,7 @@ WHOLE = "."
 class RequestReader:
     """Reads some leaves that stand together, such as those of one message or one tool result."""
 
-    def __init__(self, scanner: "Scanner", setting: Setting, class_of: ClassOfId) -> None:
+    def __init__(self, scanner: "Discovery", setting: Setting, class_of: ClassOfId) -> None:
         self._scanner = scanner
         self._setting = setting
         self._class_of = class_of
