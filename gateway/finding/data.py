@@ -19,8 +19,8 @@ from gateway.finding.fields import FieldValue
 from gateway.text.exact_json import Json, dump
 from gateway.work.deadline import checkpoint
 
-Steps = tuple[str | int, ...]
-"""The keys and indexes that lead to a member or an item."""
+Piece = tuple[Hit, int, int, int]
+"""A hit, the number of a key or scalar that it covers, and which part of that."""
 
 _SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"{}\[\],: ]++')
 _ESCAPE = re.compile(r"\\(?:u....|.)")
@@ -91,22 +91,31 @@ def is_data(leaf: Leaf) -> bool:
 class AsText:
     def __init__(self, data: Json, place: Place = (), keys: tuple[str, ...] = ()) -> None:
         """`data` stands at `place`, under `keys` that belong to no data but may say what it is."""
+        self._data, self._place, self._depth = data, place, len(keys)
         for key in reversed(keys):
             data = {key: data}
-        self._data, self._place, self._depth = data, place, len(keys)
         self.text = _spaced(dump(data)).decode()
+        self._has_escapes = "\\" in self.text
         self._offsets: dict[int, Sequence[int]] = {}
 
-    def by_place(self, hits: list[Hit]) -> dict[Place, list[Hit]]:
-        """Hits in `text`, as they lie in the keys and scalars. Syntax and nulls are left out."""
-        placed: dict[Place, list[Hit]] = {}
+    def by_place(self, hits: list[Hit]) -> dict[Place, list[Piece]]:
+        """Hits in `text`, by the key or scalar that they lie in. Syntax and nulls are left out."""
+        placed: dict[Place, list[Piece]] = {}
         for hit in hits:
             checkpoint()
             for number, is_key, start, end in self._pieces(hit.start, hit.end):
-                place = (*self._place, *self._steps[number][self._depth :], *(KEY,) * is_key)
-                field = hit.field and self._field(hit.field, number, start, end)
-                placed.setdefault(place, []).append(hit._replace(start=start, end=end, field=field))
+                place = self._places[number] + (KEY,) * is_key
+                placed.setdefault(place, []).append((hit, number, start, end))
         return placed
+
+    def in_scalar(self, pieces: Sequence[Piece]) -> list[Hit]:
+        """As they lie in their key or scalar."""
+        return [
+            hit._replace(
+                start=start, end=end, field=hit.field and self._field(hit.field, n, start, end)
+            )
+            for hit, n, start, end in pieces
+        ]
 
     def _field(self, found: FieldValue, number: int, start: int, end: int) -> FieldValue:
         """A field's value, as a reader of that scalar alone would describe it."""
@@ -127,10 +136,11 @@ class AsText:
         return [end for _, end in self._spans]
 
     @cached_property
-    def _steps(self) -> list[Steps]:
-        steps: list[Steps] = []
-        _list_scalars(self._data, (), steps)
-        return steps
+    def _places(self) -> list[Place]:
+        """Of each key and scalar. The keys that were put around the data have the data's own."""
+        places = [self._place] * self._depth
+        _list_scalars(self._data, self._place, places)
+        return places
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[int, bool, int, int]]:
         """Each scalar that a stretch covers: its number, whether it is a key, and which part."""
@@ -142,7 +152,7 @@ class AsText:
             first, last = first + is_string, last - is_string
             low, high = max(start, first) - first, min(end, last) - first
             if low < high and (is_string or text[first] != "n"):
-                if offsets := self._offsets_in(first, last):
+                if self._has_escapes and (offsets := self._offsets_in(first, last)):
                     low, high = bisect_right(offsets, low) - 1, bisect_left(offsets, high)
                 yield number, is_key, low, high
             number += 1
@@ -168,12 +178,15 @@ def _spaced(compact: bytes) -> bytes:
         return compact
 
 
-def _list_scalars(value: Json, steps: Steps, listed: list[Steps]) -> None:
+def _list_scalars(value: Json, steps: Place, listed: list[Place]) -> None:
     """In the order of the text: each key, then what it holds."""
     if isinstance(value, dict):
         for key, member in value.items():
             listed.append(inner := (*steps, key))
-            _list_scalars(member, inner, listed)
+            if isinstance(member, NESTED):
+                _list_scalars(member, inner, listed)
+            else:
+                listed.append(inner)
     elif isinstance(value, list):
         for index, item in enumerate(value):
             _list_scalars(item, (*steps, index), listed)

@@ -105,11 +105,13 @@ class Discovery:
         }
         self._fixed = re.compile("|".join(map(re.escape, self.fixed_stand_ins)))
 
-    def read(self, text: str, class_of: ClassOfId | None = None, *, names: bool = False) -> Reading:
+    def read(
+        self, text: str, class_of: ClassOfId | None = None, *, names: bool = False, only: str = ""
+    ) -> Reading:
         view = decoded(text)
         plain = view.text if view else text
         reading = Reading(text, plain, view=view)
-        spans, reading.prefilter_bits = self._detectors.survey(plain)
+        spans, reading.prefilter_bits = self._detectors.survey(plain, only)
         for pattern in self._patterns:
             spans += pattern.find(plain)
         if names and self.names and not plain.isdigit():
@@ -235,8 +237,10 @@ class Discovery:
     def outside_stand_ins(self, reading: Reading, hits: list[Hit]) -> list[Hit]:
         """The hits, less the stand-ins in them: replacing twice equals replacing once."""
         text = reading.text
+        if not (reading.tokens or "[" in text):
+            return hits
         kept = [(t.start, t.end) for t in reading.tokens if t.cls in self.ranks]
-        if "[" in text:
+        if hits and "[" in text:
             kept += (fixed.span() for fixed in self._fixed.finditer(text))
         if not kept:
             return hits

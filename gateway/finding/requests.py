@@ -12,6 +12,7 @@ from gateway.core.shapes import Text
 from gateway.core.stand_ins import ClassOfId, masked
 from gateway.core.tree import Leaf, text_of
 from gateway.finding import data, fields
+from gateway.finding.data import Piece
 from gateway.finding.docstrings import is_explanation
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.sql import ResultReader
@@ -44,6 +45,7 @@ class RequestReader:
 
     def read(self, source: Json, leaves: Sequence[Leaf]) -> list[tuple[Reading, list[Hit]]]:
         found: dict[int, tuple[Reading, list[Hit]]] = {}
+        keys: dict[str, tuple[Reading, list[Hit]]] = {}  # records have the same again and again
         for as_text, members in () if self._whole else data.pieces_of_data(source, leaves):
             role = next(leaves[at].role for at in members if data.is_data(leaves[at]))
             reading, declared = self._read_leaf(Leaf((), as_text.text, role, ()))
@@ -52,32 +54,44 @@ class RequestReader:
                 as_text.by_place(declared),
             )
             for at in members:
-                if (leaf := leaves[at]).is_key or data.is_data(leaf):
-                    hits = detected_at.get(leaf.place, []), declared_at.get(leaf.place, [])
-                    found[at] = self._read_scalar(leaf, *hits)
+                leaf = leaves[at]
+                pieces, in_fields = detected_at.get(leaf.place, ()), declared_at.get(leaf.place, ())
+                is_word = leaf.is_key and not (pieces or in_fields) and leaf.value.isidentifier()
+                if is_word and leaf.value in keys:
+                    found[at] = keys[leaf.value]
+                elif leaf.is_key or data.is_data(leaf):
+                    found[at] = self._read_scalar(leaf, as_text, pieces, in_fields)
+                    if is_word and not found[at][0].detected:
+                        keys[leaf.value] = found[at]
         return [found.get(at) or self._read_leaf(leaf) for at, leaf in enumerate(leaves)]
 
     def _read_scalar(
-        self, leaf: Leaf, detected: list[Hit], declared: list[Hit]
+        self, leaf: Leaf, as_text: data.AsText, pieces: Sequence[Piece], in_fields: Sequence[Piece]
     ) -> tuple[Reading, list[Hit]]:
         """A key or scalar of data that was read whole, with the hits that lie in it."""
         scanner, text = self._scanner, text_of(leaf.value)
         cls = None if leaf.is_key else declared_class(self._finders, leaf.keys)
-        if isinstance(leaf.value, bool) and not (cls or declared):
+        if isinstance(leaf.value, bool) and not (cls or in_fields):
             return Reading("", ""), []
         if (reading := self._forms.get(text)) is None:
             checkpoint()
-            reading = self._forms[text] = scanner.with_far_cues(scanner.read(text), "")
+            reading = self._forms[text] = scanner.with_far_cues(
+                scanner.read(text, only="credential"), ""
+            )
             # Where a string ends can be what shows a secret, as in `password: swordfish`.
             reading.detected = list(filter(is_secret, reading.detected))
         # Declared fields are promised, so they do not rest on how the text around them reads.
+        declared = []
         if cls:
             value = FieldValue(0, len(text), cls, text, not isinstance(leaf.value, str), "")
-            declared = self._hits([value]) or declared
-        elif not text.isidentifier() and (self._more or scanner.may_have_fields(reading)):
+            declared = self._hits([value])
+        if in_fields and not declared:
+            declared = as_text.in_scalar(in_fields)
+        if not cls and not text.isidentifier() and (self._more or scanner.may_have_fields(reading)):
             inside = [value for each in self._finders for value in each.find(text, leaf.keys)]
             declared = list(dict.fromkeys(declared + self._hits(inside)))
-        if declared or detected or reading.detected:
+        if declared or pieces or reading.detected:
+            detected = as_text.in_scalar(pieces) if pieces else []
             reading = replace(reading, detected=reading.detected + detected)
             scanner.note_tokens(reading, self._class_of)
             declared = scanner.outside_stand_ins(reading, declared)

@@ -37,6 +37,7 @@ from gateway.work.deadline import checkpoint
 CONTEXT = detectors.CONTEXT
 _MAY_BE_REGISTERED = REGISTERED_WORD | haystack.ANY_NUMBER | haystack.DOTS
 _BITS_OF_INDEX = (*(1 << n for n in range(len(haystack.PREFILTERS))), REGISTERED_WORD)
+_NO_VALUES = KnownValues()
 _SHORTEST_JOINED = 5
 """A shorter value is an echo only where it is a whole word."""
 _AFTER_ESCAPE_MARK = re.compile(r"(?s)[\\%&]([A-Za-z0-9][^\W_]*+)(?=(.?))").finditer
@@ -70,6 +71,8 @@ class Scanner(Discovery):
         but: Collection[tuple[int, int, str]] = (),
     ) -> list[Hit]:
         """Where registered values and the session's stand, in any spelling, `but` those spans."""
+        if but and shortcuts.is_one_field(reading, but):
+            index = _NO_VALUES
         hits = self._known(reading, index, applies, but)
         if isinstance(reading, wrapped.Wrapped):
             inner = reading.outward(self._known(reading.inner, index, applies, ()))
@@ -92,7 +95,7 @@ class Scanner(Discovery):
         ):
             return []
         plain = view.text if view else text
-        unsettled = plain if index.has_quotes else shortcuts.without_quoted_fields(reading, but)
+        unsettled = shortcuts.without_fields(reading, but, index.delimiters)
         hits = self._look_up(plain, prefilter_bits, index, applies, () if view else but, unsettled)
         for start, end, content in encoded_runs(plain) if prefilter_bits & BASE64 else ():
             inside = self._look_up(content, self._prefilter_bits_of(content), index, applies)

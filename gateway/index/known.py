@@ -34,6 +34,7 @@ Found = dict[tuple[int, int], str]
 """The key that stands at each span."""
 
 _SPACES = re.compile("  +")
+_DELIMITER = re.compile(r'"|[,;|](?! )')
 _SPACING = 200
 """The extra white space, as of wrapped and indented lines, that a stream waits through."""
 _MOST_ANCHORS_IN_PREFILTER = 64
@@ -75,8 +76,8 @@ class KnownValues:
         self._needles: tuple[int, int, list[Needle]] = (0, 0, [])
         """Those between two versions. Every kept part of a conversation asks for the same."""
         self._lock = Lock()
-        self.has_quotes = False
-        """Whether any key has a double quote in it."""
+        self.delimiters: frozenset[str] = frozenset()
+        """Those of cells and strings that some key holds, and so could reach across."""
         self.version = 0
         """Grows with every addition."""
         self.add(*values)
@@ -189,8 +190,8 @@ class KnownValues:
                 return
         if length > self._longest:
             self._longest = length
-        if '"' in key:
-            self.has_quotes = True
+        if not is_word and _DELIMITER.search(key):
+            self.delimiters = self.delimiters.union(_DELIMITER.findall(key))
         if length > HEAD:
             self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
             length = _LONG

@@ -1,5 +1,7 @@
 """With any one replacing step broken, the last check still keeps a value from the provider."""
 
+import json
+
 import pytest
 
 from gateway.core import cache, last_check, parts, protect, replace
@@ -155,3 +157,16 @@ async def test_a_key_of_a_tools_data_is_no_exemption(start, provider, monkeypatc
     result = {"functionResponse": {"name": "find", "response": {key: SECRET}}}
     path = "/v1beta/models/m:generateContent"
     assert (await gateway.post({"contents": [{"parts": [result]}]}, path)).status == 500
+
+
+@pytest.mark.parametrize(
+    "value", ["nora.b@example.com", "José Núñez 7", 'C:\\users\\"n" 7', "张三丰 7"]
+)
+@pytest.mark.parametrize("before", ["", "\\", "\n", "\f", "→"])
+def test_one_value_among_thousands_is_noticed(value, before):
+    wanted = {value, *(f"member-{number}-zq" for number in range(3500))}
+    for in_ascii in (True, False):
+        body = json.dumps({"content": f"{before}{value}."}, ensure_ascii=in_ascii).encode()
+        assert last_check._present(wanted, body) == {value}
+    assert last_check._stands_in(wanted, f"x{value} {before}{value}.")
+    assert not last_check._stands_in(wanted, f"é{value}é")

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from gateway.finding import shortcuts
+from gateway.finding.fields import FieldFinder, keys
 from tests.support.guarding import Guarded
 from tests.support.provider import TOKEN
 
@@ -45,3 +46,43 @@ def test_a_bare_id_is_noticed_in_a_long_text(around):
     for text in (around.format(token_id) + filler, filler + around.format(token_id)):
         assert shortcuts.may_hold_tokens(text, guarded.session.class_of)
     assert not shortcuts.may_hold_tokens(f"{filler}X{token_id}", guarded.session.class_of)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_tables(monkeypatch, seed):
+    random, mark = Random(seed), ",;|\t"[seed % 4]
+
+    def phrase():
+        return " ".join(random.choices([*WORDS[:-1], "12"], k=random.randint(1, 2)))
+
+    rows = [("before", "street", "after"), *((phrase(), phrase(), phrase()) for _ in range(80))]
+    text = "\n".join(map(mark.join, rows))
+    # Values that reach from one cell into the next.
+    across = ["12786", "Wexcombe Larkspur", f"José{mark}786" if seed >= 8 else "José, 786"]
+
+    def shown():
+        guarded = Guarded(POLICY)
+        guarded.shown(json.dumps({"street": across}, ensure_ascii=False))
+        return guarded.shown(text)
+
+    with_shortcut = shown()
+    monkeypatch.setattr(shortcuts, "_MANY", 10_000)
+    assert with_shortcut == shown() != text
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_repeated_keys_are_found_as_all_others_are(monkeypatch, seed):
+    random, declared = Random(seed), keys.Keys({"zip": "a", "zip_code": "b", "städte": "c"})
+    pieces = ["zip", "Zip Code", "städte", "unzip", '"', '"', '\\"', "'", "<", ">", ": ", "_"]
+    text = "".join(random.choices([*pieces, '"zip"', "<zip_code>"], k=3000))
+    with_shortcut = declared.occurrences(text)
+    monkeypatch.setattr(keys, "_SAMPLE", 10_000)
+    assert with_shortcut == declared.occurrences(text) != []
+
+
+def test_a_line_of_minified_code_is_no_header_but_may_be_a_value():
+    code = "f(function(a,b){return a},street,c);" * 300
+    finder = FieldFinder({"street": "street"})
+    assert finder.find(f"{'x' * 300}{code}\n{code}") == []
+    value = "7 " + "if(a){b} " * 1000 + "8"
+    assert [found.value for found in finder.find(f"street\t{value}")] == [value]

@@ -84,8 +84,9 @@ class Detectors:
         """The values in `text`. Spans may overlap."""
         return self.survey(text)[0]
 
-    def survey(self, text: str) -> tuple[list[Span], int]:
-        """The values in `text`, and a bit for each pattern of `also` that matches in it."""
+    def survey(self, text: str, only: str = "") -> tuple[list[Span], int]:
+        """The values in `text`, or those of `only` one class, and a bit for each pattern of `also`
+        that matches in it."""
         data = text.encode("utf-8", "surrogatepass")
         spans: list[Span] = []
         matched = 0
@@ -93,10 +94,10 @@ class Detectors:
         fired = self._fired_by(data)
         fired.sort()  # A fallback comes after the rules that it yields to.
         for index in fired:
-            if index < len(rules):
-                rules[index].find(data, spans)
-            else:
+            if index >= len(rules):
                 matched |= 1 << (index - len(rules))
+            elif not only or rules[index].cls == only:
+                rules[index].find(data, spans)
         if len(spans) > 1:
             spans = _without_repeats(spans, data)
         return _in_characters(spans, data) if spans and len(data) != len(text) else spans, matched
