@@ -36,7 +36,7 @@ PREFILTER = b"|".join((_COLUMN_PREFILTER, DISTANT_PREFILTER))  # which takes in 
 
 _ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;，；|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
 _AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
-_HAS_COLUMNS, _HAS_NAMES = 1, 2
+_HAS_COLUMNS, _HAS_NAMES_AND_LABELS = 1, 2 | 4
 _MAX_VALUE = 4096
 _KEYS_REMEMBERED = 4096
 
@@ -65,7 +65,8 @@ class Headed:
         """The values that the detectors cannot find from what is beside them."""
         plain = view.text if view else text
         spans, prefilter_bits = self._distant.survey(plain)
-        for name, start, end in named.named_values(plain) if prefilter_bits & _HAS_NAMES else ():
+        has_pairs = prefilter_bits & _HAS_NAMES_AND_LABELS == _HAS_NAMES_AND_LABELS
+        for name, start, end in named.named_values(plain) if has_pairs else ():
             spans += (Span(start, end, s.cls) for s in self.under_key(name, plain[start:end]))
         if view:
             spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
@@ -73,7 +74,7 @@ class Headed:
 
     @cached_property
     def _distant(self) -> Detectors:
-        return self._detectors.distant((_COLUMN_PREFILTER, named.PREFILTER))
+        return self._detectors.distant((_COLUMN_PREFILTER, named.PREFILTER, named.LABEL_PREFILTER))
 
     def _under_headings(self, text: str) -> list[Span]:
         """The values in columns and lists. One that follows its label is the detectors' own."""

@@ -28,10 +28,12 @@ PREFILTER = (
     rf"""|{_FALLS_BACK}| or ["']|["'], ?["']|\$\{{"""
 ).encode()
 """An RE2 pattern that matches every text in which `named_values` can find something."""
+LABEL_PREFILTER = rf"{_LABEL}\b".encode()
+"""So does this one."""
 
 _RECORDS = Search(f"{_PAIRED}|{_HEADS_A_BLOCK}".encode())
 _FALLBACKS = Search(f"{_LOOKED_UP}|{_EXPANDED}|{_WITH_FALLBACK}".encode())
-_LABELS = Search(rf"{_LABEL}\b".encode())
+_LABELS = Search(LABEL_PREFILTER)
 _REACH = 400
 _LONGEST_EXPRESSION = 140
 _VALUE_KEY = re.compile(
@@ -62,8 +64,6 @@ class Named(NamedTuple):
 def named_values(text: str) -> Iterator[Named]:
     """Candidates only: whether one is a secret under that name is for the detectors to say."""
     data = ascii_shadow(text)
-    if _LABELS.first(data)[0] < 0:
-        return
     for start, end in _RECORDS.all(data):
         if value := _value_after(data, start, end) or _value_before(data, start):
             yield Named(_name_in(data, start, end), *value)

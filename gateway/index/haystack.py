@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, KeysView, Sequence
 from typing import AnyStr
 
 from gateway.core.values import UNSPACED
+from gateway.text.exact_json import utf8
 from gateway.work.deadline import checkpoint
 
 WORD_OR_SYMBOL = re.compile(rf"[^\W_{UNSPACED}]+|\S")
@@ -44,6 +45,9 @@ PREFILTERS = (b"[0-9]{7}", GROUPED, b"|".join(IN_THOUSANDS), DOTS_PREFILTER)
 LONG_NUMBER, GROUPED_NUMBER, THOUSANDS, DOTS = 1, 2, 4, 8
 ANY_NUMBER = LONG_NUMBER | GROUPED_NUMBER | THOUSANDS
 
+_ASCII = bytes(range(128))
+_ALL_PUNCTUATION = re.compile(rb"(?:\xe2\x80.)*+").fullmatch
+_SHORT = 200
 _SECTION = 4000
 _KEPT_AS_WORDS = 1 << 17
 """This much of a text is split only once. Its words take ten times the memory."""
@@ -58,10 +62,17 @@ def fold(text: str) -> str:
     """The form in which values are compared. It is as long as the text, so offsets carry over."""
     if text.isascii():
         return text.encode().translate(_ASCII_FOLDING).decode()
+    if len(text) > _SHORT and _has_only_punctuation(data := utf8(text)):
+        return data.translate(_ASCII_FOLDING).decode().replace("’", "'")
     text = text.replace("İ", "i").lower()
     for written, meant in _OTHER_FOLDING:
         text = text.replace(written, meant)
     return text
+
+
+def _has_only_punctuation(data: bytes) -> bool:
+    """Besides ASCII. English often does, and `str.lower` takes three times as long as bytes do."""
+    return bool(_ALL_PUNCTUATION(data.translate(None, _ASCII)))
 
 
 def digits_of(text: str) -> str:

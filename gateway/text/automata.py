@@ -18,7 +18,7 @@ _NOISE = re.compile(rb"[A-Za-z0-9+/_-]{24}[A-Za-z0-9+/_\r\n-]{16}")
 _SHORT = 4096
 _FEW = 8
 _LONG_PATTERN = 1000
-"""Its states would multiply with those of any other, so it has an automaton to itself."""
+"""Its states would multiply with those of any other, so it is kept apart."""
 
 
 class Search:
@@ -42,25 +42,36 @@ class Search:
 def any_of(patterns: list[bytes]) -> AnyOf:
     """Gives the indexes of the patterns that match anywhere, as a rule in one pass.
 
-    Random letters, as in base64, lead one automaton for many patterns through more states than it
-    can keep, which makes it a hundred times slower. Those are read with several small automata.
+    An automaton builds its states as it meets them, which on unfamiliar text such as source code
+    takes twenty times as long as the reading. The states of patterns multiply, so in a long text
+    those with many words are read apart. Random letters, as in base64, lead to more states than
+    can be kept, and are read with several small automata.
     """
     all_at_once = _one_automaton(patterns, megabytes=32)
+    numbers = range(len(patterns))
 
     @cache
-    def few_at_a_time() -> list[tuple[list[int], AnyOf]]:
-        short = [index for index, pattern in enumerate(patterns) if len(pattern) < _LONG_PATTERN]
-        groups = [short[first : first + _FEW] for first in range(0, len(short), _FEW)]
-        groups += [[index] for index in range(len(patterns)) if index not in short]
-        return [(few, _one_automaton([patterns[i] for i in few], megabytes=8)) for few in groups]
+    def in_groups(is_noise: bool) -> list[tuple[list[int], AnyOf]]:
+        long = _LONG_PATTERN if is_noise else max(_LONG_PATTERN, max(map(len, patterns)) // 4)
+        wordy = [number for number in numbers if len(patterns[number]) >= long]
+        short = [number for number in numbers if number not in wordy]
+        groups = [short, wordy]
+        if is_noise:
+            groups = [short[first : first + _FEW] for first in range(0, len(short), _FEW)]
+            groups += [[number] for number in wordy]
+        megabytes = 8 if is_noise else 16
+        return [(g, _one_automaton([patterns[n] for n in g], megabytes)) for g in groups if g]
 
     def search(data: bytes) -> list[int]:
-        if len(data) < _SHORT or not _has_much_noise(data):
+        if len(data) < _SHORT:
+            return all_at_once(data)
+        is_noise = _has_much_noise(data)
+        if not is_noise and len(patterns) <= 2 * _FEW:
             return all_at_once(data)
         matched = []
-        for few, automaton in few_at_a_time():
+        for group, automaton in in_groups(is_noise):
             checkpoint()
-            matched += [few[index] for index in automaton(data)]
+            matched += [group[index] for index in automaton(data)]
         return matched
 
     return search
