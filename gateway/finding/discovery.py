@@ -209,7 +209,7 @@ class Discovery:
         text = reading.text
         spans = self._headed.under_key(key, text) if key and len(text) > 3 else []
         if reading.prefilter_bits & _HEADING:
-            spans += self._headed.find(text, reading.view)
+            spans += self._headed.find(text, reading.view, {hit[:3] for hit in reading.detected})
         if reading.prefilter_bits & BASE64:
             spans += self._in_base64(reading)
         kept = reading.detected

@@ -2,6 +2,7 @@
 far off in the same line or record."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 
 from propcache.api import cached_property
@@ -61,8 +62,13 @@ class Headed:
             return False
         return not self._judged(f'{key}: "', text[: span.end], '"', 0, span.end)
 
-    def find(self, text: str, view: View | None = None) -> list[Span]:
-        """The values that the detectors cannot find from what is beside them."""
+    def find(
+        self, text: str, view: View | None = None, found: Container[object] = ()
+    ) -> list[Span]:
+        """The values that the detectors cannot find from what is beside them.
+
+        A cell that is among the spans `found` already, with its heading's class, is not judged.
+        """
         plain = view.text if view else text
         spans, prefilter_bits = self._distant.survey(plain)
         has_pairs = prefilter_bits & _HAS_NAMES_AND_LABELS == _HAS_NAMES_AND_LABELS
@@ -70,18 +76,19 @@ class Headed:
             spans += (Span(start, end, s.cls) for s in self.under_key(name, plain[start:end]))
         if view:
             spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
-        return spans + self._under_headings(text) if prefilter_bits & _HAS_COLUMNS else spans
+        return spans + self._under_headings(text, found) if prefilter_bits & _HAS_COLUMNS else spans
 
     @cached_property
     def _distant(self) -> Detectors:
         return self._detectors.distant((_COLUMN_PREFILTER, named.PREFILTER, named.LABEL_PREFILTER))
 
-    def _under_headings(self, text: str) -> list[Span]:
+    def _under_headings(self, text: str, found: Container[object]) -> list[Span]:
         """The values in columns and lists. One that follows its label is the detectors' own."""
         return [
             span
             for start, end, cue, value, *_ in self._columns.find(text)
-            if not _AFTER_LABEL.search(text, max(0, start - 3), start)
+            if (start, end, cue) not in found
+            and not _AFTER_LABEL.search(text, max(0, start - 3), start)
             for span in self._judged(f"{cue}: ", value, "\n", start, end)
         ]
 

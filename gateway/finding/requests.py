@@ -40,12 +40,13 @@ class RequestReader:
         self._rows = (
             ResultReader(queries, scanner.policy, setting.fields, finders) if queries else None
         )
+        self._classes: dict[tuple[str, ...], str | None] = {}
         self._forms: dict[str, Reading] = {}
         self._readings: dict[tuple[str, str, bool], Reading] = {}
 
     def read(self, source: Json, leaves: Sequence[Leaf]) -> list[tuple[Reading, list[Hit]]]:
         found: dict[int, tuple[Reading, list[Hit]]] = {}
-        keys: dict[str, tuple[Reading, list[Hit]]] = {}  # records have the same again and again
+        clean: dict[object, tuple[Reading, list[Hit]]] = {}  # records repeat keys and many values
         for as_text, members in () if self._whole else data.pieces_of_data(source, leaves):
             role = next(leaves[at].role for at in members if data.is_data(leaves[at]))
             reading, declared = self._read_leaf(Leaf((), as_text.text, role, ()))
@@ -54,15 +55,17 @@ class RequestReader:
                 as_text.by_place(declared),
             )
             for at in members:
-                leaf = leaves[at]
+                if not ((leaf := leaves[at]).is_key or data.is_data(leaf)):
+                    continue
                 pieces, in_fields = detected_at.get(leaf.place, ()), declared_at.get(leaf.place, ())
-                is_word = leaf.is_key and not (pieces or in_fields) and leaf.value.isidentifier()
-                if is_word and leaf.value in keys:
-                    found[at] = keys[leaf.value]
-                elif leaf.is_key or data.is_data(leaf):
-                    found[at] = self._read_scalar(leaf, as_text, pieces, in_fields)
-                    if is_word and not found[at][0].detected:
-                        keys[leaf.value] = found[at]
+                may_recur = isinstance(leaf.value, str) and not (pieces or in_fields)
+                alike = (leaf.value, leaf.keys, leaf.is_key) if may_recur else None
+                if alike in clean:
+                    found[at] = clean[alike]
+                else:
+                    found[at] = one = self._read_scalar(leaf, as_text, pieces, in_fields)
+                    if alike and not (one[0].detected or one[1]):
+                        clean[alike] = one
         return [found.get(at) or self._read_leaf(leaf) for at, leaf in enumerate(leaves)]
 
     def _read_scalar(
@@ -70,7 +73,7 @@ class RequestReader:
     ) -> tuple[Reading, list[Hit]]:
         """A key or scalar of data that was read whole, with the hits that lie in it."""
         scanner, text = self._scanner, text_of(leaf.value)
-        cls = None if leaf.is_key else declared_class(self._finders, leaf.keys)
+        cls = None if leaf.is_key else self._class_under(leaf.keys)
         if isinstance(leaf.value, bool) and not (cls or in_fields):
             return Reading("", ""), []
         if (reading := self._forms.get(text)) is None:
@@ -96,6 +99,11 @@ class RequestReader:
             scanner.note_tokens(reading, self._class_of)
             declared = scanner.outside_stand_ins(reading, declared)
         return reading, declared
+
+    def _class_under(self, keys: tuple[str, ...]) -> str | None:
+        if keys not in self._classes:
+            self._classes[keys] = declared_class(self._finders, keys)
+        return self._classes[keys]
 
     def _read_leaf(self, leaf: Leaf) -> tuple[Reading, list[Hit]]:
         role, scanner, is_number = leaf.role, self._scanner, not isinstance(leaf.value, str)

@@ -23,7 +23,7 @@ from gateway.finding.discovery import BASE64, REGISTERED_WORD, Discovery
 from gateway.finding.overlaps import unviewed
 from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
-from gateway.index.known import KnownValues, openings_of
+from gateway.index.known import KnownValues, Match, openings_of
 from gateway.index.summary import Summary
 from gateway.policy.model import Policy
 from gateway.text import encoded
@@ -192,9 +192,8 @@ class Scanner(Discovery):
         unsettled: str = "",
     ) -> list[Hit]:
         """The index's values are looked for in `unsettled`, if that is given."""
-        hits: list[Hit] = []
         if not (index.version or prefilter_bits & _MAY_BE_REGISTERED):
-            return hits
+            return []
         hay = Haystack(text, prefilter_bits)
         rest = Haystack(unsettled, prefilter_bits) if unsettled and unsettled != text else hay
         matches = index.find(rest)
@@ -202,17 +201,29 @@ class Scanner(Discovery):
             matches += self.registered.find(hay)
         elif prefilter_bits & _MAY_BE_REGISTERED and self.registered.version:
             matches += self.registered.find_respelled(hay)
+        hits = self._hits(matches, text, applies, but)
+        for searched in (hay,) if rest is hay else (rest, hay):
+            if searched.needs_single_spacing and (view := single_spaced(searched.text)):
+                single = Haystack(view.text, 0, for_phrases=True)
+                matches = index.find(single) if searched is rest else []
+                matches += self.registered.find(single) if searched is hay else []
+                hits += unviewed(view, self._hits(matches, view.text, applies, ()))
+        return hits
+
+    def _hits(
+        self,
+        matches: list[Match],
+        text: str,
+        applies: Applies,
+        but: Container[tuple[int, int, str]],
+    ) -> list[Hit]:
+        hits = []
         for start, end, values in matches:
             checkpoint()
             for value in values:
                 is_wanted = (start, end, value.cls) not in but
                 if is_wanted and self._counts(value, text, start, end) and applies(value):
                     hits.append(Hit(start, end, value.cls, KNOWN, value))
-        is_spread = hay.needs_single_spacing or rest.needs_single_spacing
-        if is_spread and (view := single_spaced(text)):
-            hits += unviewed(
-                view, self._look_up(view.text, prefilter_bits & REGISTERED_WORD, index, applies)
-            )
         return hits
 
     def _escape_may_start_value(self, text: str, index: KnownValues) -> bool:

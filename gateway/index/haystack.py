@@ -121,10 +121,12 @@ def spaced(folded: str) -> bytes:
 class Haystack:
     """Each search gives, in order, the places of those anchors that occur, at any size of index."""
 
-    def __init__(self, text: str, prefilter_bits: int) -> None:
+    def __init__(self, text: str, prefilter_bits: int, *, for_phrases: bool = False) -> None:
         self.text = text
         self.prefilter_bits = prefilter_bits
         self.folded = fold(text)
+        self.for_phrases = for_phrases
+        """Only values with a space in them need be found."""
         self.needs_single_spacing = False
         """A value stands here with more white space in it than it was learned with."""
         self._has_wide_spaces: bool | None = None

@@ -231,6 +231,8 @@ class KnownValues:
         """Find the keys that stand at these places of their anchors."""
         text, folded = hay.text, hay.folded
         last_ends: dict[str, int] = {}
+        if hay.for_phrases:
+            places = (place for place in places if isinstance(table[place[1]], _OfPhrases))
         while some := list(islice(places, _ANCHORS_AT_A_TIME)):
             checkpoint()
             counts.check("found_values", len(found))
