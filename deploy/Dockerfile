@@ -4,7 +4,8 @@ WORKDIR /src
 COPY pyproject.toml README.md LICENSE* ./
 COPY gateway gateway
 COPY policies policies
-RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir ".[ocr,redis]"
+RUN python -m venv /opt/gateway && \
+    /opt/gateway/bin/pip install --no-cache-dir ".[aws,azure,google,ocr,otel,redis]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/gateway /opt/gateway
