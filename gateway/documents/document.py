@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.util import find_spec
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
-from gateway.documents import parsers
+from gateway.documents import parsers, text
 from gateway.documents.model import (
     MOST_INNER_FILES,
     Edits,
@@ -18,8 +18,9 @@ from gateway.documents.model import (
     Unread,
     Unreadable,
 )
-from gateway.text.spans import splice
-from gateway.work.isolated import IsolatedFailure, run_isolated
+from gateway.work.deadline import checkpoint
+from gateway.work.isolated import MOST_CHILDREN, IsolatedFailure, run_isolated
+from gateway.work.once import loaded_once
 
 T = TypeVar("T")
 Kind = Literal["text", "office", "pdf", "picture", "unread"]
@@ -29,6 +30,8 @@ PICTURE_SECONDS = 60
 TOTAL_SECONDS = 180
 _PARSER_MEMORY = 1 << 30
 _PICTURE_MEMORY = 2 << 30
+_PICTURES_AT_ONCE = 3
+"""A child that reads pictures keeps about 700 MB."""
 _MOST_DEPTH = 3
 
 _PICTURE = re.compile(
@@ -52,6 +55,18 @@ def has_ocr() -> bool:
     return all(map(find_spec, ("rapidocr", "onnxruntime")))
 
 
+class _Pictures(NamedTuple):
+    read: Callable[..., Reading]
+    rebuild: Callable[..., Rebuilt]
+
+
+@loaded_once
+def _pictures() -> _Pictures:
+    from gateway.documents import pictures  # Pillow is slow to import
+
+    return _Pictures(pictures.read, pictures.rebuild)
+
+
 class Document(Struct):
     kind: Kind
     data: bytes
@@ -65,7 +80,7 @@ class Document(Struct):
 
     @property
     def texts(self) -> list[str]:
-        return [text for each in self._family() for text in each.reading.texts]
+        return [one for each in self._family() for one in each.reading.texts]
 
     @property
     def has_residue(self) -> bool:
@@ -100,18 +115,16 @@ class Document(Struct):
             has_spare = any(unread.is_spare for unread in each.unread)
             if self.kind == "pdf" or any(its_edits) or each.has_residue or has_spare:
                 inner[name] = each._rebuild(iter(its_edits), job)
+        files = {name: each.data for name, each in inner.items()}
         match self.kind:
             case "text":
-                return Rebuilt(splice(self.reading.texts[0], edits[0]).encode())
+                return Rebuilt(text.rebuild(self.reading, edits[0], files))
             case "office":
-                files = {name: each.data for name, each in inner.items()}
                 return job.run(parsers.rebuild_office, self.data, edits, files)
             case "pdf":
                 return job.run(parsers.rebuild_pdf, self.reading.layout, edits, inner)
             case "picture":
-                from gateway.documents import pictures
-
-                return job.run(pictures.rebuild, self.data, self.reading.layout, edits)
+                return job.run(_pictures().rebuild, self.data, self.reading.layout, edits)
         raise Unreadable("it was not read")
 
 
@@ -137,6 +150,7 @@ def kind_of(data: bytes) -> Kind:
 
 
 def _read(data: bytes, is_media: bool, job: "_Job", depth: int) -> Document:
+    checkpoint()
     kind = kind_of(data)
     is_media = kind == "picture" or (kind == "unread" and (is_media or _is_other_media(data)))
     try:
@@ -161,18 +175,13 @@ def _is_other_media(data: bytes) -> bool:
 
 def _reading(kind: Kind, data: bytes, is_media: bool, job: "_Job") -> Reading:
     if kind == "text":
-        text = data.decode()
-        inside = Unread("media", "it is a drawing with a picture inside")
-        has_picture = "<svg" in text[:1000] and "data:image/" in text
-        return Reading([text], unread=[inside] if has_picture else [])
+        return text.read(data.decode())
     if kind == "office":
         return job.run(parsers.read_office, data)
     if kind == "pdf":
         return job.run(parsers.read_pdf, data, job.ocr)
     if kind == "picture" and job.ocr:
-        from gateway.documents import pictures
-
-        return job.run(pictures.read, data)
+        return job.run(_pictures().read, data)
     if kind == "picture":
         raise Unreadable("OCR is turned off" if has_ocr() else _NO_OCR)
     if is_media:
@@ -197,11 +206,13 @@ class _Job:
     def run(self, function: Callable[..., T], *arguments: object) -> T:
         if time.monotonic() > self._end:
             raise Unreadable(f"the whole file takes more than {TOTAL_SECONDS} seconds to read")
-        seconds, memory = PICTURE_SECONDS, _PICTURE_MEMORY
+        seconds, memory, at_once = PICTURE_SECONDS, _PICTURE_MEMORY, _PICTURES_AT_ONCE
         if function.__module__ == parsers.__name__:
-            seconds, memory = PARSER_SECONDS, _PARSER_MEMORY
+            seconds, memory, at_once = PARSER_SECONDS, _PARSER_MEMORY, MOST_CHILDREN
         try:
-            return run_isolated(function, *arguments, seconds=seconds, memory=memory)
+            return run_isolated(
+                function, *arguments, seconds=seconds, memory=memory, at_once=at_once
+            )
         except Unreadable:
             raise
         except IsolatedFailure as failure:

@@ -50,7 +50,8 @@ class Shelf:
                 return found
         found = Shelved(read(data, is_media, ocr))
         # Text costs nothing to read, and what was not read may be next time.
-        if found.document.kind not in ("text", "unread") and found.weight <= self._capacity:
+        is_costly = found.document.inner or found.document.kind not in ("text", "unread")
+        if is_costly and found.weight <= self._capacity:
             self._keep(key, found)
         return found
 

@@ -51,17 +51,21 @@ class Crashed(IsolatedFailure):
 
 
 def run_isolated(
-    function: Callable[..., T], *args: object, seconds: float = 20, memory: int = 512 << 20
+    function: Callable[..., T],
+    *args: object,
+    seconds: float = 20,
+    memory: int = 512 << 20,
+    at_once: int = MOST_CHILDREN,
 ) -> T:
     """What `function(*args)` returns or raises, or an `IsolatedFailure`. This blocks.
 
     The function must be importable by name; its arguments and result are pickled. A child serves
     the functions of one module again and again, so what they cache stays loaded. `memory` is in
-    bytes, and caps the child's whole heap on Linux.
+    bytes, and caps the child's whole heap on Linux. At most `at_once` children serve the module.
     """
     call = pickle.dumps((function, args))
     caller = job.caller if (job := current_job.get()) else ""
-    while not (child := _pool.take(function.__module__, caller)):
+    while not (child := _pool.take(function.__module__, caller, at_once)):
         waiting(lambda: time.sleep(_POLL_SECONDS))
         checkpoint()
     try:
@@ -142,11 +146,13 @@ class _Pool:
         self._busy: dict[_Child, str] = {}
         """With the caller that each works for."""
 
-    def take(self, module: str, caller: str) -> _Child | None:
+    def take(self, module: str, caller: str, at_once: int) -> _Child | None:
         """None while there is no room for this caller."""
         with self._lock:
             kept_free = _KEPT_FOR_OTHERS if caller in self._busy.values() else 0
-            if len(self._busy) >= MOST_CHILDREN - kept_free:
+            callers = [its for child, its in self._busy.items() if child.module == module]
+            is_modules_most = len(callers) >= at_once - (caller in callers)
+            if is_modules_most or len(self._busy) >= MOST_CHILDREN - kept_free:
                 return None
             for child in reversed(self._idle):
                 if child.module == module and child.is_usable():

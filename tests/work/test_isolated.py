@@ -1,10 +1,18 @@
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from gateway.work.deadline import Stopped, current_job
-from gateway.work.isolated import Crashed, OutOfMemory, OutOfTime, run_isolated
+from gateway.work.isolated import (
+    MOST_CHILDREN,
+    Crashed,
+    OutOfMemory,
+    OutOfTime,
+    _Pool,
+    run_isolated,
+)
 
 
 def test_a_child_is_reused_and_is_not_this_process():
@@ -68,3 +76,16 @@ def test_a_stopped_job_takes_its_child_with_it():
             run_isolated(time.sleep, 1000, seconds=1000)
     finally:
         current_job.reset(token)
+
+
+def test_heavy_children_are_few_and_one_is_kept_for_another_caller():
+    pool = _Pool()
+    takers = ["ann", "ann", "ann", "bob", "eve"]
+    assert [bool(pool.take("heavy", caller, 3)) for caller in takers] == [1, 1, 0, 1, 0]
+    assert pool.take("light", "ann", MOST_CHILDREN)
+
+
+def test_calls_past_the_cap_wait_for_a_child():
+    with ThreadPoolExecutor(5) as threads:
+        calls = [threads.submit(run_isolated, os.getpid, at_once=2) for _ in range(5)]
+        assert len({call.result() for call in calls}) <= 2
