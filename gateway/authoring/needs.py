@@ -26,6 +26,7 @@ class _Call(msgspec.Struct):
     decision: str
     reason: str | None = None
     arguments: list[_Argument] = []
+    count: int = 1
 
 
 class _Count(msgspec.Struct):
@@ -121,12 +122,12 @@ def _add_call(needs: Needs, line: _Line, call: _Call) -> list[Argument]:
     if call.decision != "refused":
         return []
     if call.reason not in _BINDABLE or not all(each.cls for each in call.arguments):
-        needs.others[call.tool, call.reason or "unknown"] += 1
+        needs.others[call.tool, call.reason or "unknown"] += call.count
         return []
     server, _, tool = call.tool.partition("/") if line.protocol == "mcp" else ("", "", call.tool)
     arguments = [Argument(server, tool, each.path) for each in call.arguments]
     for argument, each in zip(arguments, call.arguments, strict=True):
-        needs.bindings.setdefault(argument, Counter())[each.cls or ""] += 1
+        needs.bindings.setdefault(argument, Counter())[each.cls or ""] += call.count
         if each.within:
             needs.withins[argument] = each.within
     return arguments

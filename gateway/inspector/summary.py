@@ -17,7 +17,8 @@ _MOST_CALLS = 64
 
 def summary_of(record: Record, policy: Policy, *, is_running: bool) -> Summary:
     summary = audit.summary(record)
-    for call, shown in zip(record.tally.calls, summary["calls"], strict=True):
+    listed = audit.listed_calls(record.tally.calls)
+    for (call, _), shown in zip(listed, summary["calls"], strict=True):
         if call.decision == "restored":
             _credit_reveal(policy, call.rule, shown["arguments"])
     for counts in filter(None, (summary, summary.get("observed"))):

@@ -4,12 +4,13 @@ import errno
 import fcntl
 import logging
 import os
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
 
-from gateway.core.tally import Tally
+from gateway.core.tally import CallRecord, Tally
 from gateway.errors import SetupError
 from gateway.observe.record import Record
 from gateway.text.exact_json import Json, dump
@@ -18,6 +19,9 @@ FILE_NAME = "audit.jsonl"
 ROTATED_FILES = 9
 _POLICY_NOTE = "served-policy"
 _STDOUT = 1
+_MOST_APART = 100
+_MOST_LISTED = 1000
+"""Calls and their arguments together."""
 
 log = logging.getLogger("gateway")
 
@@ -57,7 +61,20 @@ def summary(record: Record) -> dict[str, Json]:
     return line
 
 
+def listed_calls(calls: list[CallRecord]) -> list[tuple[CallRecord, int]]:
+    """A batch's results may hold thousands. Those that are alike then stand once, with a count."""
+    if len(calls) <= _MOST_APART:
+        return [(call, 1) for call in calls]
+    alike = Counter((c.tool, c.rule, c.decision, c.reason, tuple(c.flows)) for c in calls)
+    counted = [(CallRecord(*key[:-1], list(key[-1])), count) for key, count in alike.items()]
+    counted.sort(key=lambda each: (each[0].decision != "refused", -each[1]))
+    sizes = accumulate(1 + len(call.flows) for call, _ in counted)
+    return counted[: sum(size <= _MOST_LISTED for size in sizes)]
+
+
 def _counts(tally: Tally, values: str) -> dict[str, Json]:
+    calls = listed_calls(tally.calls)
+    left_out = len(tally.calls) - sum(count for _, count in calls)
     return {
         values: [
             {"direction": direction, "class": cls, "action": action, "count": count}
@@ -76,9 +93,10 @@ def _counts(tally: Tally, values: str) -> dict[str, Json]:
                     for path, cls, outcome, within in call.flows
                 ],
             }
-            for call in tally.calls
+            | ({"count": count} if count > 1 else {})
+            for call, count in calls
         ],
-    }
+    } | ({"calls_left_out": left_out} if left_out else {})
 
 
 class AuditLog:
