@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from gateway.core.tally import Tally
 from gateway.engine.observing import Observation
 from gateway.errors import Refusal
+from gateway.outbound.attachments import without_file_name
 
 REQUEST_ID_HEADER = "X-Gateway-Request-Id"
 
@@ -33,7 +34,7 @@ class Record(Struct):
     code: str = ""
     """Of the gateway's own refusal."""
     message: str = ""
-    """What that refusal told the client."""
+    """What that refusal told the client, but for a file's name."""
     model: str = ""
     upstream: str = ""
     """The host that the gateway turned to."""
@@ -61,6 +62,6 @@ class Record(Struct):
 
     def refused(self, refusal: Refusal) -> Refusal:
         """Note a refusal, and give it as the client is to have it."""
-        self.code, self.message = refusal.code, refusal.message
+        self.code, self.message = refusal.code, without_file_name(refusal.message)
         message = f"{refusal.message} (Request id: {self.request_id})"
         return Refusal(refusal.code, message, refusal.status)

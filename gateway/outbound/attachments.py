@@ -1,16 +1,18 @@
 """What the provider gets of an attachment: the same, a protected version, a note, or nothing."""
 
 import posixpath
+import re
 from typing import NamedTuple
 
-from gateway.core.parts import PartReader, unscannable
+from gateway.core.context import Context
+from gateway.core.parts import EarlierTurns, PartReader, unscannable
 from gateway.core.shapes import DATA, PLAIN, TEXT, Attachment
 from gateway.core.stand_ins import HIDDEN
 from gateway.core.tree import Leaf, Place, Wrapped
 from gateway.documents.model import Edits, Rebuilt, Unread, Unreadable
 from gateway.documents.shelf import Shelf, Shelved
 from gateway.errors import Refusal
-from gateway.outbound.carriers import Carrier, Replacement, name_in
+from gateway.outbound.carriers import Carrier, Replacement, as_file_name, name_in
 from gateway.outbound.inline import Inline, decoded
 from gateway.text.exact_json import Json
 
@@ -18,6 +20,7 @@ _MEDIA = ("image/", "audio/", "video/")
 _SETTINGS = {"media": "media", "document": "other_documents"}
 _SHORTEST_FILE = 100
 _SHELF = Shelf()
+_NAMED = re.compile("the file .+(?= cannot be inspected: )")
 
 
 def read_attachment(reader: PartReader, leaf: Leaf) -> None:
@@ -39,6 +42,7 @@ def read_attachment(reader: PartReader, leaf: Leaf) -> None:
 class _Spot(NamedTuple):
     """Where an attachment stands, and so what can be done about it."""
 
+    context: Context
     place: Place
     part: Place
     name: str
@@ -46,8 +50,22 @@ class _Spot(NamedTuple):
     is_listed: bool
 
     def refusal(self, reason: str, advice: str) -> Refusal:
-        file = f"the file {self.name}" if self.name else "an attachment"
+        name = posixpath.basename(self.name)
+        file = f"the file {name}" if _holds_no_value(self.context, name) else "an attachment"
         return unscannable(self.part, f"{file} cannot be inspected: {reason}. {advice}")
+
+
+def without_file_name(message: str) -> str:
+    """A refusal as it may be kept. A refused request teaches nothing, so its values are unknown."""
+    return _NAMED.sub("an attachment", message)
+
+
+def _holds_no_value(context: Context, name: str) -> bool:
+    if context.safe_name(name) == "*":
+        return False
+    reader = PartReader(context, name, (), EarlierTurns())
+    reader.read(name, as_file_name, ())
+    return not any(slot.declared or slot.reading.detected for slot in reader.part.slots)
 
 
 def _spot_of(reader: PartReader, leaf: Leaf, role: Attachment) -> _Spot:
@@ -58,9 +76,7 @@ def _spot_of(reader: PartReader, leaf: Leaf, role: Attachment) -> _Spot:
         elif isinstance(step.wrap, Carrier):
             carrier, is_listed = step.wrap, isinstance(last_step, int)
             name = role.file_name or name_in(step.inner)
-    # A refusal is recorded, so it names the file only if the name holds no value.
-    name = reader.context.safe_name(posixpath.basename(name)).strip("*")
-    return _Spot(leaf.place, reader.part.place, name, carrier, is_listed)
+    return _Spot(reader.context, leaf.place, reader.part.place, name, carrier, is_listed)
 
 
 def _read_file(reader: PartReader, leaf: Leaf, spot: _Spot, inline: Inline) -> None:

@@ -1,14 +1,16 @@
 """The block that carries an attachment, and what its protocol accepts in its place or beside it."""
 
+import re
 from collections.abc import Callable
 
 from msgspec import Struct
 
-from gateway.core.shapes import Attachment, Shape, Viewed
+from gateway.core.shapes import TEXT, Attachment, Shape, Viewed
 from gateway.core.tree import Several
 from gateway.text.exact_json import Json
 
 _NAME_KEYS = ("filename", "displayName", "display_name", "title")
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 class Replacement(Struct, frozen=True):
@@ -75,6 +77,21 @@ def is_data_url(link: str) -> bool:
     """As leniently as any URL parser would take it."""
     start = link.lstrip()[:40] if link[:1].isspace() else link[:40]
     return "".join(letter for letter in start if letter > " ")[:5].lower() == "data:"
+
+
+def as_file_name(given: Json, respelled: Callable[[str], str] = str) -> Shape:
+    """Its words are also read apart, on a line before it, to find who `Pat_Miller_CV.pdf` names."""
+    if not isinstance(given, str):
+        return TEXT
+    words = _WORD.findall(given)
+    if sum(map(str.istitle, words)) < 2:
+        return Viewed(given, respelled, TEXT)
+
+    def chosen(protected: str) -> str:
+        apart, _, whole = protected.partition("\n")
+        return respelled(apart if whole in ("", given) else whole)
+
+    return Viewed(f"{' '.join(words)}\n{given}", chosen, TEXT)
 
 
 def name_in(block: Json) -> str:

@@ -13,15 +13,13 @@ from gateway.core.protect import Layout
 from gateway.core.shapes import (
     DATA,
     IN_SCHEMA,
-    TEXT,
     Attachment,
     Shape,
-    Viewed,
     string_at,
 )
 from gateway.core.stand_ins import TOKEN
 from gateway.errors import Refusal
-from gateway.outbound.carriers import is_data_url
+from gateway.outbound.carriers import as_file_name, is_data_url
 from gateway.protocols.base import Members, Protocol
 from gateway.text.exact_json import Json
 
@@ -51,10 +49,10 @@ class Transfer(Protocol):
 
 
 def file_name(given: Json) -> Shape:
-    return Viewed(given, partial(_as_file_name, given), TEXT) if isinstance(given, str) else TEXT
+    return as_file_name(given, partial(_respelled, given))
 
 
-def _as_file_name(given: str, protected: str) -> str:
+def _respelled(given: str, protected: str) -> str:
     """Anthropic takes no colon in a name, and a token is restored by its id alone."""
     name = _NOT_IN_A_FILE_NAME.sub("_", TOKEN.sub(r"\1-\2", protected))
     ending = PurePosixPath(given).suffix  # providers go by it, and an address may swallow it

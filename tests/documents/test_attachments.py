@@ -192,11 +192,31 @@ async def test_other_documents_are_refused_unless_the_policy_allows_them(start, 
     assert 'gateway_uninspected_total{kind="document"} 1.0' in await allowing.metrics()
 
 
-async def test_a_refusal_does_not_name_a_file_whose_name_holds_a_value(start):
+@pytest.mark.parametrize("value", [SECRET, "Maria Gonzalez"])
+async def test_a_refusal_does_not_name_a_file_whose_name_holds_a_value(start, value):
     gateway = await start(STRICT)
-    refused = await gateway.post(as_file(url(b"%PDF-", "application/pdf"), f"for {SECRET}.pdf"))
+    refused = await gateway.post(as_file(url(b"%PDF-", "application/pdf"), f"for {value}.pdf"))
     assert "an attachment cannot be inspected: it is damaged" in error_of(refused)["message"]
-    assert SECRET not in refused.body.decode() + json.dumps(gateway.audit())
+    assert value not in refused.body.decode() + json.dumps(gateway.audit())
+
+
+@pytest.mark.parametrize("slash", ["/", "\\/"])
+async def test_a_file_that_is_written_into_a_text_file_is_an_attachment(start, provider, slash):
+    def example(data, kind):
+        row = json.dumps({"to": EMAIL, "url": url(data, kind), "note": SECRET})
+        return as_file(url(row.replace("/", slash).encode(), "application/jsonl"))
+
+    gateway = await start(STRICT)
+    assert (
+        "media: allow" in error_of(await gateway.post(example(picture(), "image/png")))["message"]
+    )
+    await gateway.post(example(pdf(f"Write to {EMAIL}"), "application/pdf"))
+    row = json.loads(base64.b64decode(sent_file(provider).partition(",")[2]))
+    (page,) = pdf_pages(base64.b64decode(row["url"].partition(",")[2]))
+    assert row["to"] in page and EMAIL not in page and SECRET not in row["note"]
+    await (await start(LENIENT)).post(example(WAV, "audio/wav"))
+    row = json.loads(base64.b64decode(sent_file(provider).partition(",")[2]))
+    assert row["url"] == url(WAV, "audio/wav") and row["to"] != EMAIL
 
 
 @pytest.mark.parametrize(("make", "kind"), [(docx, DOCX), (pdf, "application/pdf")])

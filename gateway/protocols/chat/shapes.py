@@ -24,7 +24,7 @@ from gateway.core.shapes import (
     opaque,
     string_at,
 )
-from gateway.outbound.carriers import has_any, text_carrier, without
+from gateway.outbound.carriers import as_file_name, has_any, text_carrier, without
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
@@ -51,7 +51,12 @@ THOUGHT = signed_if_sealed(_THOUGHT)
 
 def _file(file: Json) -> Shape:
     content = Attachment(string_at(file, "format"), string_at(file, "filename"))
-    return {"file_data": content, "filename": TEXT, **keywords("format"), **opaque("file_id")}
+    return {
+        "file_data": content,
+        "filename": as_file_name,
+        **keywords("format"),
+        **opaque("file_id"),
+    }
 
 
 def _content(text: Text) -> Shape:

@@ -29,7 +29,7 @@ from gateway.core.shapes import (
     opaque,
     string_at,
 )
-from gateway.outbound.carriers import Carrier, has_any, text_carrier, without
+from gateway.outbound.carriers import Carrier, as_file_name, has_any, text_carrier, without
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
@@ -73,7 +73,7 @@ def _content(text: Text, may_be_text: bool = True) -> Callable[[Json], Shape]:
         **opaque("file_id encrypted_content"),
         **each("text refusal", text),
         **each("image_url video_url audio_url file_url", _LINK),
-        "filename": TEXT,
+        "filename": as_file_name,
         **keywords("execution"),
         "format": SETTINGS,
         "input_audio": {"data": Attachment("audio/*"), "format": KEYWORD},
