@@ -50,10 +50,14 @@ def read_leaves(value: Json, shape: Shape, place: Place = ()) -> Iterator[Leaf]:
                 yield from read_leaves(leaf.value, DATA, leaf.place)
 
 
+def places_of(role: type, body: Json, shape: Shape) -> set[Place]:
+    leaves = (leaf for leaf in read_leaves(body, shape) if isinstance(leaf.role, role))
+    return {tuple(step for step in leaf.place if type(step) is not Wrapped) for leaf in leaves}
+
+
 def unread_strings(body: Json, shape: Shape) -> list[Leaf]:
     """Ids, signatures and the provider's own credentials: what is passed on without a look."""
-    texts = (leaf for leaf in read_leaves(body, shape) if isinstance(leaf.role, Text))
-    read = {tuple(step for step in leaf.place if type(step) is not Wrapped) for leaf in texts}
+    read = places_of(Text, body, shape)
     return [
         leaf
         for leaf in leaves_of(body, DATA)

@@ -148,7 +148,10 @@ class Upload:
         def write(sent: Json) -> bytes:
             body = {key: value for key, value in sent.items() if key != _AROUND}
             whole = sent[_AROUND] | {line.body_key: body}
-            whole |= {"custom_id": other_id} if is_changed(sent) else {}
+            if is_changed(sent):
+                if not given_id:
+                    raise _unscannable("Its `custom_id` must be a string")
+                whole["custom_id"] = other_id
             whole |= {"url": given["url"]} if "url" in given and not self._is_anthropics else {}
             written = line.document.write(
                 {key: whole[key] for key in given if key in whole} | whole

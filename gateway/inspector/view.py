@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from gateway.authoring.bodies import unread_strings
+from gateway.authoring.bodies import places_of, unread_strings
 from gateway.authoring.marks import Marks
 from gateway.core.hits import label_of
 from gateway.core.interfaces import Session
 from gateway.core.protect import Layout
-from gateway.core.shapes import DATA, string_at
+from gateway.core.shapes import DATA, Attachment, string_at
 from gateway.core.tree import Leaf, Place, leaves_of, text_of
 from gateway.engine.rules import Guard
 from gateway.text.exact_json import Json, parse_last_wins
@@ -64,6 +64,7 @@ class View:
         self._layout = layout
         self._body = parse_last_wins(sent)
         self._unread = {leaf.place for leaf in unread_strings(self._body, layout.shape)}
+        self._attachments = places_of(Attachment, self._body, layout.shape)
         self._leaves = [leaf for leaf in leaves_of(self._body, DATA) if not leaf.is_key]
 
     def whole(self) -> str:
@@ -112,7 +113,9 @@ class View:
     def _value(self, leaf: Leaf) -> list[Piece]:
         text = text_of(leaf.value)
         if leaf.place in self._unread and not _is_harmless(leaf):
-            return [{"text": f"passed on unread, {len(text):,} characters", "kind": "unread"}]
+            is_file = leaf.place in self._attachments
+            what = "an attachment, not shown" if is_file else "passed on unread"
+            return [{"text": f"{what}, {len(text):,} characters", "kind": "unread"}]
         return list(self._pieces(text))
 
 

@@ -30,6 +30,7 @@ from gateway.server.services import own_services
 from gateway.server.settings import Settings
 from gateway.server.transfers import transfer
 from gateway.text.hosts import is_loopback
+from gateway.vault.pieces import Unfinished
 from gateway.vault.store import StoreError
 from gateway.vault.vault import Vault
 
@@ -59,6 +60,7 @@ class Gateway:
         self._token_check = TokenCheck(self.client)
         self.services: list[Service] = [*own_services()]
         self.load = Load()
+        self._uploads = Unfinished(vault)
         self.is_draining = False
         self._local = is_loopback(settings.host)
         self._inspector = None
@@ -101,6 +103,7 @@ class Gateway:
             self._local,
             record,
             self.clouds,
+            self._uploads,
         )
         service = self._service_for(path)
         route = http.method, path, http.headers, exchange.guard.policy.json_routes

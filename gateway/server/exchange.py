@@ -8,6 +8,7 @@ from typing import ParamSpec, Protocol, TypeVar
 import aiohttp
 from aiohttp import web
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.core.context import Context
 from gateway.engine.observing import Observer
@@ -22,6 +23,7 @@ from gateway.server.clouds import CloudCredentials
 from gateway.server.identity import Identity, identify
 from gateway.server.limits import work, working_for
 from gateway.server.providers import choose
+from gateway.vault.pieces import Unfinished
 from gateway.vault.session import Session
 from gateway.vault.vault import Vault
 
@@ -43,6 +45,8 @@ class Exchange(Struct):
     local: bool
     record: Record
     clouds: CloudCredentials
+    uploads: Unfinished
+    identity: Identity | None = None
     is_durable: bool = False
     """Whether commits wait for the disk, because no client will send these values again."""
     is_durable_if_stored: bool = False
@@ -60,6 +64,7 @@ class Exchange(Struct):
 
     def act_as(self, identity: Identity) -> Identity:
         working_for(identity.caller)
+        self.identity = identity
         self.record.client = identity.client_name or ""
         self.rollout = self.teams.of(identity.client_name)
         return identity
@@ -67,7 +72,11 @@ class Exchange(Struct):
     async def open_context(self, identity: Identity, mcp_server: str | None = None) -> Context:
         session = await self.vault.session(identity.caller, identity.session)
         self.note_caller(identity)
-        return self.guard.context(session, self.record.tally, identity.node, mcp_server)
+        context = self.guard.context(session, self.record.tally, identity.node, mcp_server)
+        if self.rollout.observed:  # no name that is recorded may hold an observed value either
+            who = identity.caller, identity.session, identity.node, mcp_server
+            return replace(context, observer=self.observer.context(self.rollout, *who)[0])
+        return context
 
     def note_caller(self, identity: Identity) -> None:
         record = self.record

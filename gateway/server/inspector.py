@@ -27,7 +27,6 @@ from gateway.protocols.base import Protocol
 from gateway.protocols.routes import protocol_for
 from gateway.server.body import read_body
 from gateway.server.exchange import Exchange, stored
-from gateway.server.identity import identify
 from gateway.server.limits import Claim, Load, work
 from gateway.server.settings import Settings
 from gateway.text.exact_json import Json, dump, utf8
@@ -228,9 +227,9 @@ def _body_of(exchange: Exchange) -> Body | None:
     sent = record.observation.would_send if record.observation else record.sent
     policy = exchange.teams.default.whole.policy
     protocol = protocol_for(http.method, exchange.path, http.headers, policy.json_routes)
-    if not (protocol and record.upstream and sent) or sent.isspace():
+    who = exchange.identity
+    if not (protocol and who and record.upstream and sent) or sent.isspace():
         return None
-    who = identify(http, policy, exchange.session_in_path, None, local=exchange.local)
     expires, watched = exchange.vault.expiry(), None
     if record.observation:
         session = stored(exchange.observer.context(rollout, who.caller, who.session, None)[0])

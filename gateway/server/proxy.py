@@ -31,8 +31,8 @@ async def proxy(exchange: Exchange, protocol: Protocol) -> web.StreamResponse:
     if watch := Watch(exchange, identity) if exchange.rollout.observed else None:
         await watch.request(protocol, raw)
     context = await exchange.open_context(identity)
-    if watch:
-        context = replace(context, observer=watch.trip.context if watch.trip else watch.context)
+    if watch and watch.trip:  # it knows the values of this conversation too
+        context = replace(context, observer=watch.trip.context)
     if index := await open_index(exchange, identity, protocol):
         await align(exchange, index, context, protocol, lambda: members_of(raw))
     trip = await exchange.work_on(

@@ -1,6 +1,7 @@
 """Calling the provider: the URL, and the key that goes with the request."""
 
 import asyncio
+import hashlib
 import re
 import ssl
 from collections.abc import AsyncIterator, Iterator
@@ -75,6 +76,11 @@ async def send(
     # A query may hold a key, so only a URL without one is kept.
     url = (_url if query else _kept_url)(choice.upstream.url, cleared.path, query)
     if auth := choice.upstream.auth:
+        if parcel and auth == "aws":  # botocore signs this in place of the body
+            digest = hashlib.sha256()
+            async for piece in _in_turns(parcel.within(cleared)):
+                digest.update(piece)
+            headers = [*headers, ("X-Amz-Content-SHA256", digest.hexdigest())]
         given = await clouds.headers_for(auth, request.method, url, headers, cleared.body)
     if parcel:
         headers = [*headers, ("Content-Length", str(parcel.size_within(cleared)))]

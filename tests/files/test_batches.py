@@ -9,6 +9,7 @@ import anthropic
 import openai
 import pytest
 
+from gateway.authoring.needs import read_needs
 from tests.files.test_uploads import ANN, BOB, CLIENTS
 from tests.support.provider import DROP, TOKEN, Reply
 from tests.support.storage import as_lines, chat_result, received
@@ -251,3 +252,29 @@ async def test_one_class_can_be_observed_while_the_rest_are_enforced(start, prov
     assert EMAIL in received(provider) and SECRET not in received(provider)
     assert arguments((await results(gateway.openai, batch))[0]) == {"token": SECRET}
     assert re.search(r'gateway_leaks_observed_total\{.*class="email"', await gateway.metrics())
+
+
+async def test_an_observed_value_in_a_results_call_is_not_recorded(start, storage):
+    gateway = await start("classes: {case: {values: [KQ-4471-ZT], enforce: false}}")
+    await results(gateway.openai, await submit(gateway.openai, [line("a", EMAIL, "KQ-4471-ZT")]))
+    assert gateway.audit()[-1]["calls"] and "KQ-4471" not in json.dumps(gateway.audit())
+
+
+async def test_an_id_that_could_not_come_back_fails_the_upload(start, storage):
+    gateway = await start(POLICY)
+    with pytest.raises(openai.BadRequestError, match=r"Line 1 .* must be a string"):
+        await submit(gateway.openai, [line({"mail": EMAIL}, "Hello")])
+
+
+async def test_the_audit_line_of_many_results_is_short(start, storage, monkeypatch):
+    monkeypatch.setattr("gateway.observe.audit._MOST_LISTED", 20)
+    gateway = await start(POLICY)
+    tools = [f"tool_{number}" for number in range(30)]
+    lines = [line(f"a{number}", "Hello", tool) for number, tool in enumerate(tools)]
+    lines += [line(f"b{number}", SECRET, "web_search") for number in range(120)]
+    await results(gateway.openai, await submit(gateway.openai, lines))
+    written = gateway.audit()[-1]
+    assert (written["calls"][0]["count"], len(written["calls"])) == (120, 19)
+    assert written["calls_left_out"] == 12
+    (classes,) = read_needs(gateway.data_dir, lambda _: True).bindings.values()
+    assert classes == {"secret": 120}

@@ -7,6 +7,7 @@ import pytest
 from google.genai import errors
 
 from tests.support.files import docx, everything_in, pdf, pdf_pages
+from tests.support.harness import API_KEY
 from tests.support.provider import TOKEN, Reply
 from tests.support.storage import form_of, received
 from tests.support.values import EMAIL, POLICY, SECRET
@@ -39,6 +40,28 @@ async def test_a_file_and_its_name_are_protected(start, provider, storage, sdk, 
     assert "[[p:secret:" in str(read(storage.contents[made.id]))
     assert [each.id async for each in client.files.list()] == [made.id]
     assert (await client.files.delete(made.id)).id == made.id
+
+
+@pytest.mark.parametrize("name", ["David Miller.txt", "David_Miller_CV.txt", "CV-David-Miller.txt"])
+async def test_a_person_is_found_in_a_files_name(start, provider, storage, name):
+    gateway = await start()
+    file = await gateway.openai.files.create(file=(name, b"Hello"), purpose="user_data")
+    assert file.filename.endswith(".txt") and "\n" not in file.filename
+    provider.answer = lambda _: {}
+    inline = {"filename": name, "file_data": "data:text/plain,Hello"}
+    for path, key, block in [
+        ("chat/completions", "messages", {"type": "file", "file": inline}),
+        ("responses", "input", {"type": "input_file", **inline}),
+    ]:
+        await gateway.post({key: [{"role": "user", "content": [block]}]}, f"/s/{key}/v1/{path}")
+    assert len(provider.seen) == 3
+    assert "David" not in received(provider) and "Miller" not in received(provider)
+
+
+async def test_a_name_of_ordinary_words_stays(start, storage):
+    name = "Annual_Sales_Report: Final.txt"
+    file = await (await start()).openai.files.create(file=(name, b"Hello"), purpose="user_data")
+    assert file.filename == name
 
 
 async def test_a_clean_file_keeps_its_bytes_and_fields(start, provider, storage):
@@ -160,6 +183,29 @@ async def test_a_value_across_two_pieces_is_found(start, provider, storage, sdk,
     assert not any(
         b"Write to" in path.read_bytes() for path in gateway.data_dir.iterdir() if path.is_file()
     )
+
+
+async def begin_upload(gateway, key=API_KEY):
+    """Gives the path to which the pieces go."""
+    headers = {"x-goog-upload-command": "start"}
+    reply = await gateway.post({"file": {}}, "/upload/v1beta/files", headers=headers, key=key)
+    return reply.headers["x-goog-upload-url"].removeprefix(gateway.url)
+
+
+async def send_piece(gateway, place, piece, offset=0, command="upload"):
+    headers = {"x-goog-upload-command": command, "x-goog-upload-offset": str(offset)}
+    return await gateway.post(piece, place, headers=headers)
+
+
+async def test_unfinished_uploads_cannot_fill_the_vault(start, storage):
+    piece = b"Some words. " * 50_000
+    gateway = await start(CLIENTS + "limits: {body_bytes: 1000000, buffered_bytes: 3000000}")
+    places = [await begin_upload(gateway, key) for key in (ANN, ANN, ANN, BOB)]
+    statuses = [(await send_piece(gateway, place, piece)).status for place in places]
+    assert statuses == [200, 200, 503, 200]
+    assert (await send_piece(gateway, places[1], piece)).status == 503  # the same piece again
+    assert (await send_piece(gateway, places[0], b"", len(piece), "finalize")).status == 200
+    assert (await send_piece(gateway, places[2], piece)).status == 200
 
 
 async def test_geminis_upload_is_refused_at_once(start, provider, storage, sdk):

@@ -91,6 +91,13 @@ async def test_aws_signs_the_protected_request(gateway, provider, padding):
     assert provider.last.tokens and is_signed(provider.last)
 
 
+@pytest.mark.parametrize("auth", ["aws"])
+async def test_aws_signs_a_batch_that_waited_on_disk(gateway, provider):
+    batch = {"requests": [{"custom_id": "a", "params": {"messages": [chat.user(EMAIL)]}}]}
+    await gateway.post(batch, "/v1/messages/batches")
+    assert provider.last.tokens and is_signed(provider.last)
+
+
 @pytest.mark.parametrize(
     ("host", "scope"),
     [

@@ -185,3 +185,21 @@ def test_check_says_so(tmp_path):
     (tmp_path / "policy.yaml").write_text(POLICY)
     result = CliRunner().invoke(command, ["check", "--strict", str(tmp_path / "policy.yaml")])
     assert result.exit_code == 1 and "only observes" in result.output
+
+
+async def test_an_observed_value_that_names_an_argument_on_mcp_is_not_recorded(start, provider):
+    gateway = await start(
+        "classes: {case: {fields: [caseRef], enforce: false}}\n"
+        f"mcp_servers: {{crm: {{url: '{provider.url}/mcp'}}}}"
+    )
+    found = {"content": [], "structuredContent": {"caseRef": "KQ-4471-ZT", "email": EMAIL}}
+    provider.answer = lambda _: {"jsonrpc": "2.0", "id": 1, "result": found}
+
+    async def call(arguments):
+        params = {"name": "find", "arguments": arguments}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        return json.loads((await gateway.post(message, "/mcp/crm")).body)["result"]
+
+    await call({"KQ-4471-ZT": (await call({}))["structuredContent"]["email"]})
+    assert gateway.audit()[-1]["calls"][0]["arguments"][0]["path"] == "*"
+    assert "KQ-4471" not in json.dumps(gateway.audit())

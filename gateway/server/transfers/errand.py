@@ -98,6 +98,8 @@ class Errand:
             seen = request if self.only_observes else replace(request, notes=Notes())
             about = exchange.rollout.whole, watch.context, protocol, seen, written, query, headers
             await watch.follow(None, lambda: WatchedTrip(*about))
+            if (body.is_form or body.parcel) and exchange.record.observation:
+                exchange.record.observation.would_send = b""  # only JSON can be shown
         if self.only_observes:
             if self.policy.clients and watch and watch.failure:  # its ids were not all seen
                 raise watch.failure

@@ -113,7 +113,8 @@ async def _take_piece(
         raise _too_large(limits.body_bytes)
     earlier = Pieces(exchange.vault, ticket.id, ticket.expires)
     if "finalize" not in commands:
-        await earlier.add(int(offset), piece)
+        share = max(limits.buffered_bytes // 2, limits.body_bytes)
+        await exchange.uploads.add(earlier, int(offset), piece, identity.caller, share)
         exchange.record.status = 200
         return web.Response(headers={_STATUS: "active"})
     buffering(int(offset))
