@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from gateway.authoring.suggestions import read_refusals, suggestions
+from gateway.authoring.needs import read_needs
+from gateway.authoring.suggestions import Suggestion
 from gateway.core.values import Plaintext
 from gateway.errors import UnsafeValue
 from gateway.inbound import quoting
@@ -90,7 +91,8 @@ async def test_the_binding_that_is_suggested_or_advised_quotes_the_value(start):
 
     gateway = await start(classes)
     advised = re.search("`(tools: .*?)`", await looked_up(gateway))[1]
-    suggested = "\n".join(suggestions(read_refusals(gateway.data_dir), None))
+    needs = read_needs(gateway.data_dir, lambda _: True)
+    suggested = "\n".join(Suggestion(needs, None, "").lines())
     for tools in (advised, suggested):
         assert rows_of((await looked_up(await start(classes + tools)))["input"]) == [(1,)]
 

@@ -123,7 +123,7 @@ class Keys:
         spans = list(islice(any_name.all(data), _SAMPLE))
         if len(spans) < _SAMPLE:
             return spans
-        keys = Counter(key.groups() for span in spans if (key := self._enclosed(data, *span)))
+        keys = Counter(each.groups() for span in spans if (each := self._enclosed(data, *span)))
         spans = []
         for (opening, name, closing), _ in keys.most_common(_MOST_REPEATED):
             checkpoint()

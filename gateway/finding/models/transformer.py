@@ -83,7 +83,7 @@ class Transformer:
                 yield Span(*word.span(), classes[mean.argmax()])
 
     def _pieces(self, text: str) -> list[int]:
-        return self._tokenizer.encode(text, add_special_tokens=False).ids
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def _chances(self, pieces: list[int]) -> "np.typing.NDArray[np.float32]":
         """For each piece, how likely each label is."""
