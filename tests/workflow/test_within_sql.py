@@ -92,7 +92,7 @@ async def test_the_binding_that_is_suggested_or_advised_quotes_the_value(start):
     gateway = await start(classes)
     advised = re.search("`(tools: .*?)`", await looked_up(gateway))[1]
     needs = read_needs(gateway.data_dir, lambda _: True)
-    suggested = "\n".join(Suggestion(needs, None, "").lines())
+    suggested = "\n".join(Suggestion(needs, None, "", is_clients=False).lines())
     for tools in (advised, suggested):
         assert rows_of((await looked_up(await start(classes + tools)))["input"]) == [(1,)]
 
