@@ -100,11 +100,13 @@ class _Aligned:
         if (ruled := self._by_rule(start, line)).leaves:
             return ruled
         # pandas leaves only one space before a heading that is wider than its values.
-        for headings in (chunks, _extents(_WORD, line)):
+        words = _extents(_WORD, line)
+        readings = [Reading([], start)]
+        for headings in (chunks,) if words == chunks else (words, chunks):
             labels = enumerate(line[a:b] for a, b in headings)
             if columns := {index: key for index, key in labels if self._is_declared(key)}:
-                return self._body(headings, columns, line)
-        return Reading([], start)
+                readings.append(self._body(headings, columns, start, line))
+        return max(readings, key=lambda reading: (reading.end, len(reading.leaves)))
 
     def _index(self, end: int, key: str) -> Reading:
         """pandas names its index on a line of its own, as after `groupby`."""
@@ -133,10 +135,12 @@ class _Aligned:
                 found += _cell(text, *trimmed(text, start + min(a, b), start + b), key)
         return Reading(found, start)
 
-    def _body(self, headings: list[Extent], columns: dict[int, str], header: str) -> Reading:
+    def _body(
+        self, headings: list[Extent], columns: dict[int, str], top: int, header: str
+    ) -> Reading:
         found: list[Leaf] = []
         end, after_gap = 0, False
-        for start, line in self._lines:
+        for start, line in self._lines_from(top + len(header) + 1):
             chunks = _extents(_CHUNK, line)
             if not chunks or (not end and len(chunks) == 1 and chunks[0][1] < headings[0][0]):
                 after_gap = bool(end)  # pandas gives the index's name a line of its own.
