@@ -47,6 +47,9 @@ EXAMPLES = {
         "Dana «07700900417»",
     ],
     "labels": [
+        "dana:«Tq8wn3Zp5rKd»\nlee:«Hx4mv9Qa2sWe»\nvideoId:dQw4w9WgXc7\nsha1:3f2a9c4e1b7d\n",
+        '{"out":"password: «swordfish»"}',
+        '{"client_key_data":"«Tq4mz8Rw2kPd93xuTq4mz8Rw»"}',
         "Kennwort: «Tq4mz8Rw2k»",
         "пароль: «Tq4mz8Rw2k»",
         "hasło = '«Tq4mz8Rw2k»'",

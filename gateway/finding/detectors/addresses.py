@@ -95,6 +95,7 @@ _after_weak_version_cue = preceded_by(
     r"|(?i:install|collecting|setting up|unpacking|\brequire|\bpatch|changelog|\brelease|\bpackage"
     r"|\bplugin|\bdriver|\bsdk|\brfc|version|\bsection|\biso\b"
     r"|(?:fixes|changes|broken) (?:in|since)|prior to|[_\s(]oid)[^\n]{0,28}"
+    r"|(?:described|defined|specified|discussed|explained) in "
     r"|\d-\d*\.\d+ "  # a path in SVG
 )
 _starts_line = preceded_by(r"\n[ \t]*|\">|</a>")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gateway.finding.detectors.candidates import (
     candidate_after,
     is_filler,
+    is_generated,
     looks_chosen,
 )
 from gateway.finding.detectors.mentions import is_wording
@@ -81,6 +82,19 @@ def _in_pgpass(match: Match) -> Extent | None:
     is_source = re.search(rb"\.(?:py|js|ts|go|rb|rs|c|h|cpp|java|log|txt|md)\Z", match["host"])
     is_numeric = re.fullmatch(rb"[\dA-Fa-f:.]*", match["names"])
     return None if is_source or is_numeric else _unless_filler(match)
+
+
+_IN_BOTH_CASES = re.compile(rb"(?=.*[a-z])(?=.*[A-Z])").match
+_NAMES_AN_ID = re.compile(rb"(?i).*(?:id|hash|sum|sha\d*|md5|tag|ref|rev|nonce)").fullmatch
+
+
+def _after_account(match: Match) -> Extent | None:
+    """An email address shows that the line is a login. After any other word, the value must."""
+    account, value = match["account"], match["value"]
+    if b"@" in account:
+        return match.span("value") if looks_chosen(value) else None
+    is_password = _IN_BOTH_CASES(value) and is_generated(value) and not _NAMES_AN_ID(account)
+    return match.span("value") if is_password else None
 
 
 _ENCODED_SETTING = re.compile(rb"""[\w"]: ?"?([0-9A-Za-z+/]{6,}+={0,2})(?=["\r\n]|\Z)""")
@@ -181,6 +195,12 @@ RULES = (
         rf"{_BEFORE_PAIR}[\w.@+-]{{1,48}}:(?P<value>{_UNBROKEN}{{6,128}})",
         if_chosen,
         trigger=rf"{_BEFORE_PAIR}[\w.@+-]+:",
+    ),
+    distant_rule(
+        r"(?:^|\n)(?P<account>[a-z][\w.@+-]{1,63}):(?P<value>[\w!@#$%^&*+?-]{8,32})",
+        _after_account,
+        ahead=r"(?:[\r\n]|$)",
+        trigger=r"(?:^|\n)[a-z][\w.@+-]+:[\w!@#$%^&*+?-]+(?:[\r\n]|$)",
     ),
     distant_rule(
         _LOGS_IN + r"[^\n,()]{1,128}(?P<later>,[^\n()]{1,200}\))",

@@ -44,6 +44,7 @@ _NAME = re.compile(rb"[a-z]+\d?(?:[_.-][a-z]+\d{0,3})+|[A-Z]+\d?(?:_[A-Z]+\d{0,3
 _WORDS = re.compile(rf"(?:[A-Za-z_'/-]|’|{ACCENTED})+[!?]*".encode())
 _MIXED = re.compile(rb"(?=.*\d)(?=.*[A-Za-z])[\w!@#$%^&*+=-]+")
 _AWS_SECRET = re.compile(rb"[0-9A-Za-z][0-9A-Za-z+/]{39}")
+_starts_json_line = preceded_by(r'(?:": ?"|\n)[\w.-]*')
 names_no_secret = preceded_by(
     r"(?i:(?:page|next|prev|continuation|pagination|cursor|sync|resume|idempotency|cancellation"
     r"|eos|bos|pad|unk|sep|stop|public|publishable|cache|primary|foreign|partition|sort|object"
@@ -59,7 +60,10 @@ def _is_whole_setting(label: Match, word: bytes) -> bool:
         return following in b"\r\n&;<\"'" or (label[0].isupper() and following == b" ")
     spelled_as_value = word.islower() or (word.istitle() and label[0].islower())
     plain = word.isalpha() and (spelled_as_value or label[0].isupper() or looks_random(word))
-    return label["sign"] in (b":", "：".encode()) and plain and following in b"\r\n"
+    is_alone = following in b"\r\n" or (
+        following == b'"' and _starts_json_line(label.string, label.start())
+    )
+    return label["sign"] in (b":", "：".encode()) and plain and is_alone
 
 
 def _assigned_password(label: Match) -> Extent | None:

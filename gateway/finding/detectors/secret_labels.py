@@ -35,7 +35,7 @@ _KIND_OF_KEY = (
     "|cipher|crypto|storage|write|integration|unseal|recovery|wep|wpa|wifi"
 )
 _KEY_WORD = in_any_case(
-    "secret(?:_id|string|_key_base)?|token|credentials?|key-data|_salt|_pepper|geheimnis|secreto"
+    "secret(?:_id|string|_key_base)?|token|credentials?|key[-_]data|_salt|_pepper|geheimnis|secreto"
     "|segredo|segreto|jeton|api-schlüssel|clé api|clé d'api|(?:clave|chave|chiave)[ _](?:de )?api"
     "|api-?sleutel|токен|секрет|api-ключ|密钥|密鑰|秘钥|金鑰|令牌|トークン|シークレット|apiキー|토큰"
 )
