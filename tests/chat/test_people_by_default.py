@@ -86,6 +86,12 @@ async def test_a_town_is_hidden_only_within_its_address(start, provider):
     assert shown(provider) == "<address>, <address>. Is Phoenix far?"
 
 
+async def test_people_are_found_under_quoted_printable(start, provider):
+    mail = "My name is J=C3=BCrgen M=C3=BCller, I live at 12 Elm Str=\neet, ask Maria Gon=\nzalez."
+    await (await start(QUIET)).chat(user(mail))
+    assert shown(provider) == "My name is <person>, I live at <address>, ask <person>."
+
+
 async def test_an_answer_is_read_with_its_question(start, provider):
     gateway = await start(QUIET)
     for question, seen in ("Your date of birth?", "<birth_date>"), ("When?", "3 May 1984"):
@@ -102,6 +108,20 @@ async def test_what_the_model_makes_up_is_left_alone(start, provider, stream):
     history = [user("Write a story."), story, tool_result("saved")]
     await gateway.chat(*history)
     assert provider.last.json["messages"] == history
+
+
+@pytest.mark.parametrize("reveal", ["true", "false"])
+async def test_a_reply_with_names_is_the_same_streamed(start, provider, reveal):
+    gateway = await start(f"classes: {{person: {{reveal: {reveal}}}}}")
+
+    def reply(seen):
+        first, last, *_ = TOKEN.findall(seen.json["messages"][-1]["content"])
+        return assistant(f"Hi {first} {last}. Maria Gonzalez, Mrs. Gonzalez, not Mariana.")
+
+    provider.answer = chat.answering(reply)
+    whole, cut = [await gateway.chat(user(INTRODUCTION), stream=each) for each in (False, True)]
+    assert whole["content"] == cut["content"]
+    assert whole["content"].startswith("Hi Maria Gonzalez.") == (reveal == "true")
 
 
 async def test_instructions_and_tools_keep_their_examples(start, provider):

@@ -70,6 +70,18 @@ Mijn naam is «Willemine de Boer».
 氏名：«山田 太郎»
 «佐藤»さんに連絡してください。
 私の名前は«田中花子»です。
+Ask «Patrice Delacroix-Webb» today.
+Patient «Lopez», «Carmen» is 54.
+Send it c/o «Wanjiru Kamau».
+{"name_first": "«Zorblax»", "Last_Name__c": "«Quendor»"}
+«赵敏» 13812345678，联系电话13812345678
+営業の«鈴木一郎»です。
+hey its «john smith», any news?
+It left the port. «Maria Gonzalez» signed for it.
+my name is «K-O-W-A-L»
+From: «=?UTF-8?B?SsO8cmdlbg==?=» <j@example.com>
+{"first_nm": "«Zorblax»"}
+   id first_name last_name  total\n0   1     «Anselm»     «Okoro»     12
 """
 ADDRESS = r"""
 I moved to «12 Elm Street», and I like it.
@@ -79,6 +91,17 @@ Send it to «476 Maple Drive», «Suite 432», «New York», «NY» «10093». T
 «12 Elm Street»\nThanks for your help
 «5 Rue Cler»\nRegards,\nme
 i live at «12 elm street» now
+«Flat 3», «27 Harrow Road», «London» «W2 5DY»
+For order 4471, «27 Harrow Road» is right.
+«Calle Mayor 15», «3ºB», «28013» «Madrid»
+ADR:;;«42 Plantation St»;«Baytown»;«LA»;«30314»
+i live at «12 elm street», «bristol» «bs1 4dj»
+«12 Elm Street», order 12345
+«14 THE PADDOCKS», «RG4 7QT»
+«5500 County Road 12», «Elkhart» «IN» «46514»
+it went to «45 oak road» after a 5 mile road race
+«Via dei Mille, 8»
+«Ленинский проспект, 32», «кв. 5»
 «PO Box 123», «Springfield»
 «9 Kiannonkatu» «Apt. 4»
 «88 Camino Real», «Tucson», «AZ» «85701»
@@ -110,6 +133,24 @@ My birthday is «May 3».
 {"dob": {"year": «1984», "month": «5», "day": «3», "exact": true}}
 Person(birth_date=datetime.date(«1984, 5, 3»), id=7)
 id,dob\n1,«1984-05-03»\n
+dob «05031984»
+DOB «21-NOV-68»
+date of birth, «21 Nov 1968»
+born in New York City on «November 21, 1968»
+Je suis né à Saint-Étienne le «21 novembre 1968».
+{"fecha_nacimiento": "«1968-11-21»", "birthday": "«11/21»"}
+Date of birth - «03 05 1984»
+My date of birth is wrong, it should be «3 May 1984».
+The date of birth of my son is «2 June 2015».
+«3 May 1984» is my birthday.
+«05/03/1984» (DOB)
+{"BIRTH_DT": "«19840503»", "birth_year": «1984»}
+Ich bin am «5.6.1990» geboren.
+Петров, «12.04.1979» г.р.
+nací el «3 de mayo del 1984»
+出生日期：«一九八四年五月三日»
+生年月日：«S59.5.3»
+«昭和60年7月8日»生まれ
 geboren am «3. Mai 1984»
 née le «3 mai 1984»
 Nací el «3 de mayo de 1984».
@@ -125,6 +166,9 @@ My passport number is «X1234567».
 Driver's license: «D123-4567-8901» and more
 NI number «QQ 12 34 56 C» is mine
 NHS number: «943 476 5919»
+My passport (UK) is «548201773».
+The passport number for my wife is «X1234567».
+the last four digits of my SSN are «7351»
 Tax ID «12-3456789»
 MRN: «00482913»
 CPF: «390.533.447-05»
@@ -141,6 +185,7 @@ Routing number: «021000021»
 {"accountNumber": «4471009312», "balance": 100000}
 wallet address: «0x52908400098527886E0F7030069857D2E4169EE7»
 {"account": {"number": "«12345678»", "id": "88812345", "bank": {"account": "«87654321»"}}}
+account «4821773510», routing «021000021»
 Kontonummer «0532013000»
 银行账号：«6222020200112233»
 """
@@ -184,6 +229,16 @@ My passport expires 2031-05-03. The license is Apache 2.0.
 Es kostet ein 123456 Euro.
 pin 13 of the board; pin 2024.1 in the lock file
 credit_card_8897086 and gift_card_12
+The birthday party is on 3 May 2025.
+1 MacBook Air, M2 8GB
+Log in to account 4821773510.
+Routing 100000 requests a second
+My passport is lost, and the order number is 88812345.
+last_name: Mapped[str]
+{"address": "Address line 1", "street": "Street Address", "listen_address": "Port 8080"}
+metadata:\n  name: Cassandra\n  user: root
+We run Amazon Aurora Serverless.
+これは在庫です。
 我是高级会员，想查订单状态。
 製品仕様をお客様に送ります。
 """
@@ -231,6 +286,12 @@ def test_what_identifies_nobody_is_left(text):
         ("When did you order?", "3 May 1984", None),
         ("Which address shall I use?", "«Ombù 9091», «Salto»", "address"),
         ("Could you give me your passport number?", "«X1234567», for order 88812345", "identity_number"),
+        ("Where should we send it?", "«240 Kingsway», «Hove»", "address"),
+        ("What is your address?", "«1600 pennsylvania» «apt 4»", "address"),
+        ("Which address, 1 or 2?", "Option 2", None),
+        ("When were you born?", "«07141988»", "birth_date"),
+        ("Could you spell your surname?", "«K-O-W-A-L»", "person"),
+        ("And the last four digits of your SSN?", "«7351»", "identity_number"),
         ("And the CVV?", "«737»", "card"),
     ],
 )  # fmt: skip
@@ -286,6 +347,8 @@ def test_a_particle_stays_with_its_surname():
     ("word", "text", "meant"),
     [
         ("Will", "Thanks, «Will».", True),
+        ("Will", "Thanks. «Will» you help?", False),
+        ("Will", "Tell «Will» the news.", True),
         ("Will", "it «will» work", False),
         ("Brown", "a «brown» bag", False),
         ("Brown", "zorblax_«brown»_6720", True),

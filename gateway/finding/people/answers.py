@@ -13,21 +13,24 @@ from gateway.text.spans import Span
 Asked = frozenset[str]
 """The kinds of label that a question had."""
 
-_KINDS = ("person", "address", "postcode", "birth_date", "identity_number", "bank_account", "card")
+_NUMBERS = ("birth_date", "postcode", "id_ending", "card", "bank_account", "identity_number")
+"""Where several things were asked for, a value is the first of these whose form it has."""
+_KINDS = ("person", "address", *_NUMBERS)
 _LAST_WORDS = 600
 _FIRST_WORDS = 300
 _START = re.compile(r"(?m)(?:^|[,;:.!—–，：。]|\b(?i:it['’]?s|is|am|and)\b)[ \t*\"-]*+(?=\w)")
 _WORD_START = re.compile(r"(?<![0-9A-Za-z#$€£./-])\w")
 _CLAUSE_END = re.compile(r"[ \t*\"]*+(?:[,.!;\r\n，。！]|\Z|\d| ?and |です)")
-_OTHER_LABEL = re.compile(
-    r"(?i)\b(?:order|item|invoice|ticket|product|ending|tracking)\b[\w #:]*\Z"
-)
+_OTHER_THING = re.compile(r"(?i)\b(?:order|item|invoice|ticket|product|ending|tracking)\b")
+_OTHER_LABEL = re.compile(rf"{_OTHER_THING.pattern}[\w #:]*\Z")
 
 
 @cache
 def _labels() -> AnyOf:
     patterns = {kind: rf"{opening(f'labels.{kind}')}(?:\W|$)" for kind in _KINDS}
     patterns["person"] += f"|{opening('cues.asks_name')}"
+    for kind in ("address", "birth_date"):
+        patterns[kind] += f"|{opening(f'cues.asks_{kind}')}"
     asking = rf"\?|？|{opening('cues.question')}"
     return any_of([pattern.encode() for pattern in (*patterns.values(), asking)])
 
@@ -46,15 +49,20 @@ def answered(asked: Asked, text: str) -> Iterator[Span]:
         for start in starts[:4]:
             yield from _name(text, start)
     if "address" in asked:
+        if not _OTHER_THING.search(text, 0, 20):
+            yield from streets.whole_answer(text)
         for start in starts:
             yield from streets.announced(text, start)
-    if kinds := [kind for kind in reversed(_KINDS[2:]) if kind in asked]:
+    if kinds := [kind for kind in _NUMBERS if kind in asked]:
         yield from _numbers(kinds, text)
 
 
 def _name(text: str, start: int) -> Iterator[Span]:
     if is_unspaced(text, start):
         yield from names.mentioned(text, start)
+        return
+    if spelled := names.SPELLED_OUT.match(text, start):
+        yield Span(*spelled.span(), names.PERSON)
         return
     end, words, _ = name_at(text, start, announced=True)
     if not words or not _CLAUSE_END.match(text, end) or words[0].folded in NEVER:
@@ -70,8 +78,6 @@ def _name(text: str, start: int) -> Iterator[Span]:
 
 
 def _numbers(kinds: list[str], text: str) -> Iterator[Span]:
-    """Where several things were asked for, a value is the one whose form is the most telling."""
-    kinds.sort(key=("birth_date", "postcode", "card", "bank_account", "identity_number").index)
     done = 0
     for word in _WORD_START.finditer(text, 0, _FIRST_WORDS):
         if (start := word.start()) < done or _is_of_something_else(text, start):

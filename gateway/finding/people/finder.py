@@ -14,7 +14,14 @@ from gateway.text.spans import Span
 from gateway.text.views import View
 from gateway.work import counts
 
-_CLASS_BY_KIND = {"name": "person", "role": "person", "street": "address", "postcode": "address"}
+_CLASS_BY_KIND = {
+    "name": "person",
+    "role": "person",
+    "street": "address",
+    "postcode": "address",
+    "account": "bank_account",
+    "id_ending": "identity_number",
+}
 _IS_BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{4000,}").fullmatch
 """No label, cue or name can stand in such a block, and it is the slowest kind to search."""
 _MY_OWN = re.compile(r"(?i)\b(?:my|his|her|our) [\w ]{1,30}\Z")
@@ -38,7 +45,8 @@ class People:
         kinds = [kind for kind in keyed.KINDS if _CLASS_BY_KIND.get(kind, kind) in classes]
         self._kinds = frozenset(kinds)
         self._keyed = keyed.Keyed(kinds)
-        self._rules = [r for r in (*names.RULES, *streets.RULES, *numbers.RULES) if r.cls in kinds]
+        rules = (*names.RULES, *streets.RULES, *numbers.RULES)
+        self._rules = [rule for rule in rules if _CLASS_BY_KIND.get(rule.cls, rule.cls) in classes]
         prefilters = [*(rule.pattern for rule in self._rules), self._keyed.prefilter]
         self._fired_by = any_of([prefilter.encode() for prefilter in prefilters])
 
@@ -106,6 +114,8 @@ def _settled(found: list[Found], text: str, postcode_was_asked: bool) -> list[Fo
     # A postcode alone is where the weather is wanted for. Beside a person it is where they live.
     if not postcode_was_asked and all(value.cls == "postcode" for value in found):
         found = [v for v in found if _MY_OWN.search(text, max(0, v.start - 34), v.start)]
+    if not any(value.cls == "bank_account" for value in found):  # any service has accounts
+        found = [value for value in found if value.cls != "account"]
     found = [
         value._replace(cls=_CLASS_BY_KIND[value.cls]) if value.cls in _CLASS_BY_KIND else value
         for value in found

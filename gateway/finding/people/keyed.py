@@ -31,13 +31,13 @@ from gateway.work.deadline import checkpoint
 
 KINDS = (
     *("name", "role", "address", "street", "postcode", "person"),
-    *("birth_date", "identity_number", "bank_account", "card"),
+    *("birth_date", "identity_number", "id_ending", "bank_account", "card"),
 )
 _VAGUE = ("name", "role", "address")
 """These words are everywhere, so they count only where a value or a heading's end follows."""
 _GAP = r"[ _-]?"
 _NUMBER_WORDS = "number|numbers|no|nr|num|id|code"
-_SUFFIX = rf"(?:{_GAP}(?i:{_NUMBER_WORDS}|[123]))?"
+_SUFFIX = rf"(?:{_GAP}(?i:{_NUMBER_WORDS}|[123]))?(?:__c)?"  # Salesforce marks custom fields so
 _NUMBERED = "(?:[ _]?[123])?"
 _CLOSING = r"""(?:[\\"'*`\]]| \([^()\n]*\))*"""
 _SEPARATOR = r"(?: ?(?:[:=>]|：|=>)|】)"
@@ -55,12 +55,17 @@ _CELL_START = (
 _CELL_END = r"""(?:[,;][^ \n]|, ["']|\t| ?\||，|  | ?\xe2\x94[\x80-\xbf]|\r?\n|\\+[nt]|</)"""
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 _ENDS_IN_NUMBER = re.compile(rf"{_NUMBER_WORDS}|[123]")
-_NOT_A_PERSON = frozenset("ip mac email mail web server host wallet contract gpio io".split())
+_NOT_A_PERSON = frozenset(
+    "ip mac email mail web server host wallet contract gpio io listen bind memory".split()
+)
 _NAME_VALUE = re.compile(rf"{WORD}(?:(?:\.?,? |\.){WORD}){{0,6}}\.?")
 _FIRST_UNLISTED_LETTER = "\u0530"
 """From here on are scripts that no list of names covers, such as Arabic, Hindi and Korean."""
 _UNSPACED_NAME = re.compile(rf"[{tables.UNSPACED}]{{1,8}}(?:[ \u3000·][{tables.UNSPACED}]{{1,8}})?")
 _NO_BIRTH_DATE = re.compile(r"\b1[0-8]\d\d\b|\d[,.]? [a-z]|\\d|^0+\W0+\W0+$")
+_PART_OF_A_DATE = re.compile(r"(?:19|20)\d\d|[0-3]?\d/[0-3]?\d")
+_TYPE_GOES_ON = re.compile(r"\[|<[A-Za-z]+[,>]")
+_ACCOUNT_TO_RUN_AS = re.compile(r"\buser: [a-z]+\b(?![@.])")
 _IF_IN_RECORD = "person, if in a record"
 _OF_A_BIRTH_DATE = "a year, a month or a day"
 _GROUPS = ("account", "bank")
@@ -86,7 +91,7 @@ _OF_A_PERSON = {_squeezed(label) for label in tables.phrases("labels.record")} |
 @lru_cache(4096)
 def kind_of(key: str) -> str | None:
     """What a key holds, going by its last words: `patient_dob`, `Shipping Address 2`."""
-    words = [lexicon.fold(word) for word in _WORDS.findall(key[-80:])]
+    words = [lexicon.fold(word) for word in _WORDS.findall(key[-80:].removesuffix("__c"))]
     if is_unspaced(key):
         words = list("".join(words))
     while words:
@@ -201,8 +206,22 @@ class Keyed:
             kind = judged(found.cls, found.value)
             if kind == _IF_IN_RECORD:
                 kind = "person" if _is_in_record(text, found) else None
+            if kind == "person" and _is_type(text, found):
+                continue
             if kind and kind in self._kinds:  # the readers also meet keys that were not looked for
                 yield found._replace(cls=kind)
+
+
+def _is_type(text: str, found: FieldValue) -> bool:
+    """As in `last_name: Mapped[str]`."""
+    is_generic = _TYPE_GOES_ON.match(text, found.end) and found.value.isalpha()
+    return bool(is_generic) and not standing(found.value).listed
+
+
+def _is_caption(value: str) -> bool:
+    """What a form calls the field: `Street Address`, `Address line 1`."""
+    words = value.lower().removesuffix(" line 1").removesuffix(" line 2").split()
+    return all(word in NEVER or _squeezed(word) in _KIND_BY_LABEL for word in words)
 
 
 @lru_cache(4096)
@@ -244,6 +263,8 @@ def judged(kind: str, value: str) -> str | None:
         return None
     if kind in ("person", "owned", "name", "role"):
         return _judged_name(kind, value) if len(value) <= 80 else None
+    if kind in ("street", "address") and not value[:1].isdigit() and _is_caption(value):
+        return None
     if kind == "street":
         is_proper = all(word[0].isupper() or len(word) < 4 for word in value.split()[-2:])
         is_name = _NAME_VALUE.fullmatch(value) and value[0].isupper() and is_proper
@@ -256,6 +277,7 @@ def judged(kind: str, value: str) -> str | None:
     if kind == "birth_date":
         digits = sum(map(str.isdigit, value))
         is_date = digits > 4 and len(value) < 40 and not _NO_BIRTH_DATE.search(value)
+        is_date = is_date or _PART_OF_A_DATE.fullmatch(value) is not None
         return kind if is_date or numbers.value_end(kind, value, 0) == len(value) else None
     return kind if numbers.value_end(kind, value, 0) == len(value) else None
 
@@ -271,6 +293,7 @@ def _is_in_record(text: str, found: FieldValue) -> bool:
         around = f"{before} {after.partition('}')[0]} {list_key}"
     else:
         around = f"{before} {after} {text[:_NEAR]}"
+    around = _ACCOUNT_TO_RUN_AS.sub("", around) if "user: " in around else around
     if not around.isascii() and any(label in around for label in _UNSPACED_LABELS):
         return True
     words = [lexicon.fold(word) for word in _WORDS.findall(around)]

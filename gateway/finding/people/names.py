@@ -26,17 +26,20 @@ from gateway.finding.people.words import (
 from gateway.text.spans import Span
 
 PERSON = "person"
+SPELLED_OUT = re.compile(r"(?:[A-Za-z]-){2,30}[A-Za-z](?![\w-])")
 
 _WELL_KNOWN = tables.well_known()
 _TITLE = re.compile(rf"{either('cues.title')}\.? ")
 _HISTORY = re.compile(rf"{either('cues.history')} \Z")
 _RELATION = re.compile(either("cues.relation"))
 _LISTED = re.compile(rf"(?<!\w)(?=[{UPPER}]){WORD}")
-_WORD_BEFORE = re.compile(rf"(?<![^\W\d])({WORD})\.? \Z")
+_WORD_BEFORE = re.compile(rf"(?<![^\W\d])({WORD})(?:(?<=\b\w\w)\.)? \Z")
 _WORD_AFTER = re.compile(rf",? ([{UPPER}]\w+)")
 _CAPITALIZED = re.compile(rf"(?<![\w.'’/@-])[{UPPER}]")
 _CLAUSE_END = re.compile(r"[ \t]*+(?:[,.!?;:\r\n，。！]|\Z)")
 _MAILBOX = re.compile(rf"""(?<![\w'’])(?:({WORD}), (?=[^"]+"))?((?:{WORD}\.? ?){{1,4}})"? ?\Z""")
+_ENCODED_NAME = re.compile(r"(=\?[\w-]{1,20}\?[BbQq]\?[^\s?]{1,200}\?=)\"? ?\Z")
+_KANJI_BEFORE = re.compile("(?<![\u3400-\u9fff])[\u3005\u3400-\u9fff]{2,5}\\Z")
 _BEFORE_HONORIFIC = re.compile("(?:[\u3005\u3400-\u9fff]{1,6} ?){1,2}\\Z|[\u30a1-\u30fc]{2,20}\\Z")
 _HONORIFIC = re.compile(rf"{either('cues.honorific')}\Z")
 _LOGIN = re.compile(r"([A-Za-z][a-z]+)[_.]([A-Za-z][a-z]+)[_.]?\d{2,6}(?![\w@-]|\.\w)")
@@ -46,6 +49,8 @@ def announced(text: str, start: int) -> Iterator[Span]:
     """The name at a place where the text has said that one stands."""
     if is_unspaced(text, start):
         end = unspaced_name_end(text, start, announced=True)
+    elif spelled := SPELLED_OUT.match(text, start):
+        end = spelled.end()
     else:
         while title := _TITLE.match(text, start):
             start = title.end()
@@ -78,6 +83,11 @@ def mentioned(
         is_name = first.given and stands_alone and (addressed or first.folded not in DOUBTFUL)
     else:
         is_name = first.given or (addressed and (stands_alone or first.surname or related))
+    if not rest and first.surname and not first.everyday and text.startswith(", ", name.end):
+        given = name_at(text, name.end + 2)  # `Lopez, Carmen`
+        if given.words and given.words[0].given and not given.words[0].everyday:
+            is_name = True
+            yield Span(name.end + 2, given.end, PERSON)
     if is_name:
         yield Span(start, name.end, PERSON)
 
@@ -123,7 +133,8 @@ def _is_something_else(text: str, start: int, name: Name) -> bool:
     if not before:
         return False
     word = lexicon.fold(before[1])
-    return word in THING_BEFORE or " ".join([word, *words]) in _WELL_KNOWN
+    is_title = word in THING_BEFORE and not before[1].islower()
+    return is_title or " ".join([word, *words]) in _WELL_KNOWN
 
 
 def _after_cue(text: str, start: int, end: int) -> Iterator[Span]:
@@ -189,6 +200,9 @@ def _full_names(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _before_address(text: str, start: int, end: int) -> Iterator[Span]:
     """`Ann Lee <ann@example.com>`, and `"Lee, Ann" <…>`."""
+    is_encoded = "?=" in text[max(0, start - 4) : start]
+    if is_encoded and (encoded := _ENCODED_NAME.search(text, max(0, start - 230), start)):
+        yield Span(*encoded.span(1), PERSON)
     mailbox = _MAILBOX.search(text, max(0, start - 80), start)
     if not mailbox or is_credited(text, start):
         return
@@ -217,6 +231,20 @@ def _before_honorific(text: str, start: int, end: int) -> Iterator[Span]:
         if is_plain and (lexicon.is_surname(tail[0]) or lexicon.is_surname(tail[:2])):
             yield Span(last - len(tail), last, PERSON)
             return
+
+
+def _own_name(text: str, start: int, end: int) -> Iterator[Span]:
+    """`鈴木花子です`. Any noun may stand there, so the surname must be a listed one."""
+    run = _KANJI_BEFORE.search(text, max(0, start - 5), start + 1)
+    if run and any(lexicon.is_surname(run[0][:length]) for length in (2, 3)):
+        yield Span(*run.span(), PERSON)
+
+
+def _before_mobile(text: str, start: int, end: int) -> Iterator[Span]:
+    """`赵敏 13812345678`, as on a parcel."""
+    run = _KANJI_BEFORE.search(text, max(0, start - 3), start + 1)
+    if run and lexicon.is_surname(run[0][0]) and not is_han_word(run[0]):
+        yield Span(*run.span(), PERSON)
 
 
 def _login(text: str, start: int, end: int) -> Iterator[Span]:
@@ -261,6 +289,8 @@ RULES = (
     Rule(PERSON, rf"{opening('cues.writer')} [a-z]", _in_small_letters),
     Rule(PERSON, r"<[\w.+-]+@", _before_address),
     Rule(PERSON, rf"{IDEOGRAPH} ?{either('cues.honorific')}", _before_honorific),
+    Rule(PERSON, rf"{IDEOGRAPH}{either('cues.after_own_name')}", _own_name, by_form=True),
+    Rule(PERSON, rf"{IDEOGRAPH}(?: |,|，)?1[3-9]\d{{9}}\b", _before_mobile),
     Rule(PERSON, rf"{CAPITAL}{SMALL}+ {either('cues.action')}\b", _before_action, by_form=True),
     Rule(
         PERSON,

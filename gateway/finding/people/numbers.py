@@ -21,24 +21,38 @@ _GROUPS = re.compile(
 _WALLET = re.compile(rf"(?:0x[0-9a-fA-F]{{40}}|(?=[a-zA-Z]{{0,30}}\d)[0-9A-Za-z]{{26,100}}){_END}")
 _NOT_AN_ID = re.compile(
     r"\d+[.,]\d\d?|(?:\d{1,3}\.){3}\d{1,3}|\d{4}-\d\d-\d\dT.*|(.)\1+|(?:19|20)\d\d-(?:19|20)\d\d"
+    r"|[1-9]\d?0{4,}"  # a quantity
     r"|\d{3}-\d\d-\d{4}"  # which is the `ssn` class's to hide, or to let through
 )
 _CODE = re.compile(rf"\d{{3,8}}{_END}(?! \d)")
-_POSTCODE = re.compile(POSTCODE)
-_LIVING = re.compile(r"(?<!\d)(?:19|20)\d\d|[昭平令]|^\d\d?[-/.]\d\d?[-/.]\d\d$|^\D*\d\d?\D*$")
+_SHORT = {
+    "card": _CODE,
+    "postcode": re.compile(POSTCODE),
+    "id_ending": re.compile(rf"\d{{4}}{_END}"),
+}
+_LIVING = re.compile(r"(?<!\d)(?:19|20)\d\d|[昭平令]|^\d\d?[-/.]\w+[-/.]\d\d$|^\D*\d\d?\D*$")
 _WORD_BEFORE = re.compile(
     r"(?<=[^0-9A-Za-z])(?!(?:ID|NO|NR|IS)\b)[^\W\d_]{1,10}\.?[ -](?:the )?\Z|[昭平令].\Z"
 )
-_PACKED_DATE = re.compile(rf"(?:19|20)\d\d[01]\d[0-3]\d{_END}")
+_NUMERAL = "[〇零一二三四五六七八九十]"
+# Only a label shows that these are dates.
+_LOOSE_DATE = re.compile(
+    rf"(?:(?:19|20)\d\d(?:[01]\d[0-3]\d|\.? [01]?\d\.? [0-3]?\d)"
+    r"|(?:[0-3]\d[0-3]\d|[0-3]?\d\.? [0-3]?\d\.? )(?:19|20)?\d\d"
+    rf"|[SHR]\d\d?[./][01]?\d[./][0-3]?\d|{_NUMERAL}{{4}}年{_NUMERAL}{{1,2}}月(?:{_NUMERAL}{{1,3}}[日号])?"
+    rf"){_END}"
+)
+_LONGEST_DATE = 32
 
 
 def value_end(kind: str, text: str, start: int) -> int:
     """Where a value of this kind ends, or `start` if none stands there."""
     if kind == "birth_date":
-        date = DATE.match(text, start) or _PACKED_DATE.match(text, start)
-        return date.end() if date and _LIVING.search(date[0]) else start
-    if kind in ("card", "postcode"):
-        short = (_CODE if kind == "card" else _POSTCODE).match(text, start)
+        if date := DATE.match(text, start):
+            return date.end() if _LIVING.search(date[0]) else start
+        return date.end() if (date := _LOOSE_DATE.match(text, start)) else start
+    if kind in _SHORT:
+        short = _SHORT[kind].match(text, start)
         return short.end() if short else start
     if kind == "bank_account" and (wallet := _WALLET.match(text, start)):
         return wallet.end()
@@ -62,20 +76,35 @@ def _after_label(kind: str, text: str, start: int, end: int) -> Iterator[Span]:
             return
 
 
-def _date(text: str, start: int, end: int) -> Iterator[Span]:
-    if (last := value_end("birth_date", text, start)) > start:
-        yield Span(start, last, "birth_date")
+def _date_before_label(text: str, start: int, end: int) -> Iterator[Span]:
+    for date in DATE.finditer(text, max(0, start - _LONGEST_DATE), end):
+        if date.start() <= start < date.end() and _LIVING.search(date[0]):
+            yield Span(*date.span(), "birth_date")
+
+
+def _date_in_numerals(text: str, start: int, end: int) -> Iterator[Span]:
+    if date := _LOOSE_DATE.match(text, end - 1):
+        yield Span(*date.span(), "birth_date")
 
 
 _SIGNS = r"(?:[ \t*:=#.?()-]|：|（|）)"
-_LINK = rf"(?:{_SIGNS}|{either('cues.link')}|_|'s)*(?:\r?\n[ \t]*| [\"'`])?"
+_LINK = rf"(?:{_SIGNS}|{either('cues.link')},?|_|'s)*(?:\r?\n[ \t]*| [\"'`])?"
+_WORD = rf" (?:[A-Z']|{SMALL})+"
+_ASIDE = (
+    rf"(?:(?: (?i:number))?(?: \([A-Za-z/. -]+\)"
+    rf"| {either('cues.of')}{_WORD}(?:{_WORD})?(?:{_WORD})? {either('cues.copula')} ))?"
+)
+"""As in `passport (UK) is` and `date of birth of my son is`."""
 _LETTERS = r"(?:[A-Z]+[ -])?[A-Za-z]*"
-_PLACE = rf"(?: (?:in |a |à |em |en |te |в )?{CAPITAL}{SMALL}+(?:,? {CAPITAL}{SMALL}+)?,?)?"
-_MONTH = rf"(?:(?:[A-Z]|{SMALL})+\.? (?:the )?|昭和|平成|令和)?"
+_TOWN = rf"{CAPITAL}{SMALL}+(?:(?:,? |-){CAPITAL}{SMALL}+)*(?: \([A-Z]+\))?"
+_PLACE = rf"(?: (?:in |a |à |em |en |te |в )?{_TOWN})?,?"
+_MONTH = rf"(?:(?:[A-Z]|{SMALL})+\.? (?:the )?|昭和|平成|令和|[SHR])?"
 _LEADS = {
-    "birth_date": rf"{_PLACE}{_LINK}{_MONTH}",
-    "identity_number": _LINK + _LETTERS,
-    "bank_account": _LINK + _LETTERS,
+    "birth_date": rf"{_ASIDE}{_PLACE}{_LINK}{_MONTH}",
+    "identity_number": _ASIDE + _LINK + _LETTERS,
+    "bank_account": _ASIDE + _LINK + _LETTERS,
+    "account": "(?::| |: | #)",
+    "id_ending": _LINK,
     "card": _LINK,
     "postcode": rf"{_LINK}[A-Z]?[A-Z]?",
 }
@@ -83,4 +112,13 @@ RULES = [
     Rule(kind, rf"{opening(f'labels.{kind}', gap='[ _-]?')}{lead}\d", partial(_after_label, kind))
     for kind, lead in _LEADS.items()
 ]
-RULES.append(Rule("birth_date", rf"\d+年\d+月(?:\d+日)?{either('cues.after_birth_date')}", _date))
+_BIRTH = either("labels.birth_date")
+RULES += (
+    Rule(
+        "birth_date",
+        rf"\d+(?:日|月)?(?: ?{either('cues.after_birth_date')}"
+        rf"| {either('cues.is_my')} {_BIRTH}| \({_BIRTH}\))",
+        _date_before_label,
+    ),
+    Rule("birth_date", rf"{_BIRTH}(?:：|:|是|为| )*(?:一|二)", _date_in_numerals),
+)

@@ -21,6 +21,8 @@ _PIECE = re.compile(rf"(?:(?:{_JOINED}) )*+[^\s,]*[^\s,.]")
 _MAY_BE_NAME = re.compile(rf"{WORD}(?:\.?,? {WORD}){{1,5}}\.?")
 _TITLES = tables.folded("cues.title") | {"jr", "sr"}
 _LOGIN = re.compile(r"[A-Za-z]+[_.][A-Za-z]+[_.]?\d\d")
+_PRONOUN = re.compile(r" (?:I|you|it|we|they|me|my|the|this|that)\b(?!['’])")
+_SENTENCE_START = re.compile(r"(?:\A|\n|(?:[a-z]{3}\.|[!?]) )\Z")
 _REST_OF_EMAIL = re.compile(r"[\w.+-]{0,60}+@\w")
 
 
@@ -64,13 +66,20 @@ def is_meant(word: str, text: str, start: int, end: int) -> bool:
     """Whether `text[start:end]`, which spells a known word, is that name and not just a word."""
     written = text[start:end]
     if written == word:
-        return True
+        return not (word.lower() in DOUBTFUL and _is_verb(text, start, end))
     logins = _LOGIN.finditer(text, max(0, start - 30), end + 34)
     if any(login.start() <= start < login.end() for login in logins):
         return _is_a_name(word)
     if len(word) < 4:
         return False
     return not written.islower() or _is_only_a_name(word)
+
+
+def _is_verb(text: str, start: int, end: int) -> bool:
+    """`Will you help?` and `Mark it as paid`, at the start of a sentence."""
+    return bool(
+        _PRONOUN.match(text, end) and _SENTENCE_START.search(text, max(0, start - 5), start)
+    )
 
 
 @lru_cache(4096)

@@ -10,6 +10,7 @@ from gateway.core.tree import Leaf
 from gateway.core.values import NOWHERE, REGISTERED, SESSION, Reach
 from gateway.finding.people import answers, parts, streets
 from gateway.finding.people.finder import People
+from gateway.finding.wrapped import Wrapped
 from gateway.policy.model import PEOPLE, Policy
 from gateway.work.once import loaded_once
 
@@ -49,10 +50,15 @@ class PeopleReader:
             asked=asked if voice == "user" else frozenset(),
             taken=declared,
         )
-        return [
+        hits = [
             Hit(start, end, cls, DETECTED, field=field, furthest=_reach(cls, text[start:end]))
             for start, end, cls, field in found
         ]
+        if isinstance(reading, Wrapped):
+            taken = {hit[:2] for hit in (*declared, *hits)}
+            inner = reading.outward(self.find(reading.inner, [], voice, expected))
+            hits += (hit for hit in inner if hit[:2] not in taken)
+        return hits
 
     def asked_in(self, said: Sequence[Leaf]) -> Hashable:
         text = "\n".join(leaf.value for leaf in said if isinstance(leaf.value, str))

@@ -24,17 +24,21 @@ _NUMBER = r"\d{1,6}(?:[A-Za-z]|[-/]\d{1,4}[A-Za-z]?)?(?![\w%]|[.,:]\d)"
 _NUMBERS = rf"(?<![\w.$€£#/:-])(?:\d{{1,6}} )?{_NUMBER}"
 _PROPER = rf"(?:(?=[{UPPER}]){WORD}(?:['’]s)?|\d{{1,3}}(?:st|nd|rd|th))"
 _SHORTENED = r"(?:[A-Z][a-z]?\.|[a-z]{1,2}\.)"
-_JOINING = r"(?:(?:d[eaiou]s?|del(?:l[aeo])?|l[ae]s?|van|der?|z|of) |[dl]['’])"
+_JOINING = r"(?:(?:d[eaiou]s?|dei|degli|del(?:l[aeo])?|l[ae]s?|van|der?|z|of) |[dl]['’])"
 _NAME = rf"(?:{_JOINING}{{0,2}}(?:{_SHORTENED}|{_PROPER}) ){{0,4}}{_JOINING}{{0,2}}{_PROPER}"
 _UNIT_WORD = either("streets.unit")
-_UNIT = rf"(?:{_UNIT_WORD}\.? ?#?(?:[A-Z]?\d{{1,5}}[A-Za-z]?|[A-Z])|#\d{{1,5}}[A-Z]?)(?!\w)"
+_UNIT = (
+    rf"(?:{_UNIT_WORD}\.? ?#?(?:[A-Z]?\d{{1,5}}[A-Za-z]?|[A-Z])|#\d{{1,5}}[A-Z]?"
+    r"|\d\d?\.?[ºª°](?: ?(?:[A-Z]|(?i:izq|dcha|esq|dto)\w{0,6}))?)(?!\w)"
+)
 _AFTER_NAME = either("streets.after_name")
 _BEFORE_NAME = tables.any_phrase(map(str.lower, tables.phrases("streets.before_name")))
 _HOUSE = rf"(?:(?:{either('streets.house')}|n[oº°]|[Nn]r)\.? ?)?{_NUMBER}"
 
 _NUMBER_FIRST = re.compile(
     rf"{_NUMBERS},? (?:(?P<name>{_NAME}) (?i:{_AFTER_NAME})|Broadway)(?![\w'’-])"
-    rf"(?:\.?(?: [NS][EW]| [NSEW])\b(?!\.\w)|(?<=[ .]St|Ave|.Rd|.Dr)\.(?=,))?"
+    rf"(?:\.?(?: [NS][EW]| [NSEW])\b(?!\.\w)|(?<=[ .]St|Ave|.Rd|.Dr)\.(?=,)"
+    r"|(?<=Road|hway| Hwy) \d{1,4}(?=,))?"
 )
 _IN_SMALL_LETTERS = re.compile(
     rf"{_NUMBERS} (?P<name>(?:(?:{WORD}|\d{{1,3}}[a-z]{{2}}) ){{1,3}}?)(?i:{_AFTER_NAME})\b"
@@ -45,6 +49,9 @@ _KIND_FIRST = re.compile(
 )
 _ENDING_LAST = re.compile(
     rf"(?:{_NUMBERS} )?(?P<name>(?:[{UPPER}]\w+er )?[{UPPER}][\w-]*\.?) ?{_NUMBER}"
+)
+_ADJECTIVE_FIRST = re.compile(
+    rf"[{UPPER}][\w-]+[йяе] {either('streets.after_adjective')},? {_HOUSE}"
 )
 _BOX = re.compile(rf"(?:{_NUMBERS} )?{either('streets.box')} ?\d{{1,6}}")
 _MILITARY = re.compile(
@@ -62,8 +69,15 @@ _BEFORE_UNIT = re.compile(rf"(?:{_LOOSELY.pattern})(?=\.?(?:{_BREAK}| )\Z)")
 _BEFORE_TOWN = re.compile(rf"(?:{_LOOSELY.pattern})(?={_BREAK}{_NAME}\Z)")
 _ENDS_HERE = re.compile(rf"(?:{_LOOSELY.pattern})\Z")
 _IS_UNIT = re.compile(_UNIT).match
+_UNIT_BEFORE = re.compile(rf"(?<!\w)(?P<unit>{_UNIT}),?\s\Z")
+_IN_ANY_CASE = rf"(?:{POSTCODE}|[a-z]{{1,2}}\d[a-z\d]? \d[a-z]{{2}}\b)"
+_ANY_STREET = re.compile(
+    rf"(?:{_NUMBERS},?(?: (?!{_UNIT}){WORD}){{1,4}}|(?:{WORD} ){{1,4}}{_NUMBER})"
+    rf"(?=\.?\Z|[,\r\n]| {_UNIT})"
+)
 _NEXT_PART = re.compile(
-    rf"(?:{_BREAK}|\.? {{1,2}})(?:(?P<unit>{_UNIT})|(?P<postcode>{POSTCODE})"
+    rf"(?:{_BREAK}|\.? {{1,2}}|;)(?:(?P<unit>{_UNIT})|(?P<postcode>{_IN_ANY_CASE})"
+    rf"|(?<=, )(?P<small_town>[a-z]{{3,30}}(?:,? [a-z]{{2}})?)(?=,? {_IN_ANY_CASE})"
     rf"|(?P<state>[A-Z]{{2}}\b(?! [A-Z]{{3}}))"
     rf"|(?P<town>(?=[{UPPER}]){WORD}"
     rf"(?: {_JOINING}{{0,2}}(?![A-Z]{{2}}\b|[A-Z]{{1,2}}\d)(?=[{UPPER}]){WORD}){{0,3}}+))"
@@ -98,6 +112,8 @@ def with_locality(text: str, start: int, end: int) -> Iterator[Span]:
         is_second_postcode = kind == "postcode" and has_postcode
         if is_second_postcode or (words and words[0].folded in _NO_TOWN):
             return
+        if kind == "small_town" and standing(part[kind].split()[0].rstrip(",")).everyday:
+            return
         has_postcode |= kind == "postcode"
         unconfirmed.append(Span(*part.span(kind), ADDRESS))
         is_plain = all(word.everyday for word in words) and (count == 0 or has_postcode)
@@ -117,6 +133,14 @@ def announced(text: str, start: int) -> Iterator[Span]:
         if not (street and _has_proper_word(street[0])):
             return
     yield from with_locality(text, *street.span())
+
+
+def whole_answer(text: str) -> Iterator[Span]:
+    """Asked for an address, a number and a few words are one, unless all are everyday words."""
+    if street := _ANY_STREET.match(text):
+        words = [standing(word) for word in re.findall(WORD, street[0])]
+        if _is_named(street[0]) and not all(word.everyday for word in words):
+            yield from with_locality(text, *street.span())
 
 
 def is_street(value: str) -> bool:
@@ -158,9 +182,13 @@ def _has_proper_word(street: str) -> bool:
 
 
 def _number_first(text: str, start: int, end: int) -> Iterator[Span]:
-    street = _NUMBER_FIRST.match(text, start)
-    street = street or (text[start:end].islower() and _IN_SMALL_LETTERS.match(text, start)) or None
+    """The match may start at an earlier number, as in `Flat 3, 27 Harrow Road`."""
+    street = _NUMBER_FIRST.search(text, start, end + 8)
+    if not street and text[start:end].islower():
+        street = _IN_SMALL_LETTERS.search(text, start, end + 1)
     if street and _is_named(street["name"] or "x"):
+        if flat := _UNIT_BEFORE.search(text, max(0, street.start() - 20), street.start()):
+            yield Span(*flat.span("unit"), ADDRESS)
         yield from with_locality(text, *street.span())
 
 
@@ -179,6 +207,11 @@ def _ending_last(text: str, start: int, end: int) -> Iterator[Span]:
             and not standing(street["name"]).given
         ):
             yield from with_locality(text, *street.span())
+
+
+def _adjective_first(text: str, start: int, end: int) -> Iterator[Span]:
+    if street := _ADJECTIVE_FIRST.match(text, start):
+        yield from with_locality(text, *street.span())
 
 
 def _box(text: str, start: int, end: int) -> Iterator[Span]:
@@ -201,6 +234,16 @@ def _before_unit(text: str, start: int, end: int) -> Iterator[Span]:
 def _before_town(text: str, start: int, end: int) -> Iterator[Span]:
     """Or by a town, a state and a ZIP code."""
     if street := _BEFORE_TOWN.search(text, max(0, start - 100), start):
+        yield from with_locality(text, *street.span())
+
+
+def _before_lettered_postcode(text: str, start: int, end: int) -> Iterator[Span]:
+    """Or by a British postcode, with or without a town."""
+    if text.endswith(("GB", "TB"), 0, end):  # `1 MacBook Air, M2 8GB`
+        return
+    last = start - text.endswith(",", 0, start)
+    first = max(0, last - 100)
+    if street := _BEFORE_TOWN.search(text, first, last) or _ENDS_HERE.search(text, first, last):
         yield from with_locality(text, *street.span())
 
 
@@ -242,6 +285,12 @@ RULES = (
         rf"{CAPITAL}(?:{SMALL}|-{CAPITAL})*(?: |-)?{either('streets.ending')} ?\d",
         _ending_last,
     ),
+    Rule(
+        ADDRESS,
+        rf"{CAPITAL}{SMALL}+ {either('streets.after_adjective')},? (?:\d|д)",
+        _adjective_first,
+    ),
+    Rule(ADDRESS, r"\s[A-Z][A-Z]?\d[A-Z\d]? \d[A-Z][A-Z]\b", _before_lettered_postcode),
     Rule(ADDRESS, rf"{opening('streets.box')} ?\d+", _box),
     Rule(ADDRESS, r"(?i:\b[AFD]PO A[AEP]) \d+", _military),
     Rule(ADDRESS, r"\b(?:Apt\.?|Apartment|Suite|Flat) #?\d", _before_unit),

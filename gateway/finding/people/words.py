@@ -21,7 +21,7 @@ MOST_WORDS = 5
 
 _ENDINGS = tuple(tables.phrases("names.ending"))
 # What makes a word part of something else: an identifier, a call, an address, a path.
-_NEXT_WORD = re.compile(rf"({WORD})(?![0-9_(@=\\]|[./]{LETTER}{{2}}|{LETTER})")
+_NEXT_WORD = re.compile(rf"({WORD})(?![0-9_(@=\\]|\[[A-Za-z]|[./]{LETTER}{{2}}|{LETTER})")
 _SHAPE = re.compile(r"(?:Ma?c|D[aeiu]|L[ae]|Van|.['’])?.[^A-Z]*")
 _HAN = re.compile("[\u3005\u3400-\u9fff]{1,6}")
 _JAPANESE = re.compile(
@@ -58,7 +58,8 @@ def standing(word: str) -> Standing:
         return Standing(folded, False, False, True, False)
     if "-" in word:
         parts = [standing(part) for part in word.split("-") if part.lower() not in PARTICLES]
-        if parts and all(part.may_be_name for part in parts):
+        is_double = any(part.listed for part in parts) and word.istitle()
+        if parts and all(part.may_be_name or (is_double and part.rare) for part in parts):
             given, surname = all(p.given for p in parts), any(p.surname for p in parts)
             return Standing(folded, given, surname, False, not (given or surname), True)
         return Standing(folded, False, False, True, False)

@@ -129,6 +129,8 @@ def _built_in(table: str, column: str) -> Field | None:
             return None if is_key else Field("person", _is_name, False)
         case "person" | "owned":
             return Field("person", _might_be_name)
+        case "id_ending":
+            return Field("identity_number", _DIGITS.search)
         case "postcode":
             return Field("address", _DIGITS.search) if _holds_people(table) else None
         case "street" | "address":
