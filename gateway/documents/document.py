@@ -46,6 +46,7 @@ _OTHER_MEDIA = re.compile(
 _ENCODED_TEXT = re.compile(
     rb"\{\\rtf|%!PS|(?is:.{0,4000}?^content-transfer-encoding: *(?:base64|quoted))", re.MULTILINE
 )
+_PDF_OBJECT = re.compile(rb"obj(?<=[\d\s]obj)\s*+(?:<<|%)|endobj")
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _NO_OCR = "reading pictures takes the `ocr` extra, which is not installed"
 
@@ -141,7 +142,8 @@ def kind_of(data: bytes) -> Kind:
         return "office"
     if _PICTURE.match(data):
         return "picture"
-    if b"%PDF-" in data[:1024]:
+    # A PDF may start after other bytes, and a text may merely speak of its mark.
+    if data.startswith(b"%PDF-") or (b"%PDF-" in data[:1024] and _PDF_OBJECT.search(data)):
         return "pdf"
     try:
         return "unread" if "\0" in data.decode() or _ENCODED_TEXT.match(data) else "text"

@@ -64,6 +64,17 @@ async def test_a_name_of_ordinary_words_stays(start, storage):
     assert file.filename == name
 
 
+@pytest.mark.parametrize(
+    "content", [b'if head == b"%PDF-": ' + TEXT.encode(), b"\r\n" + pdf(TEXT)], ids=["text", "pdf"]
+)
+async def test_a_pdf_is_told_from_a_text_that_speaks_of_one(start, provider, storage, content):
+    gateway = await start(POLICY)
+    file = await gateway.openai.files.create(file=("a", content), purpose="user_data")
+    stored = storage.contents[file.id]
+    assert TOKEN.search(stored.decode() if content.startswith(b"if") else pdf_pages(stored)[0])
+    assert_nothing_leaked(provider)
+
+
 async def test_a_clean_file_keeps_its_bytes_and_fields(start, provider, storage):
     gateway, data = await start(POLICY), docx("Nothing here")
     after = {"anchor": "created_at", "seconds": 3600}
@@ -210,7 +221,7 @@ async def test_unfinished_uploads_cannot_fill_the_vault(start, storage):
 
 async def test_geminis_upload_is_refused_at_once(start, provider, storage, sdk):
     gateway = await start(POLICY)
-    with pytest.raises(errors.ClientError, match="media: allow"):
+    with pytest.raises(errors.ClientError, match=r"media: allow.*Request id: gw_"):
         config = {"mime_type": "audio/wav"}
         await sdk("gemini", gateway).files.upload(file=io.BytesIO(RECORDING), config=config)
     for ticket in ("", "AAAA", "é", "A" * 90):

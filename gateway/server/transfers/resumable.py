@@ -62,8 +62,8 @@ async def handle(
     try:
         return await _take_piece(exchange, protocol, spools)
     except Refusal as refusal:
-        response = refusal_response(refusal, protocol)
-        exchange.record.status, exchange.record.code = response.status, refusal.code
+        response = refusal_response(exchange.record.refused(refusal), protocol)
+        exchange.record.status = response.status
         response.headers[_STATUS] = "final"  # or the SDK sends the piece again and again
         return response
 
