@@ -51,6 +51,7 @@ EXEMPT_PARAMETERS = frozenset({"key", "api-version", "alt", "beta", "client_vers
 _ONE_WORD = re.compile(r"[\w./:+=-]+|[\w./-]+@\d+").fullmatch
 _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _NEEDS_ESCAPES = re.compile(r'[^ -~]|["\\]').search
+_ESCAPE = re.compile(rb"\\(?:[bfnrt]|u....)")
 _WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256))
 _FEW = 64
 _START, _AT_A_TIME, _SECTION = 40, 3000, 1 << 14
@@ -151,9 +152,12 @@ _FAILED = (
 
 def _present(wanted: set[str], everything: bytes) -> set[str]:
     """Those whose start is somewhere in the bytes, as it is or as JSON escapes it."""
-    if len(wanted) > _AT_A_TIME:  # or the bytes would be read once for every so many
-        words = _words_in(b"%b %b" % (everything, everything.replace(b"\\", b" ")))
-        wanted = {text for text in wanted if "\\" in text or _words_in(utf8(text)) <= words}
+    if len(wanted) > min(_AT_A_TIME, _FEW + len(everything) // 300):
+        # So many are quicker to rule out by their words than to build a search for.
+        words = _words_in(everything)
+        words.update(everything.translate(_WORDS).split() if _ESCAPE.search(everything) else ())
+        has_all = words.issuperset
+        wanted = {t for t in wanted if "\\" in t or has_all(utf8(t).translate(_WORDS).split())}
     forms = {text: text for text in wanted}
     for text in filter(_NEEDS_ESCAPES, wanted):
         for in_ascii in (True, False):
@@ -229,4 +233,4 @@ def _unexempt(value: Json, key: str, *, in_data: bool) -> Iterator[str]:
 def _words_in(data: bytes) -> set[bytes]:
     """With those that follow an escape such as `\\n`."""
     checkpoint()
-    return set(re.sub(rb"\\+(?:[bfnrt]|u....)", b" ", data).translate(_WORDS).split())
+    return set(_ESCAPE.sub(b" ", data).translate(_WORDS).split())

@@ -85,9 +85,10 @@ def learned_reach(text: str) -> Reach:
     """The furthest that a value can reach, if nobody registered it."""
     text = text.strip()
     if len(text) > 16:
-        return SESSION if any(map(str.isalnum, text)) else NOWHERE
-    if len(utf8(text)) < 4 or _SHORT_NUMBER.fullmatch(text) or text.lower() in _FILLERS:
+        return SESSION if text[0].isalnum() or any(map(str.isalnum, text)) else NOWHERE
+    is_tiny = len(text) < 4 and len(utf8(text)) < 4
+    if is_tiny or _SHORT_NUMBER.fullmatch(text) or text.lower() in _FILLERS:
         return NOWHERE
-    if len(set(text)) == 1 and not text.isalnum():  # a ruler such as `----`
+    if not text.strip(text[0]) and not text.isalnum():  # a ruler such as `----`
         return NOWHERE
     return CONVERSATION if looks_common(text) else SESSION

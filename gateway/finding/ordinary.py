@@ -10,6 +10,7 @@ _SMALL_OR_ROUND = re.compile(r"[-+]?(?:\d{1,4}(?:[.,]\d\d?)?|\d{1,2}0{3,5}|\d{1,
 # A digit is ordinary only where it numbers a word: `line1`, `utf8`, `Step 2`.
 _NUMBERED = re.compile(r"([A-Za-z_]+) ?\d{1,2}")
 _MARKS_A_VALUE = re.compile(r"[\d@\\=+$^~|]|://|[^\W\d_]\.[^\W\d_]{2}")
+_HOUSE_NUMBER = re.compile(r"[0-9]{3,} [A-Za-z]")
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]{1,2}\b)?")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
@@ -17,7 +18,7 @@ _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
 
 def is_ordinary(text: str) -> bool:
     """Whether a value is made of ordinary words, is an identifier made of them, or is a date."""
-    if "@" in text:  # the commonest value of all
+    if "@" in text or _HOUSE_NUMBER.match(text):  # the commonest values
         return False
     text = text.strip().replace("’", "'")
     if _SMALL_OR_ROUND.fullmatch(text) or DATE.fullmatch(text):

@@ -150,7 +150,7 @@ class RequestReader:
         return reading
 
     def _hits(self, found: list[FieldValue]) -> list[Hit]:
-        return [Hit(*value[:3], FIELD, None, value) for value in found if self._is_sensitive(value)]
+        return [Hit(v.start, v.end, v.cls, FIELD, None, v) for v in found if self._is_sensitive(v)]
 
     def _is_sensitive(self, found: FieldValue) -> bool:
         if found.value.isspace() or self._scanner.allows(found.cls, found.value):

@@ -32,4 +32,5 @@ def simple_value(text: str, start: int, end: int, cls: str) -> FieldValue | None
     before, _, quote = _FORMS[group - 1]
     if not text.endswith(before, 0, start):
         return None
-    return FieldValue(match.start(group), match.end(group), cls, match[group], bool(quote), quote)
+    first, last = match.span(group)
+    return FieldValue(first, last, cls, match[group], bool(quote), quote)
