@@ -53,7 +53,7 @@ _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _NEEDS_ESCAPES = re.compile(r'[^ -~]|["\\]').search
 _ESCAPE = re.compile(rb"\\(?:[bfnrt]|u....)")
 _WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256))
-_FEW = 64
+_ONE_BY_ONE, _FEW = 12, 64
 _START, _AT_A_TIME, _SECTION = 40, 3000, 1 << 14
 _SEAL = object()
 
@@ -167,7 +167,10 @@ def _present(wanted: set[str], everything: bytes) -> set[str]:
     by_start: dict[bytes, list[str]] = {}
     for form, meaning in forms.items():
         by_start.setdefault(utf8(form)[:_START], []).append(meaning)
-    found = {start for _, start in _places(list(by_start), everything)}
+    if len(by_start) <= _ONE_BY_ONE:
+        found = {start for start in by_start if start in everything}
+    else:
+        found = {start for _, start in _places(list(by_start), everything)}
     return {meaning for start in found for meaning in by_start[start]}
 
 

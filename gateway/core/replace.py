@@ -65,8 +65,8 @@ class Outcome(Struct):
     """Of the session's index, when the part was last checked against it."""
     value: Json = None
     stopped: Counter[Stopped] = field(default_factory=Counter)
-    classes: Counter[str] = field(default_factory=Counter)
-    """Of the stand-ins that were written."""
+    classes: dict[str, int] = field(default_factory=dict)
+    """How many stand-ins of each were written."""
     obstacles: list[str] = field(default_factory=list)
     """Why the part cannot be sent."""
     lossy_stand_ins: set[str] = field(default_factory=set)
@@ -104,9 +104,9 @@ def stand_in_for(context: Context, text: str, hit: Hit, *, bare: bool = False) -
 
 def learn_declared(context: Context, part: Part) -> Learned:
     learned, meaning_of = Learned(), context.scanner.meaning_of
-    slots = [slot for slot in part.slots if slot.declared and slot.use in _LEARNS]
-    found = ((s, hit, meaning_of(s.reading.text, hit)) for s in slots for hit in s.declared)
-    _learn(context, learned, found)
+    if slots := [slot for slot in part.slots if slot.declared and slot.use in _LEARNS]:
+        found = ((s, hit, meaning_of(s.reading.text, hit)) for s in slots for hit in s.declared)
+        _learn(context, learned, found)
     return learned
 
 
@@ -115,7 +115,9 @@ def learn_detected(context: Context, part: Part, learned: Learned) -> None:
     scanner, found = context.scanner, list[Found]()
     for slot in part.slots:
         reading, declared = slot.reading, learned.stand_ins.get(slot, ())
-        for hit in scanner.merge(reading.detected) if slot.use in _LEARNS else ():
+        for hit in (
+            scanner.merge(reading.detected) if reading.detected and slot.use in _LEARNS else ()
+        ):
             checkpoint()
             if hit[:3] not in declared:
                 value = scanner.meaning_of(reading.text, hit, bare=_is_number(slot))
@@ -271,7 +273,7 @@ def _edits(
             continue  # a second hit in the same number
         shown = learned_here.get(hit[:3]) if hit.origin is not DETECTED or not quote else None
         shown = shown or stand_in_for(context, text, hit, bare=is_number or bool(quote))
-        outcome.classes[hit.cls] += 1
+        outcome.classes[hit.cls] = outcome.classes.get(hit.cls, 0) + 1
         if scanner.modes[hit.cls] != "token":
             outcome.lossy_stand_ins.add(shown)
         edits.append((hit.start, hit.end, quote + shown + quote))
