@@ -134,6 +134,8 @@ My birthday is «May 3».
 Person(birth_date=datetime.date(«1984, 5, 3»), id=7)
 id,dob\n1,«1984-05-03»\n
 dob «05031984»
+Ich bin am «17. Juni 1965» in Bonn geboren.
+the birth date you have for me is «06/17/1965»
 DOB «21-NOV-68»
 date of birth, «21 Nov 1968»
 born in New York City on «November 21, 1968»
@@ -297,6 +299,12 @@ def test_what_identifies_nobody_is_left(text):
 )  # fmt: skip
 def test_an_answer_needs_no_label(question, answer, cls):
     check(answer, cls, asked=asked_in(question))
+
+
+@pytest.mark.parametrize(("year", "classes"), [(1965, ["birth_date"]), (2024, [])])
+def test_a_date_long_ago_after_a_name_is_a_birth_date(year, classes):
+    found = PEOPLE.find(f"Maria Gonzalez, 17 June {year}")
+    assert [value.cls for value in found] == ["person", *classes]
 
 
 def test_instructions_need_a_cue_for_a_name():

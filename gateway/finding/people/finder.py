@@ -80,6 +80,9 @@ class People:
             counts.check("found_values", len(spans))
         if asked := asked and asked & self._kinds:
             spans += answers.answered(asked, plain)
+        if spans and "birth_date" in self._kinds:
+            ends = [span.end for span in spans if span.cls == names.PERSON]
+            spans += (date for end in ends for date in numbers.date_after_name(plain, end))
         if view:
             spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
         found += (Found(*span) for span in spans)

@@ -42,6 +42,7 @@ _LOOSE_DATE = re.compile(
     rf"|[SHR]\d\d?[./][01]?\d[./][0-3]?\d|{_NUMERAL}{{4}}年{_NUMERAL}{{1,2}}月(?:{_NUMERAL}{{1,3}}[日号])?"
     rf"){_END}"
 )
+_LONG_AGO = re.compile(r"\b(?:19\d|200)\d\b")
 _LONGEST_DATE = 32
 
 
@@ -82,6 +83,13 @@ def _date_before_label(text: str, start: int, end: int) -> Iterator[Span]:
             yield Span(*date.span(), "birth_date")
 
 
+def date_after_name(text: str, end: int) -> Iterator[Span]:
+    """`Ann Lee, 17 June 1965`. A recent date is more likely when she wrote or signed."""
+    date = DATE.match(text, end + 2) if text.startswith(", ", end) else None
+    if date and _LONG_AGO.search(date[0]):
+        yield Span(*date.span(), "birth_date")
+
+
 def _date_in_numerals(text: str, start: int, end: int) -> Iterator[Span]:
     if date := _LOOSE_DATE.match(text, end - 1):
         yield Span(*date.span(), "birth_date")
@@ -116,7 +124,7 @@ _BIRTH = either("labels.birth_date")
 RULES += (
     Rule(
         "birth_date",
-        rf"\d+(?:日|月)?(?: ?{either('cues.after_birth_date')}"
+        rf"\d+(?:日|月)?(?:(?: (?:in|te) {_TOWN})? ?{either('cues.after_birth_date')}"
         rf"| {either('cues.is_my')} {_BIRTH}| \({_BIRTH}\))",
         _date_before_label,
     ),
