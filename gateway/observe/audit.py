@@ -30,6 +30,7 @@ def note_policy(data_dir: Path, source: str | None) -> None:
     """Beside the log, so that `gateway suggest` knows which policy its lines are about."""
     named = os.path.abspath(source) if source and os.path.isfile(source) else source or ""
     with suppress(OSError):
+        (data_dir / _POLICY_NOTE).touch(0o600)
         (data_dir / _POLICY_NOTE).write_text(named, "utf-8", "surrogateescape")
 
 

@@ -98,7 +98,7 @@ def accumulated(raw):
 
 
 async def test_recorded_exchanges_keep_their_meaning(start, provider):
-    gateway = await start(NOBODY_HIDDEN)
+    gateway = await start(NOBODY_HIDDEN[:-1] + ", attachments: {media: allow}}")
     rows = [row for row in shared_rows("recorded-exchanges.jsonl") if row["protocol"] == "chat"]
     changed = []
     for row in rows:

@@ -36,7 +36,7 @@ def everywhere(text, opaque):
     return {
         "systemInstruction": user(text),
         "contents": [
-            user(text, {"fileData": {"fileUri": f"gs://b/{text}", "displayName": text}}),
+            user(text, {"fileData": {"fileUri": "gs://b/f", "displayName": text}}),
             model(
                 {"text": text, "thought": True},
                 {"text": text, "partMetadata": {"id": text}} | signed,

@@ -49,7 +49,7 @@ BLOCKS = [
     document(plain("x"), title=SECRET, context=SECRET),
     document({"type": "content", "content": SECRET}),
     document({"type": "content", "content": [text(SECRET)]}),
-    document({"type": "url", "url": f"https://example.test/?q={SECRET}"}),
+    document({"type": "url", "url": "https://example.test/"}, title=SECRET),
     {"type": "search_result", "source": SECRET, "title": SECRET, "content": [text(SECRET)]},
     text("x", citations=[{"type": "char_location", "cited_text": SECRET}]),
     tool_result(SECRET),
