@@ -1,5 +1,6 @@
 """How to start each proxy that is measured, with masking on and every upstream at the mock."""
 
+import json
 import os
 import shutil
 import sys
@@ -7,10 +8,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.processes import Launch
+from benchmarks.chat import MODEL
+from benchmarks.processes import Launch, free_port
 
 ROOT = Path(__file__).resolve().parent.parent
 RELAY, GATEWAY = "relay", "gateway"
+_FETCHED = "MODEL_COST_MAP ANTHROPIC_BETA_HEADERS AUTOROUTER_PRESETS BLOG_POSTS POLICY_TEMPLATES"
+LITELLM_OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in _FETCHED.split()} | {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "HF_HUB_OFFLINE": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class Site:
 class Proxy:
     program: str
     launch: Callable[[Site], Launch]
+    only_by_name: bool = False
+    """Too slow for rounds of the usual size."""
 
     def find(self, peers: Path | None) -> str | None:
         """Beside this Python, in a virtual environment inside `peers`, or on PATH."""
@@ -80,9 +90,33 @@ def _maskflow(site: Site) -> Launch:
     return Launch(command, env)
 
 
+def _litellm_with_presidio(site: Site) -> Launch:
+    presidio_port = free_port()
+    model = {"model": f"openai/{MODEL}", "api_key": "any", "api_base": f"{site.upstream}/v1"}
+    masking = {"guardrail": "presidio", "mode": "pre_call", "default_on": True}
+    settings = {
+        "model_list": [{"model_name": MODEL, "litellm_params": model}],
+        "guardrails": [
+            {"guardrail_name": "pii", "litellm_params": masking | {"output_parse_pii": True}}
+        ],
+        "general_settings": {"master_key": "benchmark-key"},
+    }
+    (site.folder / "litellm.yaml").write_text(json.dumps(settings))
+    env = LITELLM_OFFLINE | {
+        f"PRESIDIO_{part}_API_BASE": f"http://127.0.0.1:{presidio_port}"
+        for part in ("ANALYZER", "ANONYMIZER")
+    }
+    # -P, or the modules beside the script would hide those of the standard library.
+    python, script = Path(site.program).with_name("python"), ROOT / "benchmarks/presidio_service.py"
+    flags = f"--config litellm.yaml --host 127.0.0.1 --port {site.port} --telemetry False".split()
+    command = [str(python), "-P", str(script), str(presidio_port), site.program, *flags]
+    return Launch(command, env, ready_path="/health/liveliness")
+
+
 PROXIES = {
     RELAY: Proxy(sys.executable, _relay),
     GATEWAY: Proxy("gateway", _gateway),
     "llm-redact-proxy": Proxy("llm-redact", _llm_redact),
     "maskflow-gateway": Proxy("maskflow-gateway", _maskflow),
+    "litellm-presidio": Proxy("litellm", _litellm_with_presidio, only_by_name=True),
 }

@@ -32,7 +32,7 @@ from benchmarks.workloads import RECORDINGS, WORKLOADS, Source, Workload
     "proxies",
     type=click.Choice(list(PROXIES)),
     multiple=True,
-    help="Repeat for several. The relay always runs. Default: all that are installed.",
+    help="Repeat for several. The relay always runs. Default: those installed, but for LiteLLM.",
 )
 @click.option("--rounds", type=click.IntRange(1, 50), default=3, help="After one of warm-up.")
 @click.option("--workers", type=click.IntRange(1, 16), default=1, help="The gateway's workers.")
@@ -99,7 +99,8 @@ def main(
 
 def _installed(asked: tuple[str, ...], peers: Path | None) -> dict[str, str]:
     programs = {}
-    for name in dict.fromkeys([RELAY, *(asked or PROXIES)]):
+    usual = [name for name, proxy in PROXIES.items() if not proxy.only_by_name]
+    for name in dict.fromkeys([RELAY, *(asked or usual)]):
         if program := PROXIES[name].find(peers):
             programs[name] = program
         elif asked or name == GATEWAY:

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from benchmarks.processes import Launch, free_port, started
+from benchmarks.proxies import LITELLM_OFFLINE
 from tests.conformance.adapters import Answer, Chat, Messages
 from tests.conformance.clouds import AnthropicBedrock, Converse
 from tests.support import bedrock, chat
@@ -24,9 +25,6 @@ tools:
     bindings: {token: secret}
 """
 LITELLM_KEY = "sk-litellm-of-the-tests"
-_FETCHED = "MODEL_COST_MAP ANTHROPIC_BETA_HEADERS AUTOROUTER_PRESETS BLOG_POSTS POLICY_TEMPLATES"
-OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in _FETCHED.split()}
-OFFLINE |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true", "HF_HUB_OFFLINE": "1"}
 PROVIDERS = {
     "openai/gpt-4o": Chat(),
     "anthropic/claude-sonnet-4-5": Messages(),
@@ -67,7 +65,7 @@ async def ways(start, provider, tmp_path, monkeypatch):
     (tmp_path / "litellm.yaml").write_text(json.dumps({"model_list": models, **settings}))
     port = free_port()
     flags = f"--config litellm.yaml --host 127.0.0.1 --port {port} --telemetry False".split()
-    launch = Launch([os.environ["LITELLM"], *flags], OFFLINE, "/health/liveliness")
+    launch = Launch([os.environ["LITELLM"], *flags], LITELLM_OFFLINE, "/health/liveliness")
     async with started(launch, port, tmp_path) as litellm:
         in_front = await start(POLICY, upstream=litellm.url)
         places = (litellm.url, "guarded"), (in_front.url, "direct")
