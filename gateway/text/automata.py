@@ -16,6 +16,7 @@ _NAMED_GROUP = re.compile(rb"(?<!\\)\(\?P<\w+>")
 """RE2 would capture these whatever its options say, with a far slower engine."""
 _NOISE = re.compile(rb"[A-Za-z0-9+/_-]{24}[A-Za-z0-9+/_\r\n-]{16}")
 _SHORT = 4096
+_LONG_TEXT = 8000
 _FEW = 8
 _LONG_PATTERN = 1000
 """Its states would multiply with those of any other, so it is kept apart."""
@@ -66,7 +67,7 @@ def any_of(patterns: list[bytes]) -> AnyOf:
         if len(data) < _SHORT:
             return all_at_once(data)
         is_noise = _has_much_noise(data)
-        if not is_noise and len(patterns) <= 2 * _FEW:
+        if not is_noise and (len(data) < _LONG_TEXT or len(patterns) <= 2 * _FEW):
             return all_at_once(data)
         matched = []
         for group, automaton in in_groups(is_noise):
