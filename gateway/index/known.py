@@ -73,8 +73,8 @@ class KnownValues:
         """The first one and the first two characters of every key."""
         self._recent: list[str] = []
         """The last keys that were added."""
-        self._needles: tuple[int, int, list[Needle]] = (0, 0, [])
-        """Those between two versions. Every kept part of a conversation asks for the same."""
+        self._needles: list[Needle] = []
+        """Those of the first of the recent keys. The others' are made when they are asked for."""
         self._lock = Lock()
         self.delimiters: frozenset[str] = frozenset()
         """Those of cells and strings that some key holds, and so could reach across."""
@@ -100,6 +100,7 @@ class KnownValues:
                     self._by_key.put(key, Twins(twins, value))
             self._recent += keys
             if len(self._recent) >= 2 * _REMEMBERED_KEYS:
+                del self._needles[: len(self._recent) - _REMEMBERED_KEYS]
                 del self._recent[:-_REMEMBERED_KEYS]
             self.version += len(keys)
 
@@ -118,9 +119,8 @@ class KnownValues:
         with self._lock:
             if (first := len(self._recent) - (self.version - version)) < 0:
                 return None
-            if self._needles[:2] != (version, self.version):
-                self._needles = version, self.version, list(map(needle_of, self._recent[first:]))
-            return self._needles[2]
+            self._needles += map(needle_of, self._recent[len(self._needles) :])
+            return self._needles[first:]
 
     def prefilter(self) -> bytes:
         """An RE2 pattern. Where it doesn't match, only a number or a shortened value can stand."""

@@ -294,7 +294,7 @@ async def test_routes(start, provider):
         "/openai/v1/deployments/d/chat/completions?api-version=1",
     ]
     with pytest.raises(openai.NotFoundError, match="does not inspect"):
-        await gateway.openai.files.create(file=SECRET.encode(), purpose="batch")
+        await gateway.openai.containers.files.create("cntr_1", file=SECRET.encode())
     assert (
         await gateway.request("GET", "/v1/responses", headers={"upgrade": "websocket"})
     ).status == 426
