@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -169,7 +170,9 @@ async def test_another_callers_session_looks_like_none(start):
     await put(gateway, {"customerEmail": EMAIL})
     for method, route in (("GET", "/state?node=extractor"), ("DELETE", "")):
         theirs = await api(gateway, method, route, key="another-key")
-        assert theirs == await api(gateway, method, route, session="never-used")
+        nobodys = await api(gateway, method, route, session="never-used")
+        without_request_id = [re.sub(r"gw_\w+", "", str(got)) for got in (theirs, nobodys)]
+        assert theirs[0] == 404 and without_request_id[0] == without_request_id[1]
     assert "input" in (await api(gateway, "GET", "/state?node=extractor"))[1]
 
 
