@@ -8,7 +8,7 @@ import argparse
 import asyncio
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -24,6 +24,7 @@ from aiohttp import web
 from benchmarks import chat, hostile, workloads
 from benchmarks.processes import BenchmarkError, Running, free_port, started
 from benchmarks.proxies import GATEWAY, PROXIES, Site
+from gateway.demo.provider import on_loopback
 
 MB = 1 << 20
 AT_ONCE = 6
@@ -85,21 +86,14 @@ async def measure_while(
         return Figures(set(await costly), _cpu_seconds(gateway) - before, wait, peak)
 
 
-@asynccontextmanager
-async def _provider() -> AsyncIterator[str]:
+def _provider() -> AbstractAsyncContextManager[str]:
     completion = chat.completion(0, {"role": "assistant", "content": "Noted."})
 
     async def answer(request: web.BaseRequest) -> web.Response:
         await request.release()
         return web.Response(body=completion, content_type="application/json")
 
-    runner = web.ServerRunner(web.Server(answer, access_log=None))
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+    return on_loopback(web.ServerRunner(web.Server(answer, access_log=None)))
 
 
 @asynccontextmanager

@@ -1,14 +1,15 @@
 """A scripted provider on loopback. It keeps what it saw, to be checked once the clock stops."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from time import perf_counter
 
 from aiohttp import web
 
 from benchmarks.exchange import Exchange, Protocol, Stream, Timed
+from gateway.demo.provider import on_loopback
 
 
 @dataclass
@@ -28,17 +29,10 @@ class Provider:
     def expect(self, exchanges: Iterable[Exchange]) -> None:
         self.visits = {exchange.ticket: Visit(exchange) for exchange in exchanges}
 
-    @asynccontextmanager
-    async def listening(self) -> AsyncIterator[str]:
+    def listening(self) -> AbstractAsyncContextManager[str]:
         app = web.Application(client_max_size=128 << 20)
         app.router.add_post("/{path:.*}", self._answer)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-        finally:
-            await runner.cleanup()
+        return on_loopback(web.AppRunner(app, access_log=None, shutdown_timeout=1))
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         body = await request.read()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from aiohttp import web
 
@@ -12,6 +12,17 @@ Script = Callable[[Json], Json]
 """From a request's body to the assistant's message, or to the pieces of a text to stream."""
 
 
+@asynccontextmanager
+async def on_loopback(runner: web.ServerRunner | web.AppRunner) -> AsyncIterator[str]:
+    """Serves on a free port, and gives the URL."""
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
 class Provider:
     def __init__(self) -> None:
         self.script: Script = lambda body: None
@@ -19,15 +30,8 @@ class Provider:
         """Each request whole: path, headers and body."""
         self.last_body: Json = None
 
-    @asynccontextmanager
-    async def listening(self) -> AsyncIterator[str]:
-        runner = web.ServerRunner(web.Server(self._answer, access_log=None))
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-        finally:
-            await runner.cleanup()
+    def listening(self) -> AbstractAsyncContextManager[str]:
+        return on_loopback(web.ServerRunner(web.Server(self._answer, access_log=None)))
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         body = await request.read()
