@@ -12,10 +12,10 @@ from gateway.core.context import Context, conversation_key
 from gateway.core.hits import DETECTED, Hit, is_secret, label_of
 from gateway.core.parts import Part, Slot
 from gateway.core.reach import APPLICATION_VOICES, Conversation, Question
-from gateway.core.shapes import SOURCE
+from gateway.core.shapes import REMOVE, SOURCE
 from gateway.core.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.core.tally import Stopped
-from gateway.core.tree import REMOVE, edited
+from gateway.core.tree import edited
 from gateway.core.values import (
     CONVERSATION,
     NOWHERE,

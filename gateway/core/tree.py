@@ -6,8 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.core import shapes
-from gateway.core.shapes import DATA, NAME, Opaque, Role, Shape, Text, Under, Viewed, at
-from gateway.core.shapes import REMOVE as REMOVE
+from gateway.core.shapes import DATA, NAME, REMOVE, Opaque, Role, Shape, Text, Under, Viewed, at
 from gateway.policy.rules import Path
 from gateway.text.exact_json import MAX_DEPTH, Json, Number, TooDeep
 

@@ -8,6 +8,7 @@ from gateway.core.memos import SIGNED
 from gateway.core.shapes import (
     DATA,
     ECHO,
+    REMOVE,
     SAID,
     Arguments,
     Attachment,
@@ -18,7 +19,7 @@ from gateway.core.shapes import (
     Text,
 )
 from gateway.core.tally import Stopped
-from gateway.core.tree import REMOVE, Leaf, Place, edited, leaves_of, text_of
+from gateway.core.tree import Leaf, Place, edited, leaves_of, text_of
 from gateway.core.values import looks_common
 from gateway.inbound.arguments import CallWriter, DecidedCall
 from gateway.inbound.channel import Channel, Replayed

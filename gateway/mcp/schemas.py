@@ -4,8 +4,8 @@ import base64
 import re
 from collections.abc import Iterator, Mapping
 
-from gateway.core.shapes import DATA, at, list_at, string_at
-from gateway.core.tree import REMOVE, edited, leaves_of, text_of
+from gateway.core.shapes import DATA, REMOVE, at, list_at, string_at
+from gateway.core.tree import edited, leaves_of, text_of
 from gateway.outbound.schemas import types_of
 from gateway.policy.model import Path, ToolRule, binding_for
 from gateway.text.exact_json import Json, utf8

@@ -5,10 +5,9 @@ from msgspec.structs import replace
 from gateway.core.interfaces import Setting
 from gateway.core.memos import SIGNED
 from gateway.core.parts import Call, PartReader
-from gateway.core.shapes import DATA, IN_SCHEMA, PLAIN, TEXT, Arguments, Signed, Text
+from gateway.core.shapes import DATA, IN_SCHEMA, PLAIN, REMOVE, TEXT, Arguments, Signed, Text
 from gateway.core.tools import rule_of
 from gateway.core.tree import (
-    REMOVE,
     Leaf,
     Place,
     Wrapped,

@@ -6,9 +6,9 @@ from contextlib import suppress
 import aiohttp
 
 from gateway.core.context import Context
-from gateway.core.shapes import at
+from gateway.core.shapes import REMOVE, at
 from gateway.core.tools import rule_of
-from gateway.core.tree import REMOVE, edited, places_for, value_in
+from gateway.core.tree import edited, places_for, value_in
 from gateway.engine.data import protected_items
 from gateway.errors import Refusal
 from gateway.inbound.arguments import DecidedCall

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gateway.core.tree import REMOVE
+from gateway.core.shapes import REMOVE
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.gemini import shapes

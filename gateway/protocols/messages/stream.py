@@ -7,8 +7,7 @@ client sees the provider's order with no gaps.
 import re
 from collections import deque
 
-from gateway.core.shapes import UNREAD, at, list_at, string_at
-from gateway.core.tree import REMOVE
+from gateway.core.shapes import REMOVE, UNREAD, at, list_at, string_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Members, Protocol, Request, Stream

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import at, list_at, string_at
-from gateway.core.tree import REMOVE
+from gateway.core.shapes import REMOVE, at, list_at, string_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Protocol, Request, route

@@ -3,8 +3,7 @@
 A sealed one passes as it was written or not at all. Any other goes on, to be scanned as text.
 """
 
-from gateway.core.shapes import OPAQUE, Signed, string_at
-from gateway.core.tree import REMOVE
+from gateway.core.shapes import OPAQUE, REMOVE, Signed, string_at
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import SEALS, Event, is_reasoning, part_index
