@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from operator import itemgetter
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.core.values import SESSION, Reach, Value
 
@@ -20,7 +23,7 @@ class Origin(IntEnum):
 DETECTED, KNOWN, FIELD = Origin
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True, gc=False):
     start: int
     end: int
     cls: str
@@ -32,6 +35,10 @@ class Hit(NamedTuple):
     """Only a credential that is certain can refuse a prompt."""
     furthest: Reach = SESSION
     """What is learned from this hit reaches no further."""
+
+    @property
+    def span(self) -> tuple[int, int, str]:
+        return self.start, self.end, self.cls
 
 
 def is_secret(hit: Hit) -> bool:
@@ -50,7 +57,7 @@ def merged(hits: list[Hit], ranks: Mapping[str, object]) -> list[Hit]:
         is_field = hit.origin is FIELD
         return hit.cls == OWN_SECRET, is_field, ranks[hit.cls], hit.end - hit.start, hit.origin
 
-    best, *rest = sorted(hits, key=itemgetter(0))
+    best, *rest = sorted(hits, key=attrgetter("start"))
     start, end = best.start, best.end
     whole = []
     for hit in rest:
@@ -65,4 +72,4 @@ def merged(hits: list[Hit], ranks: Mapping[str, object]) -> list[Hit]:
 
 def _widened(hit: Hit, start: int, end: int) -> Hit:
     is_same = hit.start == start and hit.end == end
-    return hit if is_same else hit._replace(start=start, end=end, field=None)
+    return hit if is_same else replace(hit, start=start, end=end, field=None)

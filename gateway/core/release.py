@@ -49,13 +49,13 @@ def to_reader(context: Context, token: Token, classes: Collection[str]) -> Plain
     if value is None or value.cls not in classes:
         return None
     hits = context.hits(context.scanner.read(value.text(TO_SEARCH)))
-    shown = {hit[:2] for hit in hits if hit.cls in classes}
+    shown = {(hit.start, hit.end) for hit in hits if hit.cls in classes}
     for hit in hits:
         if hit.cls in classes:
             continue
         is_built_in = not is_secret(hit) and context.policy.classes[hit.cls].built_in
         # A customer's address is an `email` too, and a declared note may quote one.
-        if not (is_built_in and (value.reach or hit[:2] in shown)):
+        if not (is_built_in and (value.reach or (hit.start, hit.end) in shown)):
             return None
     return value.plaintext(_REVEALED)
 

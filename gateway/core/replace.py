@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gateway.core.context import Context, conversation_key
 from gateway.core.hits import DETECTED, Hit, is_secret, label_of
@@ -119,7 +120,7 @@ def learn_detected(context: Context, part: Part, learned: Learned) -> None:
             scanner.merge(reading.detected) if reading.detected and slot.use in _LEARNS else ()
         ):
             checkpoint()
-            if hit[:3] not in declared:
+            if hit.span not in declared:
                 value = scanner.meaning_of(reading.text, hit, bare=_is_number(slot))
                 found.append((slot, hit, value))
         for token in reading.tokens:
@@ -189,7 +190,7 @@ def _learn(context: Context, learned: Learned, found: Iterator[Found]) -> None:
                 shown = _shown(context, value, token_id)
             else:
                 shown, held = stand_in(context, value)
-            learned.stand_ins.setdefault(slot, {})[hit[:3]] = shown
+            learned.stand_ins.setdefault(slot, {})[hit.span] = shown
             if held:
                 learned.values[held] = learned.values.get(held) or slot.voice == "instructions"
 
@@ -265,13 +266,13 @@ def _edits(
     outcome: Outcome,
 ) -> list[Edit]:
     text, scanner, is_number = slot.reading.text, context.scanner, _is_number(slot)
-    whole = is_number and [(hits[0]._replace(start=0, end=len(text)), "")]
+    whole = is_number and [(replace(hits[0], start=0, end=len(text)), "")]
     edits: list[Edit] = []
     for hit, quote in whole or scanner.with_quotes(text, hits):
         checkpoint()
         if edits and hit.start < edits[-1][1]:
             continue  # a second hit in the same number
-        shown = learned_here.get(hit[:3]) if hit.origin is not DETECTED or not quote else None
+        shown = learned_here.get(hit.span) if hit.origin is not DETECTED or not quote else None
         shown = shown or stand_in_for(context, text, hit, bare=is_number or bool(quote))
         outcome.classes[hit.cls] = outcome.classes.get(hit.cls, 0) + 1
         if scanner.modes[hit.cls] != "token":

@@ -10,6 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 from propcache.api import cached_property
 
 from gateway.core.hits import Hit
@@ -111,8 +112,8 @@ class AsText:
     def in_scalar(self, pieces: Sequence[Piece]) -> list[Hit]:
         """As they lie in their key or scalar."""
         return [
-            hit._replace(
-                start=start, end=end, field=hit.field and self._field(hit.field, n, start, end)
+            replace(
+                hit, start=start, end=end, field=hit.field and self._field(hit.field, n, start, end)
             )
             for hit, n, start, end in pieces
         ]

@@ -209,12 +209,12 @@ class Discovery:
         text = reading.text
         spans = self._headed.under_key(key, text) if key and len(text) > 3 else []
         if reading.prefilter_bits & _HEADING:
-            spans += self._headed.find(text, reading.view, {hit[:3] for hit in reading.detected})
+            spans += self._headed.find(text, reading.view, {hit.span for hit in reading.detected})
         if reading.prefilter_bits & BASE64:
             spans += self._in_base64(reading)
         kept = reading.detected
         if key and kept:
-            kept = [hit for hit in kept if not self._headed.rules_out(key, text, Span(*hit[:3]))]
+            kept = [hit for hit in kept if not self._headed.rules_out(key, text, Span(*hit.span))]
         if not spans and len(kept) == len(reading.detected):
             return reading
         allows = self.allows

@@ -4,6 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gateway.core.hits import Hit
 from gateway.core.values import TO_SEARCH, Plaintext
 from gateway.finding.fields import bare_numbers
@@ -43,6 +45,6 @@ def with_quotes(text: str, hits: list[Hit]) -> Iterator[tuple[Hit, str]]:
             index = bisect_right(numbers, hit.start, key=lambda number: number[0]) - 1
             if index >= 0 and numbers[index][1] >= hit.end:
                 start, end, quote = numbers[index]
-                yield hit._replace(start=start, end=end), quote
+                yield replace(hit, start=start, end=end), quote
                 continue
         yield hit, ""

@@ -4,6 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from gateway.core.hits import Hit
 from gateway.errors import SetupError
 from gateway.finding import lexicon
@@ -96,7 +98,7 @@ def deferring_to(ruled: list[Hit], detected: list[Hit]) -> list[Hit]:
         other = ruled[min(bisect_right(ends, hit.start), len(ruled) - 1)]
         overlaps = other.start < hit.end and hit.start < other.end
         is_mistaken = overlaps and (hit.cls, other.cls) in _MISTAKEN_FOR
-        settled.append(hit._replace(cls=other.cls) if is_mistaken else hit)
+        settled.append(replace(hit, cls=other.cls) if is_mistaken else hit)
     return settled
 
 

@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gateway.core.hits import Hit
 from gateway.text.views import View
 
@@ -10,7 +12,7 @@ from gateway.text.views import View
 def unviewed(view: View, hits: list[Hit]) -> list[Hit]:
     """From hits in a view to hits in its text."""
     spans = (view.raw_span(hit.start, hit.end) for hit in hits)
-    return [h._replace(start=start, end=end) for h, (start, end) in zip(hits, spans, strict=True)]
+    return [replace(h, start=start, end=end) for h, (start, end) in zip(hits, spans, strict=True)]
 
 
 def around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) -> Iterator[Hit]:
@@ -28,5 +30,5 @@ def around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) ->
         piece = text[start : min(end, hit.end)]
         if any(map(str.isalnum, piece)):
             first = start + len(piece) - len(piece.lstrip())
-            yield hit._replace(start=first, end=start + len(piece.rstrip()), field=None)
+            yield replace(hit, start=first, end=start + len(piece.rstrip()), field=None)
         start, index = resume, index + 1

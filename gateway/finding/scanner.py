@@ -11,6 +11,8 @@ from collections.abc import (
     Sequence,
 )
 
+from msgspec.structs import replace
+
 from gateway.core.hits import (
     KNOWN,
     OWN_SECRET,
@@ -76,7 +78,7 @@ class Scanner(Discovery):
         hits = self._known(reading, index, applies, but)
         if isinstance(reading, wrapped.Wrapped):
             inner = reading.outward(self._known(reading.inner, index, applies, ()))
-            hits = [hit for hit in inner if hit.field and hit[:3] not in but] + hits
+            hits = [hit for hit in inner if hit.field and hit.span not in but] + hits
         return hits
 
     def _known(
@@ -99,14 +101,14 @@ class Scanner(Discovery):
         hits = self._look_up(plain, prefilter_bits, index, applies, () if view else but, unsettled)
         for start, end, content in encoded_runs(plain) if prefilter_bits & BASE64 else ():
             inside = self._look_up(content, self._prefilter_bits_of(content), index, applies)
-            hits += (hit._replace(start=start, end=end) for hit in inside)
+            hits += (replace(hit, start=start, end=end) for hit in inside)
         if view:
             hits = unviewed(view, hits)
             if view.moves_a_boundary or self._escape_may_start_value(text, index):
                 hits += self._look_up(text, self._prefilter_bits_of(text), index, applies)
         if hits and "[" in plain:
             hits = self.outside_stand_ins(reading, hits)
-        hits = [hit for hit in hits if hit[:3] not in but] if hits and but else hits
+        hits = [hit for hit in hits if hit.span not in but] if hits and but else hits
         counts.spend("found_values", len(hits))
         return hits
 

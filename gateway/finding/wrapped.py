@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from quopri import decodestring
 
+from msgspec.structs import replace
+
 from gateway.core.hits import Hit
 from gateway.core.interfaces import Reading
 from gateway.finding.fields import FieldValue
@@ -48,7 +50,7 @@ class Wrapped(Reading, kw_only=True):
             if self.view:
                 start, end = self.view.raw_span(start, end)
             field = None if is_whole else FieldValue(start, end, hit.cls, value, False, "")
-            moved.append(hit._replace(start=start, end=end, field=field))
+            moved.append(replace(hit, start=start, end=end, field=field))
         return moved
 
     def add_inner_hits(self) -> None:

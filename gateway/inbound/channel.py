@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from msgspec.structs import replace
+
 from gateway.core.context import Context
 from gateway.core.hits import Hit
 from gateway.core.interfaces import Reading
@@ -113,7 +115,8 @@ class Channel:
         edits: list[Edit] = []
         read_from, cut = floor, _before_number(text, floor, cut)
         if hits or reading.tokens:
-            for start, end in sorted([f[:2] for f in hits] + [t[:2] for t in reading.tokens])[::-1]:
+            spans = [(h.start, h.end) for h in hits] + [token[:2] for token in reading.tokens]
+            for start, end in sorted(spans, reverse=True):
                 if start < cut < end:
                     cut = _before_number(text, floor, max(start, floor))
             for found in self._to_change(reading, hits, floor, cut):
@@ -151,7 +154,7 @@ class Channel:
     ) -> list[Hit | Token]:
         masked = wording.to_mask(self._context, [hit for hit in hits if floor < hit.end <= cut])
         merged = self._context.scanner.merge(
-            [h._replace(start=max(h.start, floor)) for h in masked]
+            [replace(h, start=max(h.start, floor)) for h in masked]
         )
         tokens = [t for t in reading.tokens if floor <= t.start < cut and t.cls in self.reveals]
         both: list[Hit | Token] = [*merged, *tokens]

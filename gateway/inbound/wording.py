@@ -1,5 +1,7 @@
 """What is changed in the text of a reply: hits are masked, and tokens may be revealed."""
 
+from msgspec.structs import replace
+
 from gateway.core import release
 from gateway.core.context import Context
 from gateway.core.hits import OWN_SECRET, Hit, is_secret, label_of
@@ -24,7 +26,7 @@ def masking(context: Context, text: str, hit: Hit, around: Surroundings, floor: 
     """A known value becomes its stand-in, and anything else a hint. `text[:floor]` has gone."""
     bare = around.bare_number(text, floor, hit.start, hit.end, is_json="" in context.facts.schemas)
     if bare:
-        hit = hit._replace(start=bare[0], end=bare[1])
+        hit = replace(hit, start=bare[0], end=bare[1])
     if hit.known:
         action: str = context.scanner.modes[hit.cls]
         new = stand_in_for(context, text, hit, bare=bool(bare))

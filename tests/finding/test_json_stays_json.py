@@ -57,9 +57,9 @@ def strays(policy, text):
     found = [*scanner.with_far_cues(scanner.read(text), "").detected, *scanner.fields.find(text)]
     places = [leaf.span(leaf.lastindex) for leaf in LEAF.finditer(text)]
     return [
-        text[start:end]
-        for start, end, *_ in found
-        if not any(first <= start and end <= last for first, last in places)
+        text[one.start : one.end]
+        for one in found
+        if not any(first <= one.start and one.end <= last for first, last in places)
     ]
 
 

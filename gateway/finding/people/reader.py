@@ -3,6 +3,8 @@
 import re
 from collections.abc import Hashable, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from gateway.core.hits import DETECTED, FIELD, Hit
 from gateway.core.interfaces import Reading
 from gateway.core.shapes import Voice
@@ -48,16 +50,16 @@ class PeopleReader:
             reading.view,
             by_form=voice != "instructions",
             asked=asked if voice == "user" else frozenset(),
-            taken=declared,
+            taken=[(hit.start, hit.end) for hit in declared],
         )
         hits = [
             Hit(start, end, cls, DETECTED, field=field, furthest=_reach(cls, text[start:end]))
             for start, end, cls, field in found
         ]
         if isinstance(reading, Wrapped):
-            taken = {hit[:2] for hit in (*declared, *hits)}
+            taken = {(hit.start, hit.end) for hit in (*declared, *hits)}
             inner = reading.outward(self.find(reading.inner, [], voice, expected))
-            hits += (hit for hit in inner if hit[:2] not in taken)
+            hits += (hit for hit in inner if (hit.start, hit.end) not in taken)
         return hits
 
     def asked_in(self, said: Sequence[Leaf]) -> Hashable:
@@ -103,6 +105,6 @@ def _words_of(hit: Hit, written: str) -> list[Hit]:
     if is_whole or is_encoded or " " not in written:
         return [hit]
     return [
-        hit._replace(start=hit.start + start, end=hit.start + end, field=None)
+        replace(hit, start=hit.start + start, end=hit.start + end, field=None)
         for start, end in parts.pieces(written)
     ]
