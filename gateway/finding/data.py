@@ -124,7 +124,7 @@ class AsText:
         if self.text[first] != '"':
             return FieldValue(start, end, found.cls, self.text[first:last], True, "")
         if first < found.start and found.end < last:
-            return found._replace(start=start, end=end, quote=_unescaped(found.quote))
+            return replace(found, start=start, end=end, quote=_unescaped(found.quote))
         value = json.loads(self.text[first:last])[start:end]
         return FieldValue(start, end, found.cls, value, False, "")
 

@@ -86,10 +86,10 @@ class Headed:
         """The values in columns and lists. One that follows its label is the detectors' own."""
         return [
             span
-            for start, end, cue, value, *_ in self._columns.find(text)
-            if (start, end, cue) not in found
-            and not _AFTER_LABEL.search(text, max(0, start - 3), start)
-            for span in self._judged(f"{cue}: ", value, "\n", start, end)
+            for cell in self._columns.find(text)
+            if (cell.start, cell.end, cell.cls) not in found
+            and not _AFTER_LABEL.search(text, max(0, cell.start - 3), cell.start)
+            for span in self._judged(f"{cell.cls}: ", cell.value, "\n", cell.start, cell.end)
         ]
 
     def _judged(self, before: str, value: str, after: str, start: int, end: int) -> list[Span]:

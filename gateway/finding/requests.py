@@ -171,7 +171,7 @@ def _values_in_whole(text: str, cls: str) -> list[FieldValue]:
     """For a result that is itself declared: without the JSON or the line end put around it."""
     value = text.strip()
     if value.startswith(('"', "'", "[", "{")) and (inner := fields.leaves(text)) is not None:
-        return [found._replace(cls=cls) for _, found in inner]
+        return [replace(found, cls=cls) for _, found in inner]
     start = text.find(value)
     return [FieldValue(start, start + len(value), cls, value, False, "")] if value else []
 

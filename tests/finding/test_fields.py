@@ -356,7 +356,7 @@ def test_replacing_twice_equals_replacing_once(stand_in):
     ],
 )
 def test_meaning_and_quote(text, value, literal, quote):
-    assert [found[3:] for found in FINDER.find(text)] == [(value, literal, quote)]
+    assert [(v.value, v.literal, v.quote) for v in FINDER.find(text)] == [(value, literal, quote)]
 
 
 def test_most_specific_pattern_wins():

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote_plus, unquote_plus
 
+from msgspec.structs import replace
+
 from gateway.finding.fields.model import FieldValue
 
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
@@ -78,6 +80,6 @@ class Layer:
 
     def lift(self, found: FieldValue) -> FieldValue:
         """The same value as the outer text spells it."""
-        start, end, cls, value, literal, quote = found
-        quote = self._escaping.spell_quote(quote)
-        return FieldValue(self.offset(start), self.offset(end), cls, value, literal, quote)
+        start, end = self.offset(found.start), self.offset(found.end)
+        quote = found.quote and self._escaping.spell_quote(found.quote)
+        return replace(found, start=start, end=end, quote=quote)

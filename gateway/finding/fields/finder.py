@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
+from msgspec.structs import replace
 from propcache.api import cached_property
 
 from gateway.finding.fields.escapes import Layer, unescape
@@ -80,7 +81,7 @@ def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]
     if view := uncoloured(text):
         found = _find(keys, view.text, parents, layers)
         spans = ((value, *view.raw_span(value.start, value.end)) for value in found)
-        return [value._replace(start=start, end=end) for value, start, end in spans]
+        return [replace(value, start=start, end=end) for value, start, end in spans]
     found = _find_by_name(keys, text, parents, layers)
     shortened = [
         FieldValue(start, end, cls, text[start:end], False, "")
@@ -326,12 +327,12 @@ class _Search:
 
     def keep(self, ancestors: Path, key: Path, reading: Reading) -> None:
         classes: dict[Path, str | None] = {}
-        for path, (start, end, _, value, literal, quote) in reading.leaves:
+        for path, value in reading.leaves:
             checkpoint()
             if path not in classes:
                 classes[path] = self._class(ancestors, key + path)
             if cls := classes[path]:
-                self._found.append(FieldValue(start, end, cls, value, literal, quote))
+                self._found.append(replace(value, cls=cls))
                 self._in_order = False
         self._done = max(self._done, reading.end)
 
@@ -344,8 +345,8 @@ def _without_overlaps(text: str, found: list[FieldValue]) -> list[FieldValue]:
         if not merged or value.start >= merged[-1].end:
             merged.append(value)
         elif value.end > merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=value.end, literal=False, quote="")
+            merged[-1] = replace(merged[-1], end=value.end, literal=False, quote="")
             grown.add(len(merged) - 1)
     for index in grown:
-        merged[index] = merged[index]._replace(value=text[merged[index].start : merged[index].end])
+        merged[index] = replace(merged[index], value=text[merged[index].start : merged[index].end])
     return merged

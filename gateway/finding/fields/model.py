@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from msgspec import Struct
+
 Path = tuple[str, ...]
 
 MAX_PATH = 64
@@ -37,7 +39,7 @@ _HUNK = re.compile(r"@@[^\n]*+\n(?:[-+ ][^\n]*+\n)*+\Z")
 _DATA = re.compile(rf"[\d@]|\*\*\*|{STAND_IN}")
 
 
-class FieldValue(NamedTuple):
+class FieldValue(Struct, frozen=True, order=True, gc=False):
     """`text[start:end]` spells `value`, inside its quotes if it has any.
 
     A `literal` is a bare number or boolean, and `value` is then its JSON. Its stand-in needs

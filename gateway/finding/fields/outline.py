@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gateway.finding.fields.literals import bare_leaf, is_schema, read_value, string_leaf
 from gateway.finding.fields.model import (
     DIFF_MARK,
@@ -73,7 +75,7 @@ def read_quoted(text: str, start: int) -> Reading:
     found = [
         (
             path,
-            value._replace(value=_FOLD.sub(lambda fold: " " * (fold[0][0] != "\\"), value.value)),
+            replace(value, value=_FOLD.sub(lambda fold: " " * (fold[0][0] != "\\"), value.value)),
         )
         for path, value in string_leaf(match)
     ]

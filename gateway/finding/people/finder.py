@@ -97,7 +97,7 @@ class People:
 
 
 def _parts(value: FieldValue, text: str) -> list[Found]:
-    start, end, cls, meant = value[:4]
+    start, end, cls, meant = value.start, value.end, value.cls, value.value
     is_whole_address = cls == "address" and ("," in meant or "\n" in meant)
     if is_whole_address and text[start:end] == meant:
         return [Found(start + first, start + last, cls) for first, last in streets.parts_in(meant)]

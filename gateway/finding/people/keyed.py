@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from operator import itemgetter
 
+from msgspec.structs import replace
 from propcache.api import cached_property
 
 from gateway.finding import lexicon
@@ -209,7 +210,7 @@ class Keyed:
             if kind == "person" and _is_type(text, found):
                 continue
             if kind and kind in self._kinds:  # the readers also meet keys that were not looked for
-                yield found._replace(cls=kind)
+                yield replace(found, cls=kind)
 
 
 def _is_type(text: str, found: FieldValue) -> bool:

@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from gateway.core.tree import Leaf
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.sql.columns import WORD, Catalog, Column, Results, in_doubt, union
@@ -97,4 +99,4 @@ class ResultReader:
         """A value that is made of several fields gets the class that ranks highest."""
         for cell, fields in suspects_in(text, self._results) if self._results else ():
             if classes := [f.cls for f in fields if f.is_sure or f.has_form(cell.value)]:
-                yield cell._replace(cls=max(classes, key=self._ranks.__getitem__))
+                yield replace(cell, cls=max(classes, key=self._ranks.__getitem__))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from gateway.finding.fields import FieldValue
 from gateway.finding.fields.escapes import ENTITIES
 from gateway.finding.fields.literals import NULLS
@@ -155,7 +157,7 @@ def _html_rows(text: str, start: int, end: int) -> list[list[Cell]]:
     def cells(row: re.Match[str]) -> Iterator[Cell]:
         for found in _HTML_CELL.finditer(text, *row.span()):
             cell = _cell(text, *found.span(1))
-            yield cell and cell._replace(value=ENTITIES.decode(cell.value))
+            yield cell and replace(cell, value=ENTITIES.decode(cell.value))
 
     return list(filter(None, (list(cells(row)) for row in _HTML_ROW.finditer(text, start, end))))
 
