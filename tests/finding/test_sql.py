@@ -229,5 +229,9 @@ def test_any_query_and_any_result_give_spans_that_do_not_overlap():
         for each in (query, rng.choice(queries)):
             result = "".join(rng.choices(marks, k=rng.randint(0, 25)))
             found = sorted(values_in(each, result))
-            edges = [0, *(edge for value in found for edge in value[:2]), len(result)]
+            edges = [
+                0,
+                *(edge for value in found for edge in (value.start, value.end)),
+                len(result),
+            ]
             assert edges == sorted(edges), (each, result)
