@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gateway.authoring.sandbox import Sandbox
 from gateway.core.context import Context
-from gateway.core.replace import stand_in
+from gateway.core.learn import stand_in
 from gateway.core.shapes import DATA
 from gateway.core.stand_ins import HIDDEN, TOKEN
 from gateway.core.tree import edited, leaves_of
@@ -79,7 +79,7 @@ def _as_the_model_writes(context: Context, arguments: Json, shown: str) -> tuple
     tokens = {match[1]: match[0] for match in reversed(list(TOKEN.finditer(shown)))}
 
     def stand_in_of(cls: str) -> str:
-        written = tokens.get(cls) or stand_in(context, Plaintext(cls, f"any-{cls}"))[0]
+        written = tokens.get(cls) or stand_in(context, Plaintext(cls, f"any-{cls}"))
         if not TOKEN.fullmatch(written):
             lossy.add(written)
         return written

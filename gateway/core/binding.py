@@ -8,8 +8,8 @@ from gateway.core import conditions, release
 from gateway.core.context import Context
 from gateway.core.hits import Hit, is_secret, label_of
 from gateway.core.interfaces import Reading
+from gateway.core.learn import stand_in_for
 from gateway.core.memos import MADE_UP
-from gateway.core.replace import stand_in_for
 from gateway.core.shapes import DATA, Arguments
 from gateway.core.tally import FlowOutcome, Stopped
 from gateway.core.tools import node_problem, rule_of, unbound_of

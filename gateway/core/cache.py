@@ -8,9 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.core.context import Context
+from gateway.core.learn import Learned
 from gateway.core.parts import EarlierTurns, Part
 from gateway.core.reach import Conversation
-from gateway.core.replace import Learned, Outcome, replace_in
+from gateway.core.replace import Outcome, replace_in
 
 Key = tuple[int, str, str, bytes]
 """The session's serial, the layout's name, the part's member, and the part's JSON."""
@@ -77,10 +78,9 @@ class PartCache:
 
 def outcome_of(kept: KeptPart, conversation: Conversation) -> Outcome:
     """The last outcome, unless a value learned since or another conversation changes it."""
-    assert kept.learned
     last = kept.outcome
     if last is None or not _still_holds(kept, last, conversation):
-        last = kept.outcome = replace_in(conversation, kept.part, kept.learned)
+        last = kept.outcome = replace_in(conversation, kept.part)
     return last
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.core.values import SESSION, Reach, Value
+from gateway.core.values import Value
 
 OWN_SECRET = "gateway key"
 """The class of the gateway's own keys. No policy can name it, so nothing can restore one."""
@@ -33,8 +34,8 @@ class Hit(Struct, frozen=True, gc=False):
     """Discovery's own note of how a field's value is spelled."""
     certain: bool = True
     """Only a credential that is certain can refuse a prompt."""
-    furthest: Reach = SESSION
-    """What is learned from this hit reaches no further."""
+    spreads: bool = True
+    """Whether what is learned from it is searched for elsewhere."""
 
     @property
     def span(self) -> tuple[int, int, str]:
@@ -57,7 +58,10 @@ def merged(hits: list[Hit], ranks: Mapping[str, object]) -> list[Hit]:
         is_field = hit.origin is FIELD
         return hit.cls == OWN_SECRET, is_field, ranks[hit.cls], hit.end - hit.start, hit.origin
 
-    best, *rest = sorted(hits, key=attrgetter("start"))
+    ordered = sorted(hits, key=attrgetter("start"))
+    if all(first.end <= second.start for first, second in pairwise(ordered)):
+        return ordered
+    best, *rest = ordered
     start, end = best.start, best.end
     whole = []
     for hit in rest:

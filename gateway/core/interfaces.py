@@ -55,14 +55,14 @@ class Discovery(Protocol):
     def expectation_of(self, leaves: Sequence[Leaf], *, is_call: bool) -> Hashable:
         """What the answer to the model's words, or to its call, is likely to hold; or None."""
 
-    def meaning_of(self, text: str, hit: Hit, *, bare: bool = False) -> Plaintext:
+    def meaning_of(self, text: str, hit: Hit, bare: bool = False) -> Plaintext:
         """The value that a hit spells. `bare` says that it is a whole unquoted number."""
 
     def with_quotes(self, text: str, hits: list[Hit]) -> Iterable[tuple[Hit, str]]:
         """Each hit, and the quote that its stand-in needs for JSON in the text to stay valid."""
 
-    def parts_of(self, cls: str, text: str) -> Sequence[str]:
-        """What else gives a value away in its own conversation, such as a surname."""
+    def parts_of(self, values: Iterable[Value]) -> list[Plaintext]:
+        """What else gives these away in their own conversation, such as a surname."""
 
     def is_ordinary(self, text: str) -> bool: ...
 
@@ -129,7 +129,9 @@ class Session(Protocol):
     def hold(self, value: Plaintext, reach: Reach) -> tuple[str, Value]:
         """Remember or renew a value. Gives the id of its token."""
 
-    def hold_all(self, values: Sequence[tuple[Plaintext, Reach]]) -> list[tuple[str, Value]]: ...
+    def hold_all(
+        self, values: Sequence[Plaintext], reaches: Sequence[Reach]
+    ) -> tuple[list[str], list[Value]]: ...
 
     def keep(self, value: Value) -> None:
         """Renew a value that was found again."""

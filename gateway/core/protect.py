@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from gateway.core.cache import KeptPart, outcome_of
 from gateway.core.context import Context, Facts
+from gateway.core.learn import learn
 from gateway.core.parts import EarlierTurns, PartReader, Slot, unscannable, where
 from gateway.core.reach import APPLICATION_VOICES, Conversation
-from gateway.core.replace import Outcome, learn_declared, learn_detected
+from gateway.core.replace import Outcome
 from gateway.core.shapes import OPAQUE, PROMPT, Shape
 from gateway.core.tally import Stopped
 from gateway.core.tree import NESTED, Place, spread
@@ -39,7 +40,7 @@ class Protected(Struct, frozen=True):
     refusals: list[Refusal]
 
 
-class _Entry(NamedTuple):
+class _Entry(Struct):
     section: int
     member: str
     place: Place
@@ -93,9 +94,8 @@ def _entries(context: Context, sections: tuple[tuple[Layout, Members], ...]) -> 
 
 
 def _learn(context: Context, entries: list[_Entry], history: str) -> Conversation:
-    new = [(e.kept, learn_declared(context, e.kept.part)) for e in entries if e.is_new]
-    for kept, learned in new:
-        learn_detected(context, kept.part, learned)
+    new = [entry.kept for entry in entries if entry.is_new]
+    for kept, learned in zip(new, learn(context, [kept.part for kept in new]), strict=True):
         kept.learned = learned
         context.cache.put(context, kept)
     texts = (e.kept.part.slots[-1] for e in entries if e.member == history and e.kept.part.slots)

@@ -78,6 +78,8 @@ class Value(Struct, eq=False, gc=False):
 
 def looks_common(text: str) -> bool:
     """One short word or number."""
+    if text.isalnum() and text.isascii():
+        return len(text) <= (12 if text.isalpha() else 7 if text.isdigit() else 0)
     return len(text) <= 16 and _COMMON.fullmatch(text) is not None
 
 
@@ -86,9 +88,13 @@ def learned_reach(text: str) -> Reach:
     text = text.strip()
     if len(text) > 16:
         return SESSION if text[0].isalnum() or any(map(str.isalnum, text)) else NOWHERE
-    is_tiny = len(text) < 4 and len(utf8(text)) < 4
-    if is_tiny or _SHORT_NUMBER.fullmatch(text) or text.lower() in _FILLERS:
-        return NOWHERE
-    if not text.strip(text[0]) and not text.isalnum():  # a ruler such as `----`
+    if text.lower() in _FILLERS or ((len(text) <= 4 or not text.isalnum()) and _is_slight(text)):
         return NOWHERE
     return CONVERSATION if looks_common(text) else SESSION
+
+
+def _is_slight(text: str) -> bool:
+    """A letter or two, a small number, or a ruler such as `----`."""
+    if len(utf8(text)) < 4 or _SHORT_NUMBER.fullmatch(text):
+        return True
+    return not (text.isalnum() or text.strip(text[0]))

@@ -26,6 +26,7 @@ from gateway.core.interfaces import Reading, Setting
 from gateway.core.shapes import Voice
 from gateway.core.stand_ins import ClassOfId, fixed_stand_ins, tokens_in
 from gateway.core.tree import Leaf
+from gateway.core.values import Plaintext, Value
 from gateway.finding import detectors, headed, meaning, ordinary, shortcuts, wrapped
 from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import SlowReaders, deferring_to
@@ -158,8 +159,8 @@ class Discovery:
     def expectation_of(self, leaves: Sequence[Leaf], *, is_call: bool) -> Hashable:
         return (queries_in(leaves) or None) if is_call else self.people.asked_in(leaves)
 
-    def parts_of(self, cls: str, text: str) -> Sequence[str]:
-        return self.people.parts_of(cls, text)
+    def parts_of(self, values: Iterable[Value]) -> list[Plaintext]:
+        return self.people.parts_of(values)
 
     @cached_property
     def people(self) -> "PeopleReader":

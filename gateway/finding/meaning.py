@@ -16,7 +16,7 @@ _LINE_NUMBER = re.compile(r"(?<=\n) *[0-9]+(?:[\t→]|[:|] ?)")
 _AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
 
 
-def meaning_of(text: str, hit: Hit, *, bare: bool = False) -> Plaintext:
+def meaning_of(text: str, hit: Hit, bare: bool = False) -> Plaintext:
     written = text[hit.start : hit.end]
     if hit.field:
         meant, literal = hit.field.value, hit.field.literal

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gateway.core import release
 from gateway.core.context import Context
 from gateway.core.hits import OWN_SECRET, Hit, is_secret, label_of
-from gateway.core.replace import stand_in_for
+from gateway.core.learn import stand_in_for
 from gateway.core.stand_ins import Token, hint_text
 from gateway.core.tally import Stopped
 from gateway.core.values import Plaintext

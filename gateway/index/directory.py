@@ -2,13 +2,13 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from threading import Lock
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-MOST_LOOSE = 1 << 16
+MOST_LOOSE = 250_000
 _LONGEST_PACKED = 200
 _BLOCK = 32
 """A block is split at twice this many keys."""
@@ -22,8 +22,8 @@ class Directory(Generic[T]):
 
     def __init__(self) -> None:
         self._loose: dict[str, T] = {}
-        self._sorted: list[str] = []
-        self._unsorted: list[str] = []
+        self._runs: tuple[list[str], list[str]] = [], []
+        """The older loose keys in order, and the newer, so that adding a few moves few."""
         self._packed: _Blocks[T] | None = None
         self._lock = Lock()
         self.get: Callable[[str], T | None] = self._loose.get
@@ -34,21 +34,20 @@ class Directory(Generic[T]):
 
     def add_all(self, keys: Sequence[str], values: Sequence[T]) -> list[T]:
         """File each value whose key is new. Gives what each key then has."""
-        loose, filed = self._loose, []
-        if self._packed is None and len(loose) + len(keys) > MOST_LOOSE:
-            packed = self._packed = _Blocks()
-            self.get = lambda key: loose.get(key) or packed.get(key)
-        add_packed = self._packed and self._packed.add
-        for key, value in zip(keys, values, strict=True):
-            if key in loose:
-                value = loose[key]
-            elif add_packed and len(loose) >= MOST_LOOSE and len(key) <= _LONGEST_PACKED:
-                value = add_packed(key, value)
-            else:
-                loose[key] = value
-                self._unsorted.append(key)
-            filed.append(value)
-        return filed
+        loose = self._loose
+        with self._lock:
+            if len(loose) + len(keys) <= MOST_LOOSE:
+                return list(map(loose.setdefault, keys, values))
+            if self._packed is None:
+                blocks = self._packed = _Blocks()
+                self.get = lambda key: loose.get(key) or blocks.get(key)
+            add_packed = self._packed.add
+            return [
+                loose.setdefault(key, value)
+                if key in loose or len(loose) < MOST_LOOSE or len(key) > _LONGEST_PACKED
+                else add_packed(key, value)
+                for key, value in zip(keys, values, strict=True)
+            ]
 
     def put(self, key: str, value: T) -> None:
         if self.add_all([key], [value])[0] is value:
@@ -67,31 +66,38 @@ class Directory(Generic[T]):
         return [*self._loose.values(), *(self._packed.values() if self._packed else ())]
 
     def any_starts_with(self, prefix: str) -> bool:
-        keys = self._in_order() if self._unsorted else self._sorted
-        index = bisect_left(keys, prefix)
-        if index < len(keys) and keys[index].startswith(prefix):
-            return True
+        for keys in self._in_order():
+            index = bisect_left(keys, prefix)
+            if index < len(keys) and keys[index].startswith(prefix):
+                return True
         return self._packed is not None and f"\n{prefix}" in self._packed.keys_from(prefix)
 
     def starting_with(self, prefix: str) -> list[str]:
         """The first few."""
-        keys = self._in_order()
-        index = bisect_left(keys, prefix)
-        keys = keys[index : index + _BLOCK]
+        keys = []
+        for run in self._in_order():
+            index = bisect_left(run, prefix)
+            keys += run[index : index + _BLOCK]
         if self._packed:
             keys += self._packed.keys_from(prefix).split("\n")
         return sorted(key for key in keys if key.startswith(prefix))[:_BLOCK]
 
-    def _in_order(self) -> list[str]:
-        with self._lock:
-            added = self._unsorted[:]
-            if len(added) > 64:
-                self._sorted = sorted(self._sorted + added)
-            else:
-                for key in added:
-                    insort(self._sorted, key)
-            del self._unsorted[: len(added)]
-        return self._sorted
+    def _in_order(self) -> tuple[list[str], list[str]]:
+        older, newer = self._runs
+        if len(older) + len(newer) < len(self._loose):
+            with self._lock:
+                older, newer = self._runs
+                added = list(
+                    islice(reversed(self._loose), len(self._loose) - len(older) - len(newer))
+                )
+                if len(newer) + len(added) > len(older) // 8:
+                    self._runs = sorted(older + newer + added), []
+                elif len(added) > len(newer) // 16:
+                    self._runs = older, sorted(newer + added)
+                else:
+                    for key in added:
+                        insort(newer, key)
+        return self._runs
 
 
 class _Blocks(Generic[T]):

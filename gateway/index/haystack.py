@@ -144,19 +144,20 @@ class Haystack:
         return not ((start and _INSIDE_WORD(folded, start - 1)) or _INSIDE_WORD(folded, end - 1))
 
     def words(self, anchors: KeysView[bytes]) -> Iterator[tuple[int, bytes]]:
-        is_many = len(anchors) > _FEW
         for offset, text, kept in self._sections or self._cut_into_sections():
             checkpoint()
-            words = kept or (text.split() if is_many else [])
+            if len(anchors) <= _FEW:
+                places = [(at, w) for w in [*anchors] for at in _places_of(b" %b " % w, text)]
+                yield from ((offset + at, word) for at, word in sorted(places))
+                continue
+            words, at = kept or text.split(), -1
             if not kept and offset < _KEPT_AS_WORDS:
                 kept += words
-            places = []
-            for word in anchors & words if is_many else [*anchors]:
-                places += [(offset + at, word) for at in _places_of(b" %b " % word, text)]
-            yield from sorted(places)
+            for word in filter(anchors.__contains__, words):
+                yield offset + (at := text.find(b" %b " % word, at + 1)), word
 
     def _cut_into_sections(self) -> list[tuple[int, bytes, list[bytes]]]:
-        """Short ones, so that finding each word that a section has stays linear."""
+        """Short ones, so that the words of one take little memory."""
         text, start = spaced(self.folded), 0
         while (end := text.find(b" ", start + _SECTION)) > 0:
             self._sections.append((start, text[start : end + 1], []))

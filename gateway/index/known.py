@@ -1,14 +1,15 @@
 """An index of known values. Adding one and searching a text cost the same at any size.
 
-A value is filed under a key (see `spellings`), and the key under one anchor: its longest word,
-say. Wherever the anchor occurs in a text, its offsets say where a key may start, and the opening
-characters there say how long it may be. Neither list can pass `HEAD` entries, whatever is filed.
+A value is filed under a key (see `spellings`). A key of one word is looked up as that word. Any
+other is filed under one anchor: its longest word, say. Wherever the anchor occurs in a text, its
+offsets say where a key may start, and the opening characters there say how long it may be. Neither
+list can pass `HEAD` entries, whatever is filed.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice, product
+from itertools import chain, islice, product
 from string import ascii_lowercase, digits
 from threading import Lock
 from typing import Any
@@ -38,7 +39,6 @@ _DELIMITER = re.compile(r'"|[,;|](?! )')
 _SPACING = 200
 """The extra white space, as of wrapped and indented lines, that a stream waits through."""
 _MOST_ANCHORS_IN_PREFILTER = 64
-_AT_START = (0,)
 _LONG = 0
 """In place of a length: `_long_keys` has the key."""
 _REMEMBERED_KEYS = 768
@@ -61,7 +61,7 @@ class KnownValues:
         self._symbols: Anchors = {}
         self._has_phrases = False
         self._lengths: dict[str, Sizes] = {}
-        """Of the keys, by their opening."""
+        """Of the keys that are more than one word, by their opening."""
         self._tiny_lengths: Sizes = ()
         """Of those that are shorter than an opening."""
         self._long_keys: dict[str, LongKeys] = {}
@@ -69,8 +69,8 @@ class KnownValues:
         """Not a set, so that it is searched for as `_words` is."""
         self._number_lengths: tuple[int, ...] = ()
         self._longest = 0
-        self._initials: set[str] = set()
-        """The first one and the first two characters of every key."""
+        self._openings: set[str] = set()
+        """The first one, two and three characters of every key."""
         self._recent: list[str] = []
         """The last keys that were added."""
         self._needles: list[Needle] = []
@@ -78,26 +78,27 @@ class KnownValues:
         self._lock = Lock()
         self.delimiters: frozenset[str] = frozenset()
         """Those of cells and strings that some key holds, and so could reach across."""
+        self.classes: frozenset[str] = frozenset()
         self.version = 0
         """Grows with every addition."""
         self.add(*values)
 
     def add(self, *values: Value) -> None:
         """File values, or note that those which are filed already now reach further."""
-        keys, owners = [], []
-        for value in values:
-            for key in keys_of(value.text(TO_SEARCH)):
-                keys.append(key)
-                owners.append(value)
+        spelled = [keys_of(value.text(TO_SEARCH)) for value in values]
+        keys = list(chain.from_iterable(spelled))
+        owners = [value for value, own in zip(values, spelled, strict=True) for _ in own]
         with self._lock:
-            added = self._by_key.add_all(keys, owners)
+            self.classes = self.classes.union([value.cls for value in values])
+            added, new = self._by_key.add_all(keys, owners), []
             for key, value, first in zip(keys, owners, added, strict=True):
                 if first is value:
-                    self._file(key)
+                    new.append(key)
                 elif isinstance(twins := self._by_key.get(key), Twins):
                     twins.add(value)
                 elif twins:
                     self._by_key.put(key, Twins(twins, value))
+            self._file(new)
             self._recent += keys
             if len(self._recent) >= 2 * _REMEMBERED_KEYS:
                 del self._needles[: len(self._recent) - _REMEMBERED_KEYS]
@@ -155,7 +156,7 @@ class KnownValues:
 
     def may_start_in(self, openings: Iterable[tuple[str, str]]) -> bool:
         """False only if no value starts in a text without digits, whether or not it ends there."""
-        initials = self._initials
+        initials = self._openings
         for word, following in openings:
             begun = word + following
             if (begun[:2] in initials or word in initials) and (
@@ -169,7 +170,7 @@ class KnownValues:
         keys, earliest = self._by_key, max(floor, len(folded) - self._longest - _SPACING)
         for word in WORD_OR_SYMBOL.finditer(folded, earliest) if self.version else ():
             start = word.start()
-            if folded[start : start + 2] not in self._initials:
+            if folded[start : start + 2] not in self._openings:
                 continue
             checkpoint()
             begun = folded[start:]
@@ -179,29 +180,33 @@ class KnownValues:
                 return start
         return len(folded)
 
-    def _file(self, key: str) -> None:
-        """The anchor comes last, since others search meanwhile."""
-        length, is_word = len(key), key.isalnum() and key.isascii()
-        if is_word and length >= 5 and key.isdigit():
-            self._numbers[key.encode()] = None
-            if length >= 7:  # a shorter one is a word, unless it is written with a comma
-                if length not in self._number_lengths:
-                    self._number_lengths += (length,)
-                return
-        if length > self._longest:
-            self._longest = length
-        if not is_word and _DELIMITER.search(key):
-            self.delimiters = self.delimiters.union(_DELIMITER.findall(key))
-        if length > HEAD:
+    def _file(self, keys: list[str]) -> None:
+        """The anchors come last, since others search meanwhile."""
+        numbers = [key for key in keys if key.isdigit() and len(key) >= 5 and key.isascii()]
+        self._numbers.update(dict.fromkeys(map(str.encode, numbers)))
+        # A shorter number is a word, unless it is written with a comma.
+        if long := {number for number in numbers if len(number) >= 7}:
+            self._number_lengths = tuple({*self._number_lengths, *map(len, long)})
+            keys = [key for key in keys if key not in long]
+        self._longest = max([self._longest, *map(len, keys)])
+        for opening in {key[:OPENING] for key in keys} - self._openings:
+            self._openings.update((opening[0], opening[:2], opening))
+        if any(map((joined := "\0".join(keys)).__contains__, '",;|')):
+            self.delimiters = self.delimiters.union(_DELIMITER.findall(joined))
+        for key in keys:
+            if key.isalnum() and key.isascii():
+                self._words.setdefault(key.encode(), ())
+            else:
+                self._anchor(key)
+
+    def _anchor(self, key: str) -> None:
+        if (length := len(key)) > HEAD:
             self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
             length = _LONG
         elif length < OPENING and length not in self._tiny_lengths:
             self._tiny_lengths += (length,)
         if length not in (lengths := self._lengths.get(opening := key[:OPENING], ())):
-            self._initials.update((key[0], key[:2]))
             self._lengths[opening] = _with(lengths, length)
-        if is_word and self._words.setdefault(key.encode(), _AT_START) is _AT_START:
-            return
         table, offset, anchor = self._anchor_for(key)
         if is_phrase := " " in key:
             self._has_phrases = True
@@ -237,8 +242,12 @@ class KnownValues:
             checkpoint()
             counts.check("found_values", len(found))
             starts = {position - offset for position, anchor in some for offset in table[anchor]}
-            phrase_starts = set()
-            for start, key in self._keys_at(folded, sorted(starts), last_ends):
+            words = [(at, word.decode()) for at, word in some] if table is self._words else []
+            phrase_starts, is_key = set(), self._by_key.get
+            for start, key in chain(
+                (word for word in words if is_key(word[1])),
+                self._keys_at(folded, sorted(starts), last_ends),
+            ):
                 end = start + len(key)
                 if hay.stands_alone(start, end) and not (
                     text[start].isspace() or text[end - 1].isspace()
@@ -292,8 +301,8 @@ class KnownValues:
         found: Found = {}
         if self._numbers and hay.prefilter_bits & haystack.ANY_NUMBER:
             self._find_numbers(hay, found)
-        if self._lengths and hay.prefilter_bits & haystack.DOTS:
-            for start, end, key in shortened_in(hay, self._by_key, self._lengths, self._longest):
+        if self._openings and hay.prefilter_bits & haystack.DOTS:
+            for start, end, key in shortened_in(hay, self._by_key, self._openings, self._longest):
                 found[start, end] = key
         return found
 

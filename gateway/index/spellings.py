@@ -11,15 +11,13 @@ DOTTED = re.compile(r"[0-9]+\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
 _GROUPED = re.compile(r"\+?\(?[0-9](?:[ ()./-]{0,2}[0-9]){4,39}")
 _AMOUNT = re.compile(r"[-$€£¥]{0,2}([0-9]{1,3}(?:,[0-9]{3})+|[0-9]{5,30})(\.[0-9]+)?")
 _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
-_HAS_ONE_FORM = re.compile(
-    r"[0-9]{5,30}|(?=[0-9 .-]*+[A-Za-z])[\w.@-]++(?: [\w.@-]++)*+", re.ASCII
-).fullmatch
+_HAS_ONE_FORM = re.compile(r"(?=[0-9 .-]*+[A-Za-z])[\w.@-]++(?: [\w.@-]++)*+", re.ASCII).fullmatch
 """Most values: nothing in them is escaped, accented, grouped or spaced in another way."""
 
 
 def keys_of(text: str) -> list[str]:
     """Folded. A number is filed as its digits."""
-    if _HAS_ONE_FORM(text):
+    if (text.isalnum() and text.isascii()) or _HAS_ONE_FORM(text):
         return [text if (folded := text.lower()) == text else folded]  # one string, if it can be
     # A quote or a backslash at either end could be matched with one of the JSON around it.
     text = text.strip().strip('"\\').strip() or text.strip()

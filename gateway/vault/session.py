@@ -71,28 +71,34 @@ class Session:
         return expires < time.time() + self.lifetime * (1 + _GRACE)
 
     def hold(self, value: Plaintext, reach: Reach) -> tuple[str, Value]:
-        return self.hold_all([(value, reach)])[0]
+        [token_id], [held] = self.hold_all([value], [reach])
+        return token_id, held
 
-    def hold_all(self, values: Sequence[tuple[Plaintext, Reach]]) -> list[tuple[str, Value]]:
-        ids, expires = self._ids_of([value for value, _ in values]), self.expiry()
-        new = [Value(v.cls, v.text, reach, v.literal, v.spelling, expires) for v, reach in values]
+    def hold_all(
+        self, values: Sequence[Plaintext], reaches: Sequence[Reach]
+    ) -> tuple[list[str], list[Value]]:
+        ids, expires = self._ids_of(values), self.expiry()
+        new = [
+            Value(v.cls, v.text, reach, v.literal, v.spelling, expires)
+            for v, reach in zip(values, reaches, strict=True)
+        ]
         with self._lock:  # whoever finds a value held must also find it in the index
             held, spreading, clashes = self._values.add_all(ids, new), [], False
-            for token_id, (value, reach), fresh, one in zip(ids, values, new, held, strict=True):
+            for token_id, value, fresh, one in zip(ids, values, new, held, strict=True):
                 if one is fresh:
-                    self.unsaved.append(_value_record(token_id, value, reach, expires))
-                    spreads = True
-                elif one.cls == value.cls and one.text(TO_STORE) == value.text:
-                    spreads = self._hold_again(token_id, value, one, fresh)
-                else:
-                    spreads, clashes = False, True
-                if spreads and one.reach:
+                    self.unsaved.append(_value_record(token_id, value, one.reach, expires))
+                elif one.cls != value.cls or one.text(TO_STORE) != value.text:
+                    clashes = True
+                    continue
+                elif not self._hold_again(token_id, value, one, fresh):
+                    continue
+                if one.reach:
                     spreading.append(one)
             if spreading:
                 self.known.add(*spreading)
         if clashes:
             raise Refusal("vault_unavailable", "Two values share one token. Use a new session.")
-        return list(zip(ids, held, strict=True))
+        return ids, held
 
     def _hold_again(self, token_id: str, value: Plaintext, held: Value, fresh: Value) -> bool:
         """Whether it is now to be found where it was not."""
@@ -112,7 +118,7 @@ class Session:
     def id_of(self, value: Plaintext) -> str:
         return self._ids_of([value])[0]
 
-    def _ids_of(self, values: list[Plaintext]) -> list[str]:
+    def _ids_of(self, values: Sequence[Plaintext]) -> list[str]:
         identities = [
             f"{v.cls}\0{'01'[v.literal]}\0{len(v.text)}\0{v.text}{v.spelling}" for v in values
         ]

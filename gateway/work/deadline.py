@@ -1,13 +1,16 @@
 """How long-running code gives way to other callers, and learns that it should stop.
 
-Outside a job, as in the library and the commands, neither function changes anything.
+Outside a job, as in the library and the commands, none of these functions changes anything.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
+from itertools import islice
 from typing import Protocol, TypeVar
 
 T = TypeVar("T")
+
+_STEP = 500
 
 
 class Stopped(BaseException):
@@ -29,6 +32,14 @@ def checkpoint() -> None:
     """Call this in any loop that input can make long, where it is safe to raise `Stopped`."""
     if job := current_job.get():
         job.checkpoint()
+
+
+def in_steps(items: Iterable[T]) -> Iterator[list[T]]:
+    """A few hundred at a time, with a checkpoint before each step and not one for each item."""
+    remaining = iter(items)
+    while some := list(islice(remaining, _STEP)):
+        checkpoint()
+        yield some
 
 
 def waiting(call: Callable[[], T]) -> T:

@@ -1,7 +1,7 @@
 """Registering a value that an app knows to be sensitive."""
 
 from gateway.core.context import Context
-from gateway.core.replace import stand_in
+from gateway.core.learn import stand_in
 from gateway.core.stand_ins import TOKEN
 from gateway.core.tree import text_of
 from gateway.core.values import REGISTERED, Plaintext
@@ -16,7 +16,7 @@ def register(context: Context, cls: Json, given: Json) -> str:
     if problem := _problem(context, cls, given):
         raise Refusal("invalid_request", problem)
     value = Plaintext(cls, text_of(given), literal=not isinstance(given, str))
-    return stand_in(context, value, REGISTERED)[0]
+    return stand_in(context, value, REGISTERED)
 
 
 def _problem(context: Context, cls: Json, given: Json) -> str | None:

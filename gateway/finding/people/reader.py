@@ -9,7 +9,7 @@ from gateway.core.hits import DETECTED, FIELD, Hit
 from gateway.core.interfaces import Reading
 from gateway.core.shapes import Voice
 from gateway.core.tree import Leaf
-from gateway.core.values import NOWHERE, REGISTERED, SESSION, Reach
+from gateway.core.values import REGISTERED, TO_SEARCH, Plaintext, Value
 from gateway.finding.people import answers, parts, streets
 from gateway.finding.people.finder import People
 from gateway.finding.wrapped import Wrapped
@@ -53,7 +53,7 @@ class PeopleReader:
             taken=[(hit.start, hit.end) for hit in declared],
         )
         hits = [
-            Hit(start, end, cls, DETECTED, field=field, furthest=_reach(cls, text[start:end]))
+            Hit(start, end, cls, DETECTED, field=field, spreads=not _is_town(cls, text[start:end]))
             for start, end, cls, field in found
         ]
         if isinstance(reading, Wrapped):
@@ -66,16 +66,16 @@ class PeopleReader:
         text = "\n".join(leaf.value for leaf in said if isinstance(leaf.value, str))
         return answers.asked_in(text) or None
 
-    def parts_of(self, cls: str, text: str) -> Sequence[str]:
-        is_one_word = " " not in text and text.isascii() and cls != "person"
-        if (
-            is_one_word
-            or text[:1].isdigit()
-            or cls in _HAVE_NO_PARTS
-            or "person" not in self._classes
-        ):
-            return ()
-        return parts.parts_of(text, is_name=cls == "person")
+    def parts_of(self, values: Iterable[Value]) -> list[Plaintext]:
+        if "person" not in self._classes:
+            return []
+        named = [(v.cls, v.text(TO_SEARCH)) for v in values if v.cls not in _HAVE_NO_PARTS]
+        return [
+            Plaintext(cls, part)
+            for cls, text in named
+            if (" " in text or not text.isascii() or cls == "person") and not text[:1].isdigit()
+            for part in parts.parts_of(text, is_name=cls == "person")
+        ]
 
     def in_words(self, text: str, hits: list[Hit]) -> list[Hit]:
         """A name as one hit for each word, so that a model can fill in a `first_name`."""
@@ -94,9 +94,9 @@ class PeopleReader:
         return parts.is_meant(word, text, start, end)
 
 
-def _reach(cls: str, value: str) -> Reach:
-    """A town is hidden as part of an address, and is no secret elsewhere."""
-    return NOWHERE if cls == "address" and streets.is_place(value) else SESSION
+def _is_town(cls: str, value: str) -> bool:
+    """It is hidden as part of an address, and is no secret elsewhere."""
+    return cls == "address" and streets.is_place(value)
 
 
 def _words_of(hit: Hit, written: str) -> list[Hit]:

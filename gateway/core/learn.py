@@ -1,0 +1,141 @@
+"""The first pass over a request's new parts: its values go into the session, a class at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct, field
+
+from gateway.core.context import Context, conversation_key
+from gateway.core.hits import Hit
+from gateway.core.parts import Part, Slot
+from gateway.core.stand_ins import HIDDEN, hint_text, masked, token_text
+from gateway.core.values import (
+    CONVERSATION,
+    NOWHERE,
+    TO_SEARCH,
+    Plaintext,
+    Reach,
+    Value,
+    learned_reach,
+)
+from gateway.work.deadline import in_steps
+
+_LEARNS = ("replace", "learn", "collect")
+
+Column = list[tuple[Slot, Hit, Plaintext]]
+"""Values of one class, and where each stands."""
+
+
+class Learned(Struct):
+    """What a part brings to its conversation."""
+
+    values: set[Value] = field(default_factory=set)
+    """Those that were learned here or whose tokens stand here."""
+    local_keys: set[str] = field(default_factory=set)
+    in_instructions: set[str] = field(default_factory=set)
+    carries_token: bool = False
+    carries_unknown_token: bool = False
+
+
+def learn(context: Context, parts: list[Part]) -> list[Learned]:
+    """Fields come first, so that a declared address isn't also an email."""
+    slots = [slot for part in parts for slot in part.slots if slot.use in _LEARNS]
+    for column in _columns(context, ((slot, slot.declared) for slot in slots if slot.declared)):
+        _learn(context, column)
+    detected = ((slot, _undeclared(context, slot)) for slot in slots if slot.reading.detected)
+    for column in _columns(context, detected):
+        if column := [one for one in column if not _is_outranked(context, one[2])]:
+            _learn(context, column)
+    return [_taught_by(context, part) for part in parts]
+
+
+def stand_in(context: Context, value: Plaintext, reach: Reach = NOWHERE) -> str:
+    return _stand_ins(context, [value], [reach])[0][0]
+
+
+def stand_in_for(context: Context, text: str, hit: Hit, *, bare: bool = False) -> str:
+    if hit.known:
+        context.session.keep(hit.known)
+    return stand_in(context, context.scanner.meaning_of(text, hit, bare))
+
+
+def _stand_ins(
+    context: Context, values: Sequence[Plaintext], reaches: Sequence[Reach]
+) -> tuple[list[str], Sequence[Value | None]]:
+    """For values of one class. Each is held here, so no token exists that cannot be restored."""
+    cls, session = values[0].cls, context.session
+    if (mode := context.scanner.modes[cls]) == "token":
+        ids, held = session.hold_all(values, reaches)
+        return [token_text(cls, token_id) for token_id in ids], held
+    fixed = hint_text(context.policy, cls) if mode == "hint" else HIDDEN
+    return [masked(value.text) if mode == "masked" else fixed for value in values], [
+        session.hold(value, reach)[1] if reach or not context.enforcing else None
+        for value, reach in zip(values, reaches, strict=True)
+    ]
+
+
+def _undeclared(context: Context, slot: Slot) -> list[Hit]:
+    return [h for h in context.scanner.merge(slot.reading.detected) if h.span not in slot.stand_ins]
+
+
+def _columns(context: Context, found: Iterable[tuple[Slot, list[Hit]]]) -> Iterator[Column]:
+    """A few hundred at a time. The highest class comes first, since it may outrank the next."""
+    ranks, meaning_of = context.scanner.ranks, context.scanner.meaning_of
+    kinds: defaultdict[tuple[str, bool], Column] = defaultdict(list)
+    for slot, hits in found:
+        text, is_number = slot.reading.text, slot.is_number
+        for some in in_steps(hits):
+            for hit in some:
+                value = meaning_of(text, hit, is_number)
+                kinds[value.cls, value.literal].append((slot, hit, value))
+    for kind in sorted(kinds, key=lambda kind: (ranks[kind[0]], kind[1]), reverse=True):
+        yield from in_steps(kinds[kind])
+
+
+def _learn(context: Context, column: Column) -> None:
+    reaches = [learned_reach(value.text) if hit.spreads else NOWHERE for _, hit, value in column]
+    made = _stand_ins(context, [value for _, _, value in column], reaches)
+    for (slot, hit, _), shown, held in zip(column, *made, strict=True):
+        slot.stand_ins[hit.start, hit.end, hit.cls] = shown
+        if held:
+            slot.values.append(held)
+
+
+def _is_outranked(context: Context, value: Plaintext) -> bool:
+    """Whether the value is searched for everywhere already, under a class that would win."""
+    ranks = context.scanner.ranks
+    twins = context.scanner.twins_of(value.text, context.session.known)
+    # Between equals, one that was a number wins, so that it is restored as a number.
+    return bool(twins) and any(
+        (ranks.get(twin.cls, ()), twin.literal) > (ranks[value.cls], False)
+        and context.is_live(twin)
+        and not context.is_local(twin)
+        for twin in twins
+    )
+
+
+def _taught_by(context: Context, part: Part) -> Learned:
+    learned, session, parts_of = Learned(), context.session, context.scanner.parts_of
+    in_instructions: set[Value] = set()
+    for slot in part.slots:
+        values = slot.values
+        if slot.reading.tokens:
+            carried = [session.value_of(token.id) for token in slot.reading.tokens]
+            learned.carries_token = True
+            learned.carries_unknown_token |= not all(carried)
+            values = [*values, *filter(None, carried)]
+        if values:
+            learned.values.update(values)
+            in_instructions.update(values if slot.voice == "instructions" else ())
+    for _, call in part.calls:
+        learned.values.update(filter(None, map(session.value_of, call.given)))
+    for some in in_steps(learned.values):
+        local = [v.text(TO_SEARCH) for v in some if v.reach is CONVERSATION or context.is_local(v)]
+        if pieces := parts_of(some):
+            session.hold_all(pieces, [CONVERSATION] * len(pieces))
+        learned.local_keys.update(map(conversation_key, local + [one.text for one in pieces]))
+    if in_instructions:
+        texts = [value.text(TO_SEARCH) for value in in_instructions]
+        texts += (piece.text for piece in parts_of(in_instructions))
+        learned.in_instructions.update(map(conversation_key, texts))
+    return learned
