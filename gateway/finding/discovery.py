@@ -48,10 +48,11 @@ from gateway.work.once import loaded_once
 if TYPE_CHECKING:
     from gateway.finding.people.reader import PeopleReader
 
-BASE64, _HEADING, _WRAPPED, _FIELD_NAME, REGISTERED_WORD = (
-    1 << (len(haystack.PREFILTERS) + n) for n in range(5)
+BASE64, _WRAPPED, _FIELD_NAME, REGISTERED_WORD = (
+    1 << (len(haystack.PREFILTERS) + n) for n in range(4)
 )
 """Bits of `Reading.prefilter_bits`. One pass over a text serves the search for known values too."""
+_FIRST_HEADED = REGISTERED_WORD.bit_length()
 _LONGEST_PREFILTER = 8000
 
 
@@ -87,13 +88,13 @@ class Discovery:
         field_prefilter = (
             self.fields.prefilter if len(self.fields.prefilter) < _LONGEST_PREFILTER else b""
         )
-        prefilters = (
+        prefilters: tuple[bytes | detectors.Gated, ...] = (
             *haystack.PREFILTERS,
             encoded.PREFILTER,
-            headed.PREFILTER,
             wrapped.PREFILTER,
             field_prefilter,
             registered_prefilter,
+            *headed.PREFILTERS,
         )
         enabled = [name for name in detectors.NAMES if name in classes]
         self._detectors = detectors.Detectors(enabled, prefilters)
@@ -209,8 +210,9 @@ class Discovery:
     def _with_cues(self, reading: Reading, key: str) -> Reading:
         text = reading.text
         spans = self._headed.under_key(key, text) if key and len(text) > 3 else []
-        if reading.prefilter_bits & _HEADING:
-            spans += self._headed.find(text, reading.view, {hit.span for hit in reading.detected})
+        if headed_bits := reading.prefilter_bits >> _FIRST_HEADED:
+            found = {hit.span for hit in reading.detected}
+            spans += self._headed.find(text, reading.view, found, headed_bits)
         if reading.prefilter_bits & BASE64:
             spans += self._in_base64(reading)
         kept = reading.detected

@@ -5,10 +5,8 @@ import re
 from collections.abc import Container
 from functools import lru_cache
 
-from propcache.api import cached_property
-
 from gateway.finding import named
-from gateway.finding.detectors import CONTEXT, DISTANT_PREFILTER, Detectors
+from gateway.finding.detectors import CONTEXT, DISTANT_PREFILTERS, Detectors, Gated
 from gateway.finding.fields import FieldFinder
 from gateway.text.spans import Span
 from gateway.text.views import View
@@ -32,12 +30,13 @@ _COLUMN_PREFILTER = (
     rf"""|(?:^|[^0-9A-Za-z])(?i:{_ANY_HEADING})(?:["'*]* ?[\r\n]|  )"""
     r"""|(?i:phones?|numbers)["']?: ?[\[\r\n]"""
 ).encode()
-PREFILTER = b"|".join((_COLUMN_PREFILTER, DISTANT_PREFILTER))  # which takes in `named.PREFILTER`
-"""An RE2 pattern that matches every text in which `Headed.find` is worth a try."""
+PREFILTERS = (Gated(_COLUMN_PREFILTER, b""), *named.PREFILTERS, *DISTANT_PREFILTERS)
+"""`Headed.find` is told which of these match in a text, by a bit for each."""
+_HAS_COLUMNS, _HAS_NAMES_AND_LABELS = 1, 2 | 4
+_FIRST_DISTANT = len(PREFILTERS) - len(DISTANT_PREFILTERS)
 
 _ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;，；|\t\r\n\])│┃┆\\]| ?</t|  |: ?[\[\r\n\\])"""
 _AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
-_HAS_COLUMNS, _HAS_NAMES_AND_LABELS = 1, 2 | 4
 _MAX_VALUE = 4096
 _KEYS_REMEMBERED = 4096
 
@@ -63,24 +62,25 @@ class Headed:
         return not self._judged(f'{key}: "', text[: span.end], '"', 0, span.end)
 
     def find(
-        self, text: str, view: View | None = None, found: Container[object] = ()
+        self,
+        text: str,
+        view: View | None = None,
+        found: Container[object] = (),
+        prefilter_bits: int = ~0,
     ) -> list[Span]:
         """The values that the detectors cannot find from what is beside them.
 
         A cell that is among the spans `found` already, with its heading's class, is not judged.
         """
         plain = view.text if view else text
-        spans, prefilter_bits = self._distant.survey(plain)
+        distant_bits = prefilter_bits >> _FIRST_DISTANT
+        spans = self._detectors.find_distant(plain, distant_bits) if distant_bits else []
         has_pairs = prefilter_bits & _HAS_NAMES_AND_LABELS == _HAS_NAMES_AND_LABELS
         for name, start, end in named.named_values(plain) if has_pairs else ():
             spans += (Span(start, end, s.cls) for s in self.under_key(name, plain[start:end]))
         if view:
             spans = [Span(*view.raw_span(start, end), cls) for start, end, cls in spans]
         return spans + self._under_headings(text, found) if prefilter_bits & _HAS_COLUMNS else spans
-
-    @cached_property
-    def _distant(self) -> Detectors:
-        return self._detectors.distant((_COLUMN_PREFILTER, named.PREFILTER, named.LABEL_PREFILTER))
 
     def _under_headings(self, text: str, found: Container[object]) -> list[Span]:
         """The values in columns and lists. One that follows its label is the detectors' own."""

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gateway.finding.detectors import Gated
 from gateway.finding.detectors.quotes import CLOSING_QUOTE
-from gateway.finding.detectors.secret_labels import ANY_LABEL
+from gateway.finding.detectors.secret_labels import ANY_LABEL, LABEL_STEM
 from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
 
@@ -23,17 +24,17 @@ _LOOKED_UP = (
 _EXPANDED = rf"\$\{{[\w.-]*{_LABEL}(?::[-=]?|[-=])|{_LABEL}[\"']?(?:=|: )[\"']?\$\{{[\w.-]+:[-=]?"
 _WITH_FALLBACK = rf"{_LABEL}\b[^\n;]*?{_FALLS_BACK}|{_LABEL} or [\"']"
 
-PREFILTER = (
+_BEFORE_A_VALUE = (
     rf"""(?:(?i:value|default|val|data|content)|\bv)["']? *[:=]|<\w*(?i:value|string)[ >]|["']>"""
     rf"""|{_FALLS_BACK}| or ["']|["'], ?["']|\$\{{"""
-).encode()
-"""An RE2 pattern that matches every text in which `named_values` can find something."""
-LABEL_PREFILTER = rf"{_LABEL}\b".encode()
-"""So does this one."""
+)
+_WHOLE_LABEL = rf"{_LABEL}\b"
+PREFILTERS = [Gated(each.encode(), LABEL_STEM.encode()) for each in (_BEFORE_A_VALUE, _WHOLE_LABEL)]
+"""Both match every text in which `named_values` can find something."""
 
 _RECORDS = Search(f"{_PAIRED}|{_HEADS_A_BLOCK}".encode())
 _FALLBACKS = Search(f"{_LOOKED_UP}|{_EXPANDED}|{_WITH_FALLBACK}".encode())
-_LABELS = Search(LABEL_PREFILTER)
+_LABELS = Search(_WHOLE_LABEL.encode())
 _REACH = 400
 _LONGEST_EXPRESSION = 140
 _VALUE_KEY = re.compile(

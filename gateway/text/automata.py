@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 import re2
@@ -14,12 +13,11 @@ AnyOf = Callable[[bytes], list[int]]
 
 _NAMED_GROUP = re.compile(rb"(?<!\\)\(\?P<\w+>")
 """RE2 would capture these whatever its options say, with a far slower engine."""
-_NOISE = re.compile(rb"[A-Za-z0-9+/_-]{24}[A-Za-z0-9+/_\r\n-]{16}")
+_PIECE = re.compile(rb"(?P<word>\(\?i:|[A-Za-z]{3})|\\x..|\\.|\[(?:\\.|[^\]])+\]|\(\?P<\w+>")
+_ANY_LETTER = re.compile(rb"(?!\[\^).*(?:\\[wS]|a-z|A-Z)").match
+_LONG_PATTERN = 20_000
 _SHORT = 4096
-_LONG_TEXT = 8000
 _FEW = 8
-_LONG_PATTERN = 1000
-"""Its states would multiply with those of any other, so it is kept apart."""
 
 
 class Search:
@@ -41,54 +39,45 @@ class Search:
 
 
 def any_of(patterns: list[bytes]) -> AnyOf:
-    """Gives the indexes of the patterns that match anywhere, as a rule in one pass.
+    """Gives the indexes of the patterns that match anywhere, in one to three passes.
 
-    An automaton builds its states as it meets them, which on unfamiliar text such as source code
-    takes twenty times as long as the reading. The states of patterns multiply, so in a long text
-    those with many words are read apart. Random letters, as in base64, lead to more states than
-    can be kept, and are read with several small automata.
+    An automaton reads a byte in 2 ns, but builds each state when it first meets it, which takes
+    thousands of times as long. Lists of words add their states to one another's. A pattern that
+    starts with any letter multiplies them, so such patterns are read apart.
     """
-    all_at_once = _one_automaton(patterns, megabytes=32)
-    numbers = range(len(patterns))
-
-    @cache
-    def in_groups(is_noise: bool) -> list[tuple[list[int], AnyOf]]:
-        long = _LONG_PATTERN if is_noise else max(_LONG_PATTERN, max(map(len, patterns)) // 4)
-        wordy = [number for number in numbers if len(patterns[number]) >= long]
-        short = [number for number in numbers if number not in wordy]
-        groups = [short, wordy]
-        if is_noise:
-            groups = [short[first : first + _FEW] for first in range(0, len(short), _FEW)]
-            groups += [[number] for number in wordy]
-        megabytes = 8 if is_noise else 16
-        return [(g, _one_automaton([patterns[n] for n in g], megabytes)) for g in groups if g]
+    groups: dict[object, list[int]] = {}
+    for index, pattern in enumerate(patterns):
+        is_long = len(pattern) > _LONG_PATTERN
+        is_wordy = len(patterns) <= _FEW or _starts_with_a_word(pattern)
+        groups.setdefault(pattern if is_long else is_wordy, []).append(index)
+    passes = [(group, _automaton([patterns[n] for n in group])) for group in groups.values()]
 
     def search(data: bytes) -> list[int]:
-        if len(data) < _SHORT:
-            return all_at_once(data)
-        is_noise = _has_much_noise(data)
-        if not is_noise and (len(data) < _LONG_TEXT or len(patterns) <= 2 * _FEW):
-            return all_at_once(data)
         matched = []
-        for group, automaton in in_groups(is_noise):
-            checkpoint()
-            matched += [group[index] for index in automaton(data)]
+        for group, match in passes:
+            if len(data) > _SHORT:
+                checkpoint()
+            if found := match(data):
+                matched += [group[index] for index in found]
         return matched
 
     return search
 
 
-def _one_automaton(patterns: list[bytes], megabytes: int) -> AnyOf:
-    program = re2.Set.SearchSet(_options(utf8=False, megabytes=megabytes))
+def _starts_with_a_word(pattern: bytes) -> bool:
+    """Whether the first letters that it matches are spelled out. Only speed depends on this."""
+    for piece in _PIECE.finditer(pattern):
+        if piece["word"] or _ANY_LETTER(piece[0]):
+            return bool(piece["word"])
+    return False
+
+
+def _automaton(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:
+    program = re2.Set.SearchSet(_options(utf8=False, megabytes=32))
     for pattern in patterns:
         program.Add(pattern)
     program.Compile()
-    return lambda data: program.Match(data) or []
-
-
-def _has_much_noise(data: bytes) -> bool:
-    samples = range(0, len(data), max(len(data) // 256, _SHORT // 4))
-    return sum(1 for at in samples if _NOISE.match(data, at)) > len(samples) / 20
+    return program.Match  # type: ignore[no-any-return]
 
 
 def _options(utf8: bool, megabytes: int) -> Any:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from benchmarks.accuracy import NAME_CLASSES, is_covered, labels_of
 from gateway.finding.detectors import Detectors
-from gateway.finding.headed import Headed
+from gateway.finding.headed import PREFILTERS, Headed
 from gateway.policy.model import BUILT_IN
 from tests.support.needs import shared_rows
 
-DETECTORS = Detectors(BUILT_IN)
+DETECTORS = Detectors(BUILT_IN, PREFILTERS)
 HEADED = Headed(DETECTORS)
 
 
@@ -24,7 +24,8 @@ def strings_in(data):
 
 
 def hits_in(texts):
-    found = ((text, DETECTORS.find(text) + HEADED.find(text)) for text in texts)
+    surveys = ((text, *DETECTORS.survey(text)) for text in texts)
+    found = ((text, spans + HEADED.find(text, None, (), bits)) for text, spans, bits in surveys)
     return [(cls, text[start:end]) for text, spans in found for start, end, cls in spans]
 
 

@@ -5,12 +5,12 @@ import re
 import pytest
 
 from gateway.finding.detectors import Detectors
-from gateway.finding.headed import PREFILTER, Headed
+from gateway.finding.headed import PREFILTERS, Headed
 from gateway.policy.model import BUILT_IN
-from gateway.text.automata import Search
 from gateway.text.spans import Span, splice
 
-HEADED = Headed(Detectors(BUILT_IN))
+DETECTORS = Detectors(BUILT_IN, PREFILTERS)
+HEADED = Headed(DETECTORS)
 
 
 @pytest.mark.parametrize(
@@ -29,8 +29,8 @@ HEADED = Headed(Detectors(BUILT_IN))
 )
 def test_columns_and_lists(case):
     text = re.sub("[«»]", "", case)
-    assert Search(PREFILTER).first(text.encode())[0] >= 0
-    assert splice(text, [(a, b, f"«{text[a:b]}»") for a, b, _ in HEADED.find(text)]) == case
+    found = HEADED.find(text, prefilter_bits=DETECTORS.survey(text)[1])
+    assert splice(text, [(a, b, f"«{text[a:b]}»") for a, b, _ in found]) == case
 
 
 @pytest.mark.parametrize(
@@ -58,4 +58,4 @@ def test_a_key_can_show_that_an_address_is_a_version(key, ruled_out):
 
 
 def test_a_heading_in_a_sentence_is_no_sign():
-    assert Search(PREFILTER).first(b"At the hotel, I lost my phone, and the fax; sorry")[0] < 0
+    assert not DETECTORS.survey("At the hotel, I lost my phone, and the fax; sorry")[1]

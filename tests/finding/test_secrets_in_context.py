@@ -6,13 +6,13 @@ import pytest
 
 from gateway.finding import detectors
 from gateway.finding.detectors import Detectors
-from gateway.finding.headed import PREFILTER, Headed
+from gateway.finding.headed import PREFILTERS, Headed
 from gateway.policy.model import BUILT_IN
 from gateway.text.automata import Search
 from gateway.text.views import decoded
 from tests.finding.test_detectors import TEXTS, streamed
 
-DETECTORS = Detectors(BUILT_IN)
+DETECTORS = Detectors(BUILT_IN, PREFILTERS)
 HEADED = Headed(DETECTORS)
 
 EXAMPLES = {
@@ -330,10 +330,9 @@ PLAIN = [re.sub("[«»]", "", text) for text in MARKED]
 
 def found_in(text):
     view = decoded(text)
-    spans = DETECTORS.find(view.text if view else text)
+    spans, prefilter_bits = DETECTORS.survey(view.text if view else text)
     spans = [view.raw_span(*span[:2]) if view else span[:2] for span in spans]
-    if Search(PREFILTER).first(text.encode())[0] >= 0:
-        spans += [span[:2] for span in HEADED.find(text, view)]
+    spans += [span[:2] for span in HEADED.find(text, view, (), prefilter_bits)]
     return {offset for start, end in spans for offset in range(start, end)}
 
 
@@ -352,7 +351,7 @@ def test_a_stream_finds_what_the_whole_text_does():
 def test_no_gate_or_trigger_keeps_a_rule_from_its_value():
     texts = [text.encode("utf-8", "surrogatepass") for text in (*PLAIN, *TEXTS)]
     for rule in (*detectors._RULES, *detectors._DISTANT_RULES):
-        prefilters = Search(rule.prefilter), Search(rule.gate.encode())
+        prefilters = [Search(pattern) for pattern in rule.prefilter]
         for text in texts:
             rule.find(text, spans := [])
             assert not spans or all(prefilter.first(text)[0] >= 0 for prefilter in prefilters), text

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import pairwise
 
 from propcache.api import cached_property
@@ -19,19 +18,20 @@ from gateway.finding.detectors import (
     nearby,
     phones,
 )
-from gateway.finding.detectors.prefilters import Prefilters
-from gateway.finding.detectors.rule import CONTEXT, RUN, Certain, Rule
+from gateway.finding.detectors.prefilters import Gated, Prefilters
+from gateway.finding.detectors.rule import CONTEXT, RUN, Certain
 from gateway.text.automata import AnyOf, Search, any_of
 from gateway.text.spans import Span
 
 __all__ = [
     "CONTEXT",
-    "DISTANT_PREFILTER",
+    "DISTANT_PREFILTERS",
     "IN_WORDS",
     "NAMES",
     "NEVER_OPEN",
     "Certain",
     "Detectors",
+    "Gated",
 ]
 
 _RULES = (
@@ -44,8 +44,8 @@ _RULES = (
     *identities.RULES,
 )
 _DISTANT_RULES = (*nearby.RULES, *distant.RULES, *commands.RULES, *phones.DISTANT_RULES)
-DISTANT_PREFILTER = b"|".join(dict.fromkeys(r.gate.encode() or r.prefilter for r in _DISTANT_RULES))
-"""An RE2 pattern that matches every text in which `Detectors.distant` can find something."""
+DISTANT_PREFILTERS = tuple(rule.prefilter for rule in _DISTANT_RULES)
+"""One for each rule of `Detectors.find_distant`."""
 NAMES: tuple[str, ...] = tuple(dict.fromkeys(rule.cls for rule in _RULES))
 """Every class that has a detector."""
 
@@ -68,14 +68,12 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 class Detectors:
     """Finds the values of the enabled classes. Safe to share between threads."""
 
-    def __init__(
-        self, enabled: Iterable[str], also: Iterable[bytes] = (), rules: Iterable[Rule] = _RULES
-    ) -> None:
+    def __init__(self, enabled: Iterable[str], also: Iterable[bytes | Gated] = ()) -> None:
         """`also` has RE2 patterns of the caller's, which `survey` tries in the same pass."""
-        classes = set(enabled)
-        self._rules = [rule for rule in rules if rule.cls in classes]
+        self._classes = classes = set(enabled)
+        self._rules = [rule for rule in _RULES if rule.cls in classes]
         self._finds_keys = "credential" in classes
-        self._fired_by = Prefilters(self._rules, list(also)).fired_by
+        self._fired_by = Prefilters([*(rule.prefilter for rule in self._rules), *also]).fired_by
         endings = {f"{RUN}*"} | {_OPEN_BY_CLASS.get(rule.cls, _OPEN_NUMBER) for rule in self._rules}
         # Anchored at the end, RE2 runs backwards and stops as soon as nothing can match.
         self._open = Search(f"(?:{'|'.join(sorted(endings))})$".encode())
@@ -91,22 +89,24 @@ class Detectors:
         spans: list[Span] = []
         matched = 0
         rules = self._rules
-        fired = self._fired_by(data)
-        fired.sort()  # A fallback comes after the rules that it yields to.
-        for index in fired:
+        for index in self._fired_by(data):  # A fallback comes after the rules that it yields to.
             if index >= len(rules):
                 matched |= 1 << (index - len(rules))
             elif not only or rules[index].cls == only:
                 rules[index].find(data, spans)
-        if len(spans) > 1:
-            spans = _without_repeats(spans, data)
-        return _in_characters(spans, data) if spans and len(data) != len(text) else spans, matched
+        return _settled(spans, data, text) if spans else spans, matched
 
-    def distant(self, also: Iterable[bytes]) -> "Detectors":
-        """The same classes, by the rules that need more of a text than a stream keeps."""
-        # `DISTANT_PREFILTER` is the gate.
-        rules = (replace(rule, gate="") for rule in _DISTANT_RULES)
-        return Detectors({rule.cls for rule in self._rules}, also, rules)
+    def find_distant(self, text: str, prefilter_bits: int) -> list[Span]:
+        """By the rules that need more of a text than a stream keeps.
+
+        There is a bit for each of `DISTANT_PREFILTERS` that matches in the text.
+        """
+        data = text.encode("utf-8", "surrogatepass")
+        spans: list[Span] = []
+        for index, rule in enumerate(_DISTANT_RULES):
+            if prefilter_bits >> index & 1 and rule.cls in self._classes:
+                rule.find(data, spans)
+        return _settled(spans, data, text)
 
     def is_cue(self, before: str) -> bool:
         """Whether a quoted value could be found right after `before` that is not found alone."""
@@ -127,6 +127,12 @@ class Detectors:
         if self._finds_keys:
             offset = keys.open_block(data, offset)
         return offset if len(data) == len(text) else len(text) - _characters(data[offset:])
+
+
+def _settled(spans: list[Span], data: bytes, text: str) -> list[Span]:
+    if len(spans) > 1:
+        spans = _without_repeats(spans, data)
+    return spans if len(data) == len(text) else _in_characters(spans, data)
 
 
 def _without_repeats(spans: list[Span], data: bytes) -> list[Span]:

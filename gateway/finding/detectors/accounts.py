@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from gateway.finding.detectors.rule import (
+    LONG_NUMBER,
     NUMBER_END,
     NUMBER_START,
     Extent,
@@ -117,23 +118,22 @@ def _iban(match: Match) -> Extent | None:
     return whole.span() if whole and iban.is_valid(whole[0].decode(), False) else None
 
 
+_card_rule = partial(Rule, "card", gate=LONG_NUMBER)
+
 RULES = (
-    Rule(
-        "card",
+    _card_rule(
         rf"{NUMBER_START}(?P<value>{_FIRST_GROUP}(?:\d{{10,15}}|{_GROUPS}))(?:\b|_)",
         _card,
         then=r"(?:(?<=_)|(?!\.\d))",
     ),
-    Rule(
-        "card",
+    _card_rule(
         rf"{NUMBER_START}(?P<value>{_FIRST_GROUP}(?:  ?\d{{4}}){{3,}}(?:  ?\d{{3}})?)",
         then=r"(?!\.\d)",
         ahead=r"(?:\b|_)",
         overlapping=False,
         split=_cards_in_row,
     ),
-    Rule(
-        "card",
+    _card_rule(
         cued(_CARD_CUE) + r"(?P<value>\d{12,19}|\d{4}(?:[ -]\d{4}){2,3}(?:[ -]\d{1,3})?)\b",
         _cued_card,
         then=NUMBER_END,

@@ -8,7 +8,7 @@ from gateway.finding.detectors.candidates import is_filler, is_generated, looks_
 from gateway.finding.detectors.mentions import is_wording
 from gateway.finding.detectors.quotes import CLOSING_QUOTE
 from gateway.finding.detectors.rule import Extent, Match, distant_rule
-from gateway.finding.detectors.secret_labels import KEY_LABEL, LABEL_STEM, PASSWORD_LABEL
+from gateway.finding.detectors.secret_labels import KEY_LABEL, PASSWORD_LABEL
 
 # What comes right before the password. A space stands for the gap between two arguments.
 _FLAGS = {
@@ -133,7 +133,6 @@ RULES = (
         rf"|{KEY_LABEL}|key|auth){_GAP}{_ARGUMENT}",
         _after_named_flag,
         trigger=r"""[ "']--?[\w.-]*(?i:p(?:ass|w)[a-z]*|key|token|secret|auth)[ "'\r\n]""",
-        gate=LABEL_STEM,
     ),
     distant_rule(
         rf"""\b(?:echo(?: -[ne]{{1,2}})?|printf(?: ["']%s\s?["'])?) {_TYPED} ?\|"""

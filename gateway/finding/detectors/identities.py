@@ -1,9 +1,11 @@
 """National identity numbers: the American and Chinese ones, and those a policy switches on."""
 
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
 from gateway.finding.detectors.rule import (
+    LONG_NUMBER,
     NUMBER_END,
     NUMBER_START,
     Extent,
@@ -107,22 +109,24 @@ NATIONAL_IDS = {
     "za_id": NationalId("za.idnr", r"\bid|identity", _digits(13)),
 }
 
+_rule = partial(Rule, gate=LONG_NUMBER)
+
 RULES = (
-    Rule(
+    _rule(
         "ssn",
         r"(?:^|[^0-9A-Za-z-]|(?:^|[^0-9A-Za-z])-)(?P<value>[0-8]\d\d-\d\d-\d{4})\b",
         _ssn,
         then=_NOT_IN_A_LONGER_CODE,
     ),
-    Rule(
+    _rule(
         "ssn",
         cued(r"ssn|social[ _-]?security|\bss#|社会安全")
         + r"(?P<value>\d{3}[ .-]?\d\d[ .-]?\d{4})\b",
         then=_NOT_IN_A_LONGER_CODE,
     ),
-    Rule("cn_id", rf"{NUMBER_START}(?P<value>{_CN_ID})(?:\b|_)", _cn_id),
+    _rule("cn_id", rf"{NUMBER_START}(?P<value>{_CN_ID})(?:\b|_)", _cn_id),
     # After a cue, a mistyped check digit or the old 15-digit form still identifies someone.
-    Rule(
+    _rule(
         "cn_id",
         cued("身份证|身份證|身分證|公民身份|id[ _-]?card")
         + rf"(?P<value>{_CN_ID}|[1-8]\d{{14}})\b",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gateway.finding.detectors.rule import (
     GAP,
+    LONG_NUMBER,
     NUMBER_END,
     NUMBER_START,
     Extent,
@@ -184,8 +185,7 @@ _AND = "(?:, or|,| or| and| /) "
 _LISTED = rf"[\d+(][\d ().-]{{6,18}}{_AND}"
 _CODE_START = r"(?:^|[^0-9A-Za-z.-]|(?:^|[^0-9])\.|(?:^|[^0-9A-Z])-)"
 
-_rule = partial(Rule, "phone", is_number=True)
-_gated = partial(_rule, gate=r"\d[\d ()./-]{5}[ ()./-]*\d")
+_rule = partial(Rule, "phone", is_number=True, gate=LONG_NUMBER)
 
 RULES = (
     _rule(
@@ -214,13 +214,13 @@ RULES = (
         _unless_an_id,
         then=_WHOLE,
     ),
-    _gated(
+    _rule(
         rf"{_CUE}(?P<value>{_ANY_FORM}{_EXTENSION})\b",
         _beside_cue,
         then=_WHOLE,
         is_fallback=True,
     ),
-    _gated(
+    _rule(
         rf"{_CODE_START}(?P<value>0[1-9]\d{{0,3}}(?:[ -]\d{{2,8}}(?: \d{{2,8}}){{0,3}}"
         rf"|(?:-\d{{2,8}}){{1,4}}"
         r"|/\d{6,8})|0[1-9](?:\.\d\d){4}|\(0[1-9]\d{0,3}\) ?\d{3,4}[ -]?\d{3,4})\b",
@@ -229,32 +229,32 @@ RULES = (
         trigger=r"\b0[1-9]\d{0,3}[ )./-][\d .-]{6}",
     ),
     # British, German, French and Dutch mobiles, in a sentence. Brazil's and Russia's own forms.
-    _gated(
+    _rule(
         r"[a-z,] (?P<value>0(?:7\d{9}|1[5-7]\d{8,9}|[67]\d{8}))\b",
         _unless_an_id,
         then=_WHOLE,
     ),
-    _gated(
+    _rule(
         rf"{_CODE_START}(?P<value>\([1-9]\d\) ?9?\d{{4}}-\d{{4}}"
         r"|8[ -]?\(?[3489]\d\d\)?[ -]\d{3}[ -]\d\d[ -]\d\d)\b",
         _unless_in_a_table,
         then=_WHOLE,
         trigger=r"\d\) ?\d{4,5}-\d|\d{3}[ -]\d\d[ -]\d\d",
     ),
-    _gated(
+    _rule(
         r"""(?:\b(?i:from|to|wa_id|(?:sender|recipient|caller|callee)(?:_?id)?|destination)["']?"""
         r"""(?:: ?|=)["']?|wa\.me/)(?P<value>(?:00)?[1-9]\d{10,13})\b""",
         _without_plus,
         then=_WHOLE,
     ),
-    _gated(
+    _rule(
         rf"{_CODE_START}(?P<value>00[1-9]\d{{0,2}}(?: \d{{1,8}}){{2,5}})\b",
         lambda match: _unless_in_a_table(match) and _without_plus(match),
         then=_WHOLE + r"(?! \d)",
     ),
     # The next numbers of a list share its cue.
     *(
-        _gated(
+        _rule(
             rf"{_CUE}{_LISTED * earlier}(?P<value>{_ANY_FORM})\b",
             _further_in_list,
             then=_WHOLE,
@@ -262,7 +262,7 @@ RULES = (
         )
         for earlier in (1, 2)
     ),
-    _gated(
+    _rule(
         rf"{_CODE_START}(?P<value>{_ANY_FORM}{_EXTENSION}){_TRAILING_CUE}",
         _beside_cue,
         # As in a signature, where the cue ends the phrase: not "1200000 mobile users".

@@ -13,6 +13,7 @@ from math import inf
 
 from propcache.api import cached_property
 
+from gateway.finding.detectors.prefilters import Gated
 from gateway.text.automata import Search
 from gateway.text.spans import Span
 from gateway.work import counts
@@ -33,6 +34,9 @@ NUMBER_START = r"(?:^|[^0-9A-Za-z.]|(?:^|[^0-9])\.)"
 """What stands before a number that is neither the tail of a word nor a decimal fraction."""
 
 NUMBER_END = r"(?![0-9A-Za-z]|\.\d)"
+
+LONG_NUMBER = r"\d[\d ()./-]{5}[ ()./-]*\d"
+"""The gate of rules whose values have seven digits or more."""
 
 GAP = r"(?:[\s\"'`:=#*_|>()\[.-]|：|（|）)"
 """Punctuation between a cue and its value, in prose, JSON, XML or Markdown."""
@@ -108,12 +112,13 @@ class Rule:
     """How far into a candidate its value may start. Streams allow no more than `CONTEXT`."""
 
     @property
-    def prefilter(self) -> bytes:
+    def prefilter(self) -> Gated:
         """A pattern that every text with a candidate matches.
 
         They all share one automaton, whose states multiply with whatever one has to count.
         """
-        return _UPPER_BOUND.sub(",}", self.trigger or self.pattern + self.ahead).encode()
+        uncounted = _UPPER_BOUND.sub(",}", self.trigger or self.pattern + self.ahead)
+        return Gated(uncounted.encode(), self.gate.encode())
 
     @property
     def lead(self) -> str:

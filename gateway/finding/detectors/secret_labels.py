@@ -41,11 +41,8 @@ _KEY_WORD = in_any_case(
 )
 KEY = rf"(?i:(?:{_KIND_OF_KEY})[ _.-]?key|{_KEY_WORD})|[A-Z]_KEY"
 
-_KEY_STEM = rf"(?i:key|{_KEY_WORD})"
-LABEL_STEM = (
-    rf"(?:{PASSWORD}|{_KEY_STEM}|-(?:pass|pw|auth)|(?i:\bpw|\bpass[\"']? ?[:=]|authorization))"
-)
-"""Matches wherever a label does, loose ones included, and has far fewer words."""
+LABEL_STEM = rf"(?:{PASSWORD}|(?:{KEY})(?:[^A-Za-z]|$)|(?i:\bpw|\bpass[\"']? ?[:=]|authorization))"
+"""Matches wherever a label does, loose ones included."""
 
 _SUFFIX = r"(?i:_?\d\d?|_(?:prod|production|dev|staging|test|live|value))?"
 PASSWORD_LABEL = rf"(?:{PASSWORD}){_SUFFIX}"

@@ -12,6 +12,7 @@ from gateway.work.once import loaded_once
 _HERE = Path(__file__).parent
 UNSPACED = "\u3005-\u30ff\u3400-\u9fff"
 """Chinese and Japanese, as the inside of a character class."""
+_ESCAPE = r"\\+u"
 is_unspaced = re.compile(f"[{UNSPACED}]").match
 
 
@@ -69,19 +70,33 @@ def any_phrase(listed: Iterable[str], gap: str = " ", *, escaped: bool = False) 
     for phrase in listed:
         in_any_case = phrase == phrase.lower()
         units = [gap if c == " " else _spellings(c, in_any_case, escaped) for c in phrase]
-        (loose if in_any_case else exact).append(units)
+        ways = [units]
+        if escaped and not phrase[0].isascii():  # All then share the backslash, too.
+            cases = _cases(phrase[0], in_any_case)
+            ways = [
+                [_spellings(phrase[0], in_any_case, escaped=False), *units[1:]],
+                [_ESCAPE, _one_of([f"{ord(case):04x}" for case in cases]), *units[1:]],
+            ]
+        (loose if in_any_case else exact).extend(ways)
     if not (exact and loose):
         return f"(?:{_tree(exact)})" if exact else f"(?i:{_tree(loose)})" if loose else "(?:$.)"
     return f"(?:(?i:{_tree(loose)})|{_tree(exact)})"
 
 
+def _cases(letter: str, in_any_case: bool) -> list[str]:
+    cases = sorted({letter, letter.upper()[0] if in_any_case else letter})
+    return [case for case in cases if not case.isascii()]
+
+
 def _spellings(character: str, in_any_case: bool, escaped: bool) -> str:
     if character.isascii():
         return "(?:'|’)" if character == "'" else re.escape(character)
-    cases = sorted({character, character.upper()[0] if in_any_case else character})
-    cases = [case for case in cases if not case.isascii()]
-    escapes = [rf"\\+u{ord(case):04x}" for case in cases if escaped]
-    return f"(?:{'|'.join(cases + escapes)})"
+    cases = _cases(character, in_any_case)
+    return _one_of(cases + [f"{_ESCAPE}{ord(case):04x}" for case in cases if escaped])
+
+
+def _one_of(patterns: list[str]) -> str:
+    return f"(?:{'|'.join(patterns)})"
 
 
 def _tree(sequences: list[list[str]]) -> str:
@@ -90,7 +105,9 @@ def _tree(sequences: list[list[str]]) -> str:
     for units in sequences:
         if units:
             rests.setdefault(units[0], []).append(units[1:])
-    branches = [first + _tree(rest) for first, rest in rests.items()]
+    # RE2 makes letters share their first byte as well, if they stand side by side.
+    firsts = sorted(rests, key=lambda first: "" if first.isascii() else first)
+    branches = [first + _tree(rests[first]) for first in firsts]
     if len(branches) == 1 and [] not in sequences:
         return branches[0]
     return f"(?:{'|'.join(branches)}){'?' * ([] in sequences)}" if branches else ""
