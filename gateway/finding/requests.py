@@ -150,10 +150,14 @@ class RequestReader:
         return reading
 
     def _hits(self, found: list[FieldValue]) -> list[Hit]:
-        return [Hit(v.start, v.end, v.cls, FIELD, None, v) for v in found if self._is_sensitive(v)]
+        classes = self._scanner.policy.classes
+        for cls in {value.cls for value in found}:
+            if classes[cls].allow or classes[cls].mode == "masked":
+                found = [v for v in found if v.cls != cls or self._is_sensitive(v)]
+        return [Hit(v.start, v.end, v.cls, FIELD, None, v) for v in found if not v.value.isspace()]
 
     def _is_sensitive(self, found: FieldValue) -> bool:
-        if found.value.isspace() or self._scanner.allows(found.cls, found.value):
+        if self._scanner.allows(found.cls, found.value):
             return False
         return self._scanner.modes[found.cls] != "masked" or masked(found.value) != found.value
 

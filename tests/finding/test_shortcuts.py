@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from gateway.finding import shortcuts
-from gateway.finding.fields import FieldFinder, keys
+from gateway.finding.fields import FieldFinder
 from tests.support.guarding import Guarded
 from tests.support.provider import TOKEN
 
@@ -68,16 +68,6 @@ def test_tables(monkeypatch, seed):
     with_shortcut = shown()
     monkeypatch.setattr(shortcuts, "_MANY", 10_000)
     assert with_shortcut == shown() != text
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_repeated_keys_are_found_as_all_others_are(monkeypatch, seed):
-    random, declared = Random(seed), keys.Keys({"zip": "a", "zip_code": "b", "städte": "c"})
-    pieces = ["zip", "Zip Code", "städte", "unzip", '"', '"', '\\"', "'", "<", ">", ": ", "_"]
-    text = "".join(random.choices([*pieces, '"zip"', "<zip_code>"], k=3000))
-    with_shortcut = declared.occurrences(text)
-    monkeypatch.setattr(keys, "_SAMPLE", 10_000)
-    assert with_shortcut == declared.occurrences(text) != []
 
 
 def test_a_line_of_minified_code_is_no_header_but_may_be_a_value():

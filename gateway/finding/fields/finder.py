@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 from propcache.api import cached_property
 
+from gateway.finding.fields.columns import SAMPLE, Columns
 from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.grids import (
     IN_HTML_CELL,
@@ -29,7 +31,7 @@ from gateway.finding.fields.labels import LABELLING, read_labelled
 from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.lookalikes import variables
 from gateway.finding.fields.markup import Elements, opening_tag
-from gateway.finding.fields.model import MAX_LAYERS, REMARK, FieldValue, Path, Reading, skip
+from gateway.finding.fields.model import MAX_LAYERS, REMARK, Extent, FieldValue, Path, Reading, skip
 from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
@@ -37,6 +39,7 @@ from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import Table, is_minified, with_plain_headers
 from gateway.policy.model import loose_key
 from gateway.text.views import uncoloured
+from gateway.work import counts
 from gateway.work.deadline import checkpoint
 
 _KEY_HEAD = re.compile(r"(?:[^\W\u3040-\u9fff]|[$.-])*+")
@@ -92,17 +95,27 @@ def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]
 
 
 def _find_by_name(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
-    occurrences = keys.occurrences(text)
-    if occurrences and "\r" in text and "\n" not in text:
+    more = keys.occurrences(text)
+    names, columns, given = list(islice(more, SAMPLE)), None, text
+    if names and "\r" in text and "\n" not in text:
         text = text.replace("\r", "\n")
-    if occurrences and "┌" in text:
+    if names and "┌" in text:
         text = with_plain_headers(text)
+    if len(names) == SAMPLE and text == given and not keys.has_marks:
+        columns = Columns(keys, text, names)
+        if columns.rest is not text:
+            names, more = [], keys.occurrences(columns.rest)
+    for name in more:
+        names.append(name)
+        counts.check("found_values", len(names) // 2)  # a name may well have no value
     any_key_matches = keys.ends_in_wildcard and keys.class_of((*parents, ""))
-    if any_key_matches and (bracket := _FIRST_BRACKET.match(text)):
-        search = _Search(keys, text, parents, layers)
+    bracket = _FIRST_BRACKET.match(text) if any_key_matches else None
+    if not (names or columns or bracket):
+        return []
+    search = _Search(keys, text, parents, layers)
+    if bracket:
         search.keep(parents, (), read_value(text, bracket.end(), '"'))
-        return search.run(occurrences)
-    return _Search(keys, text, parents, layers).run(occurrences) if occurrences else []
+    return search.run(sorted(names), columns)
 
 
 class _Search:
@@ -139,11 +152,14 @@ class _Search:
     def _is_variable(self, word: str) -> bool:
         return loose_key(word) in self._keys.names or word in self._variables
 
-    def run(self, occurrences: list[tuple[int, int]]) -> list[FieldValue]:
+    def run(self, names: list[Extent], columns: Columns | None) -> list[FieldValue]:
         text, class_by_name = self._text, self._keys.class_without_parents
         value = None
-        for start, end in occurrences:
+        for start, end in names:
             checkpoint()
+            if columns and (passed := columns.take(self._done, start)):
+                self._found += passed
+                value, self._done = passed[-1], passed[-1].end
             # Where `name` is declared too, `"name": "zip"` still names the value beside it.
             if start < self._done and not (value and value.start == start and value.end == end):
                 continue
@@ -156,6 +172,7 @@ class _Search:
                 self._read(start, end)
                 if self._done > done:
                     self._outside_strings = self._done
+        self._found += columns.take(self._done, len(text)) if columns else ()
         return self._found if self._in_order else _without_overlaps(text, self._found)
 
     def _read(self, start: int, end: int) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from gateway.finding.fields.literals import CLOSED_STRING, NULLS, token_leaf, walk
 from gateway.finding.fields.lookalikes import COLUMN_TYPE, TYPE
 from gateway.finding.fields.model import (
+    Extent,
     Leaf,
     Reading,
     leaf,
@@ -20,7 +21,6 @@ from gateway.finding.fields.model import (
 IsDeclared = Callable[[str], bool]
 GridReader = Callable[[str, int, int, IsDeclared], Reading]
 """Takes the text, a position in it, and the offset before which all has been read."""
-Extent = tuple[int, int]
 
 _CHUNK = re.compile(r"\S++(?: \S++)*+")
 _WORD = re.compile(r"\S++")

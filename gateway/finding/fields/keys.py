@@ -1,25 +1,19 @@
 """Field patterns: which key paths they match, and where their names occur in a text."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import islice
 from urllib.parse import quote
 
 import re2
 
-from gateway.finding.fields.model import REMARK, Path
+from gateway.finding.fields.model import REMARK, Extent, Path
 from gateway.policy.model import loose_key
 from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
-from gateway.work import counts
-from gateway.work.deadline import checkpoint
 
 _MEMO_ENTRIES = 4096
 _MEMO_KEY_LENGTH = 200
-_SAMPLE, _MOST_REPEATED = 64, 16
-_ENCLOSED = re.compile(rb"""(["'<])([^"'<>\\]{1,200}+)(\\?["']|>)""")
 _LAST_REMARK = re.compile(rf"{REMARK}\Z")
 
 
@@ -38,6 +32,9 @@ def _name_pattern(name: str) -> str:
 
 class Keys:
     """The declared patterns. Safe to share between threads: a memo only ever loses entries."""
+
+    looks_at_values = False
+    """Whether the search for a name takes in the first character of its value."""
 
     def __init__(self, class_by_field: Mapping[str, str], followed_by: str = "") -> None:
         self._is_followed = re.compile(followed_by).match if followed_by else None
@@ -61,7 +58,7 @@ class Keys:
         self.has_dotted = self._longest > 1
         self._needing_parents = {parts[-1] for parts, _ in patterns if len(parts) > 1}
         self.class_without_parents = lru_cache(_MEMO_ENTRIES)(self._class_without_parents)
-        self._has_marks = any(mark in name for name in names for mark in "\"'<>\\")
+        self.has_marks = any(mark in name for name in names for mark in "\"'<>\\{(,:=\n")
         self._ascii = all(name.isascii() for name in names)
         longest_first = sorted(names, key=lambda name: (-len(name), name))
         source = "(?i:" + "|".join(map(_name_pattern, longest_first)) + ")"
@@ -107,47 +104,21 @@ class Keys:
                 return cls
         return None
 
-    def occurrences(self, text: str) -> list[tuple[int, int]]:
+    def occurrences(self, text: str) -> Iterator[Extent]:
         """Every stretch that spells a declared name. What comes before it is not checked."""
         if self._any_name is None:
-            return []
+            return iter(())
         in_step = self._ascii or text.isascii()
         data = ascii_shadow(text) if in_step else text.encode("utf-8", "replace")
-        spans = self._spans_in(data, self._any_name)
+        spans = self._any_name.all(data)
         spans = spans if in_step else _in_characters(data, spans)
         is_followed = self._is_followed
-        return [span for span in spans if is_followed(text, span[1])] if is_followed else spans
-
-    def _spans_in(self, data: bytes, any_name: Search) -> list[tuple[int, int]]:
-        """Records repeat their keys, and finding a key as it is spelled takes a tenth as long."""
-        spans = list(islice(any_name.all(data), _SAMPLE))
-        if len(spans) < _SAMPLE:
-            return spans
-        keys = Counter(each.groups() for span in spans if (each := self._enclosed(data, *span)))
-        spans = []
-        for (opening, name, closing), _ in keys.most_common(_MOST_REPEATED):
-            checkpoint()
-            size, key = len(name), opening + name + closing
-            counts.check("found_values", (len(spans) + data.count(key)) // 2)
-            starts = [found.start() + 1 for found in re.finditer(re.escape(key), data)]
-            spans += [(start, start + size) for start in starts]
-            data = data.replace(key, opening + b'"' * size + closing)
-        for span in any_name.all(data):
-            spans.append(span)
-            counts.check("found_values", len(spans) // 2)  # a name may well have no value
-        return sorted(spans)
-
-    def _enclosed(self, data: bytes, start: int, end: int) -> re.Match[bytes] | None:
-        """A name between marks that no name reaches across, which is one wherever it recurs."""
-        key = _ENCLOSED.match(data, start - 1) if start and not self._has_marks else None
-        return key if key and key.span(2) == (start, end) else None
+        return (span for span in spans if is_followed(text, span[1])) if is_followed else spans
 
 
-def _in_characters(data: bytes, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    converted = []
+def _in_characters(data: bytes, spans: Iterator[Extent]) -> Iterator[Extent]:
     done = count = 0
     for start, end in spans:
         first = count + len(data[done:start].decode())
         done, count = end, first + len(data[start:end].decode())
-        converted.append((first, count))
-    return converted
+        yield first, count

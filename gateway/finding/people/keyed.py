@@ -12,7 +12,7 @@ from propcache.api import cached_property
 from gateway.finding import lexicon
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.fields.keys import Keys
-from gateway.finding.fields.model import Path
+from gateway.finding.fields.model import Extent, Path
 from gateway.finding.people import numbers, streets, tables
 from gateway.finding.people.names import is_full
 from gateway.finding.people.rule import CAPITAL, Block, blocks
@@ -27,7 +27,6 @@ from gateway.finding.people.words import (
     standing,
 )
 from gateway.text.automata import Search
-from gateway.work import counts
 from gateway.work.deadline import checkpoint
 
 KINDS = (
@@ -60,6 +59,7 @@ _NOT_A_PERSON = frozenset(
     "ip mac email mail web server host wallet contract gpio io listen bind memory".split()
 )
 _NAME_VALUE = re.compile(rf"{WORD}(?:(?:\.?,? |\.){WORD}){{0,6}}\.?")
+_WORDS_OF_NAME = re.compile(WORD).findall
 _FIRST_UNLISTED_LETTER = "\u0530"
 """From here on are scripts that no list of names covers, such as Arabic, Hindi and Korean."""
 _UNSPACED_NAME = re.compile(rf"[{tables.UNSPACED}]{{1,8}}(?:[ \u3000·][{tables.UNSPACED}]{{1,8}})?")
@@ -67,6 +67,7 @@ _NO_BIRTH_DATE = re.compile(r"\b1[0-8]\d\d\b|\d[,.]? [a-z]|\\d|^0+\W0+\W0+$")
 _PART_OF_A_DATE = re.compile(r"(?:19|20)\d\d|[0-3]?\d/[0-3]?\d")
 _TYPE_GOES_ON = re.compile(r"\[|<[A-Za-z]+[,>]")
 _ACCOUNT_TO_RUN_AS = re.compile(r"\buser: [a-z]+\b(?![@.])")
+_KEY_WITH_MARKS = re.compile(r"(?=(\W\w++(?: \w++)?\W))")
 _IF_IN_RECORD = "person, if in a record"
 _OF_A_BIRTH_DATE = "a year, a month or a day"
 _GROUPS = ("account", "bank")
@@ -144,6 +145,8 @@ def _spelled(kinds: Collection[str], *, at_word_start: bool = False) -> str:
 class _Labels(Keys):
     """The built-in labels, where a declared field has to be named in full."""
 
+    looks_at_values = True
+
     def __init__(self, label: str, prefilter: str) -> None:
         super().__init__({})
         self._longest = 2
@@ -168,14 +171,14 @@ class _Labels(Keys):
             return kind_of(f"{parent} {key}")
         return kind_of(key) or ("group" if key.lower() in _GROUPS else None)
 
-    def occurrences(self, text: str) -> list[tuple[int, int]]:
-        found = set()
+    def occurrences(self, text: str) -> Iterator[Extent]:
+        seen = set()  # blocks overlap
         for block in blocks(text):
             for start, end in block.extents(self._searches[0]):
                 first, last = self._label_in(text[start : min(end, start + _NEAR)])
-                found.add((start + first, start + last))
-            counts.check("found_values", len(found) // 2)  # a label may well have no value
-        return sorted(found)
+                if (label := (start + first, start + last)) not in seen:
+                    seen.add(label)
+                    yield label
 
     def _find_label(self, stretch: str) -> tuple[int, int]:
         return next(Block.of(stretch).extents(self._searches[1]), (0, len(stretch)))
@@ -202,27 +205,40 @@ class Keyed:
 
     def find(self, text: str) -> Iterator[FieldValue]:
         """Each value's class is the kind of its label."""
+        clue = None  # The key that showed the last name to be a person's is beside the next too.
         for found in self._fields.find(text):
             checkpoint()
             kind = judged(found.cls, found.value)
             if kind == _IF_IN_RECORD:
-                kind = "person" if _is_in_record(text, found) else None
+                around = _around(text, found)
+                if not (clue and clue in around):
+                    clue = _clue_to_a_person(around)
+                kind = "person" if clue else None
             if kind == "person" and _is_type(text, found):
                 continue
             if kind and kind in self._kinds:  # the readers also meet keys that were not looked for
-                yield replace(found, cls=kind)
+                yield found if kind == found.cls else replace(found, cls=kind)
 
 
 def _is_type(text: str, found: FieldValue) -> bool:
     """As in `last_name: Mapped[str]`."""
-    is_generic = _TYPE_GOES_ON.match(text, found.end) and found.value.isalpha()
-    return bool(is_generic) and not standing(found.value).listed
+    if not _TYPE_GOES_ON.match(text, found.end):
+        return False
+    return found.value.isalpha() and not standing(found.value).listed
 
 
 def _is_caption(value: str) -> bool:
     """What a form calls the field: `Street Address`, `Address line 1`."""
     words = value.lower().removesuffix(" line 1").removesuffix(" line 2").split()
     return all(word in NEVER or _squeezed(word) in _KIND_BY_LABEL for word in words)
+
+
+def _is_street_name(value: str) -> bool:
+    """Without a number, as in `Rue de Rivoli`."""
+    if not (value[:1].isupper() and _NAME_VALUE.fullmatch(value)):
+        return False
+    is_proper = all(word[0].isupper() or len(word) < 4 for word in value.split()[-2:])
+    return is_proper and _squeezed(value) not in _KIND_BY_LABEL and value.lower() not in NEVER
 
 
 @lru_cache(4096)
@@ -237,17 +253,17 @@ def _judged_name(kind: str, value: str) -> str | None:
         if not is_unlisted or value.count(" ") > 4:
             return None
         return "person" if kind in ("person", "owned") else _IF_IN_RECORD
-    spelled = [word for word in re.findall(WORD, value) if len(word) > 1]
-    words = [standing(word) for word in spelled if word not in PARTICLES]
+    words = [standing(word) for word in _WORDS_OF_NAME(value) if word[1:] and word not in PARTICLES]
     words = [word for word in words if word.folded not in ("mr", "mrs", "ms", "miss", "dr", "jr")]
     if not words or (len(words) > 1 and words[-1].folded in THING_AFTER):
         return None
     if kind == "person":
-        is_word = len(words) == 1 and value.istitle() and words[0].folded not in NEVER
-        is_label = kind_of(value) is not None or re.search(r"\.[a-z]", value)
+        if kind_of(value) or ("." in value and re.search(r"\.[a-z]", value)):
+            return None  # a label
+        if len(words) == 1 and value.istitle() and words[0].folded not in NEVER:
+            return "person"
         is_sentence = any(word.folded in NEVER for word in words[1:])
-        has_name = any(word.may_be_name for word in words) and not is_sentence
-        return "person" if (has_name or is_word) and not is_label else None
+        return "person" if any(word.may_be_name for word in words) and not is_sentence else None
     if not all(word.may_be_name or not word.everyday for word in words) or value.islower():
         return None
     if kind != "name" and (is_full(Name(0, words, False)) or words[0].given):
@@ -267,10 +283,7 @@ def judged(kind: str, value: str) -> str | None:
     if kind in ("street", "address") and not value[:1].isdigit() and _is_caption(value):
         return None
     if kind == "street":
-        is_proper = all(word[0].isupper() or len(word) < 4 for word in value.split()[-2:])
-        is_name = _NAME_VALUE.fullmatch(value) and value[0].isupper() and is_proper
-        is_name = is_name and _squeezed(value) not in _KIND_BY_LABEL and value.lower() not in NEVER
-        return "address" if is_name or streets.is_street(value) else None
+        return "address" if _is_street_name(value) or streets.is_street(value) else None
     if kind == "address":
         return "address" if streets.is_street(value) else None
     if kind == _OF_A_BIRTH_DATE:
@@ -283,8 +296,8 @@ def judged(kind: str, value: str) -> str | None:
     return kind if numbers.value_end(kind, value, 0) == len(value) else None
 
 
-def _is_in_record(text: str, found: FieldValue) -> bool:
-    """Whether a key beside the value, or a heading above it, is one that only people have."""
+def _around(text: str, found: FieldValue) -> str:
+    """The keys beside a value, or the headings above it."""
     before = text[max(0, found.start - _NEAR) : found.start]
     after = text[found.end : found.end + _NEAR]
     if "{" in before:
@@ -294,7 +307,18 @@ def _is_in_record(text: str, found: FieldValue) -> bool:
         around = f"{before} {after.partition('}')[0]} {list_key}"
     else:
         around = f"{before} {after} {text[:_NEAR]}"
-    around = _ACCOUNT_TO_RUN_AS.sub("", around) if "user: " in around else around
+    return _ACCOUNT_TO_RUN_AS.sub("", around) if "user: " in around else around
+
+
+def _clue_to_a_person(around: str) -> str | None:
+    """A part that has a label which only people have: one key with its marks, or else all."""
+    if not _has_personal_label(around):
+        return None
+    keys = filter(_has_personal_label, _KEY_WITH_MARKS.findall(around))
+    return next(keys, f" {around} ")
+
+
+def _has_personal_label(around: str) -> bool:
     if not around.isascii() and any(label in around for label in _UNSPACED_LABELS):
         return True
     words = [lexicon.fold(word) for word in _WORDS.findall(around)]
