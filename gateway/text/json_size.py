@@ -12,6 +12,7 @@ _DEEP = 50
 """A value counts once more for each this many levels, since the way to it takes memory too."""
 _UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(code for code in range(256) if code not in b"[{]}")
+_NOT_MARKS = bytes(code for code in range(256) if code not in b",:[{")
 _ROUGH = 10_000
 """Up to this many, commas, colons and brackets in strings are counted too, which is quicker."""
 
@@ -39,4 +40,4 @@ def spend_on_json(raw: bytes) -> None:
 
 def _marks_in(raw: bytes) -> int:
     """Each key, and each value but the outermost, comes after one."""
-    return sum(map(raw.count, b",:[{"))
+    return len(raw.translate(None, _NOT_MARKS))
