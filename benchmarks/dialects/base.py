@@ -15,9 +15,7 @@ from benchmarks.workloads import Source, Workload
 
 Body = dict[str, Any]
 
-# The ticket rides in the model's name, which every protocol has and nothing scans.
-_MODEL = "model-of-ticket-"
-_TICKET = re.compile(rf"{_MODEL}(\d+)".encode())
+_TICKET = re.compile(rb'"(?:seed|max_tokens|max_output_tokens|dimensions)": ?(\d+)')
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,8 @@ class Dialect:
     """Back to Chat's messages, as far as a recorded model needs them to find the stand-ins."""
     stream_path: str = ""
     encode: Encode = orjson.dumps
+    numbered: Callable[[int], Body] = lambda ticket: {"seed": ticket}
+    """The ticket rides in a numeric parameter of the protocol's own, as it does in Chat."""
 
 
 def translated(workload: Workload, dialect: Dialect) -> Workload:
@@ -45,7 +45,7 @@ def translated(workload: Workload, dialect: Dialect) -> Workload:
 
 
 def ticket_of(body: bytes) -> int:
-    return int(_TICKET.findall(body, body.rfind(_MODEL.encode()))[0])
+    return int(_TICKET.findall(body, max(len(body) - 4096, 0))[-1])
 
 
 def system_of(body: Body) -> str:
@@ -78,7 +78,8 @@ def named_event(kind: str, **members: Any) -> bytes:
 
 
 def _exchange(dialect: Dialect, given: Exchange) -> Exchange:
-    request = dialect.request(orjson.loads(given.body)) | {"model": f"{_MODEL}{given.ticket}"}
+    request = dialect.request(orjson.loads(given.body)) | {"model": chat.MODEL}
+    request |= dialect.numbered(given.ticket)
     return replace(given, body=dialect.encode(request), answer=partial(_answer, dialect, given))
 
 

@@ -69,7 +69,7 @@ def _chunk(seen: Body, message: Message, **ending: str) -> Body:
         "candidates": [{"content": _content(message, {}), "index": 0, **ending}],
         "usageMetadata": {"promptTokenCount": 250, "totalTokenCount": 290},
         "modelVersion": "gemini-2.5-flash",
-        "responseId": seen["model"],
+        "responseId": f"r7TkWm{seen['generationConfig']['seed']}",
     }
 
 
@@ -96,4 +96,5 @@ GEMINI = Dialect(
     _history,
     stream_path=f"{_MODEL}:streamGenerateContent?alt=sse",
     encode=ENCODINGS["spaced"],
+    numbered=lambda ticket: {"generationConfig": {"seed": ticket}},
 )

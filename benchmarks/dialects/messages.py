@@ -21,7 +21,7 @@ def _request(thinking: bool, body: Body) -> Body:
         for f in base.functions_of(body)
     ]
     options = base.unless_empty(system=base.system_of(body), tools=tools, stream=body.get("stream"))
-    return {"max_tokens": 1024, "messages": turns, **options}
+    return {"messages": turns, **options}
 
 
 def _turn(thinking: bool, message: Message, number: int) -> Body:
@@ -49,8 +49,8 @@ def _history(seen: Body) -> list[Message]:
 
 
 def _envelope(seen: Body) -> Body:
-    model = seen["model"]
-    return {"id": f"msg_01{model}", "type": "message", "model": model, "usage": _USAGE}
+    own_id = f"msg_01{seen['max_tokens']}"
+    return {"id": own_id, "type": "message", "model": seen["model"], "usage": _USAGE}
 
 
 def _reply(thinking: bool, seen: Body, message: Message) -> Body:
@@ -77,6 +77,13 @@ def _text_of(data: bytes) -> str:
 _HEADERS = chat.SDK_HEADERS | {"anthropic-version": "2023-06-01", "x-stainless-timeout": "600"}
 _PROTOCOL = Protocol("/v1/messages", _HEADERS, base.ticket_of, _text_of)
 MESSAGES, THINKING = (
-    Dialect(_PROTOCOL, partial(_request, thinking), partial(_reply, thinking), _events, _history)
+    Dialect(
+        _PROTOCOL,
+        partial(_request, thinking),
+        partial(_reply, thinking),
+        _events,
+        _history,
+        numbered=lambda ticket: {"max_tokens": ticket},
+    )
     for thinking in (False, True)
 )

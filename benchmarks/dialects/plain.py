@@ -72,5 +72,6 @@ EMBEDDINGS = Dialect(
     _at("/v1/embeddings"),
     lambda body: {"input": _texts(body), "encoding_format": "base64"},
     _vectors,
+    numbered=lambda ticket: {"dimensions": ticket},
 )
 MODERATIONS = Dialect(_at("/v1/moderations"), lambda body: {"input": _texts(body)}, _verdicts)

@@ -59,7 +59,7 @@ def _history(seen: Body) -> list[Message]:
 
 def _response(seen: Body, output: list[Body]) -> Body:
     return {
-        "id": f"resp_{seen['model']}",
+        "id": f"resp_{seen['max_output_tokens']}",
         "object": "response",
         "created_at": 1760000000,
         "status": "completed" if output else "in_progress",
@@ -103,4 +103,11 @@ def _text_of(data: bytes) -> str:
 
 
 _PROTOCOL = Protocol("/v1/responses", chat.SDK_HEADERS, base.ticket_of, _text_of)
-RESPONSES = Dialect(_PROTOCOL, _request, _reply, _events, _history)
+RESPONSES = Dialect(
+    _PROTOCOL,
+    _request,
+    _reply,
+    _events,
+    _history,
+    numbered=lambda ticket: {"max_output_tokens": ticket},
+)
