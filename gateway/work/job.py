@@ -1,5 +1,6 @@
 """A synchronous step that can be paused at its checkpoints, and taken up again."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
@@ -64,16 +65,21 @@ class PausableJob(Generic[T]):
         self._context = copy_context()
         self._pause_at = 0.0
 
-    def resume(self, seconds: float, spare: Stack | None = None) -> None:
-        """Run the step until it ends, blocks, or is at a checkpoint after this long."""
+    def resume(self, seconds: float, spares: deque[Stack] | None = None) -> None:
+        """Run the step until it ends, blocks, or is at a checkpoint after this long.
+
+        It borrows one of this thread's `spares`, from its start to its end.
+        """
         started = perf_counter()
         self._pause_at = started + seconds
         if self._stack:
             self._stack.resume()
         else:
-            self._stack = spare or Stack()
+            self._stack = spares.pop() if spares else Stack()
             self._stack.start(lambda: self._context.run(self._run))
         if self.is_done:
+            if spares is not None:
+                spares.append(self._stack)
             self._stack = None  # here, since only its own thread can free it
         self.used += perf_counter() - started
 

@@ -7,6 +7,7 @@ can be long.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -24,13 +25,14 @@ _SLICE_ON_LOOP = 0.003
 _SLICE_IN_THREAD = 0.015
 _USUAL_BYTES_A_SECOND = 20e6
 _MOST_IDLE_THREADS = 4
+_MOST_SPARE_STACKS = 8
 
 
 class Scheduler:
     def __init__(self) -> None:
         self._turns = Turns()
         self._arrivals = count()
-        self._spare = Stack()
+        self._spares = deque[Stack](maxlen=_MOST_SPARE_STACKS)
         self._idle_threads: list[ThreadPoolExecutor] = []
         self._unfinished: dict[PausableJob[Any], asyncio.Task[None]] = {}
 
@@ -46,9 +48,7 @@ class Scheduler:
         job = PausableJob(step, caller, seconds)
         try:
             if size <= BYTES_ON_LOOP and not self._is_busy_with(caller):
-                job.resume(_SLICE_ON_LOOP, self._spare)
-                if not job.is_done:
-                    self._spare = Stack()
+                job.resume(_SLICE_ON_LOOP, self._spares)
             if not job.is_done:
                 # In a task that outlives the request, so that the step always gets to clean up.
                 task = self._unfinished[job] = asyncio.create_task(self._finish(job, size))
@@ -76,7 +76,7 @@ class Scheduler:
                     if is_large:
                         await loop.run_in_executor(thread, job.resume, _SLICE_IN_THREAD)
                     else:
-                        job.resume(_SLICE_ON_LOOP)
+                        job.resume(_SLICE_ON_LOOP, self._spares)
         except (Stopped, Exception):
             if not job.is_abandoned:  # else nobody is left to tell
                 raise
