@@ -22,6 +22,7 @@ Members = dict[Any, Shape]
 CACHING = each("cache_control prompt_cache_breakpoint", keywords("type ttl mode scope"))
 ERROR: Shape = {**keywords("type code status"), **each("message param", TEXT), str: TEXT}
 ERROR_REPLY: Shape = {**opaque("type object request_id"), "error": ERROR, str: PLAIN}
+_LITTLE = 8 << 10
 
 
 class Notes(msgspec.Struct):
@@ -74,6 +75,10 @@ class Stream:
         limits = guard.context.policy.limits
         self._reader = self.reader_class(limits.event_bytes)
         self._most_held = limits.held_bytes
+
+    def is_quick(self, chunk: bytes) -> bool:
+        """Whether feeding it surely takes little time. Any event may free all that is held."""
+        return self.held + len(chunk) <= _LITTLE
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         for event in self._reader.feed(chunk):

@@ -16,9 +16,7 @@ from gateway.protocols.chat import shapes as chat
 from gateway.protocols.chat.stream import ChatStream
 from gateway.protocols.embeddings import text_not_token_ids
 from gateway.protocols.limits import IDENTIFIER
-from gateway.protocols.sse import Event, EventReader, frame
-from gateway.protocols.wellformed import event_object
-from gateway.text.exact_json import Json, dump
+from gateway.text.exact_json import Json
 
 _REQUEST: Members = {
     **chat.PARAMETERS,
@@ -42,31 +40,17 @@ _REPLY: Members = chat.REPLY | {
 class _CompletionStream(ChatStream):
     """Chat's stream, with each choice's `text` carried through it as a delta."""
 
-    def on_event(self, event: Event, data: bytes) -> bytes:
-        if data.lstrip().startswith(b"{"):
-            chunk = event_object(data)
-            for choice in list_at(chunk, "choices"):
-                if isinstance(choice, dict):
-                    choice["delta"] = {"content": choice.pop("text", None) or None}
-            data = dump(chunk)
-        return _as_completions(super().on_event(event, data))
+    def _parsed(self, data: bytes) -> dict[str, Json]:
+        chunk = super()._parsed(data)
+        for choice in list_at(chunk, "choices"):
+            if isinstance(choice, dict):
+                choice["delta"] = {"content": choice.pop("text", None) or None}
+        return chunk
 
-    def on_close(self) -> bytes:
-        return _as_completions(super().on_close())
-
-
-def _as_completions(frames: bytes) -> bytes:
-    out = []
-    for event in EventReader(len(frames)).feed(frames):
-        data = event.data
-        assert data
-        if data.startswith(b"{"):
-            chunk: Json = event_object(data)
-            for choice in list_at(chunk, "choices"):
-                choice["text"] = at(choice.pop("delta", None), "content") or ""
-            data = dump(chunk)
-        out.append(frame(data, event.name))
-    return b"".join(out)
+    def _framed(self, chunk: dict[str, Json], name: bytes = b"") -> bytes:
+        for choice in list_at(chunk, "choices"):
+            choice["text"] = at(choice.pop("delta", None), "content") or ""
+        return super()._framed(chunk, name)
 
 
 class Completions(Protocol):

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from gateway.errors import Refusal
 
-_ONE_EVENT = re.compile(rb"data: [^\r\n]*+\n\n").fullmatch
+_ONE_EVENT = re.compile(rb"(?:event: ([\w.-]++)\r?\n)?data: (.*+)\n\r?\n").fullmatch
+"""As nearly every piece of a stream comes. A dot is several times quicker than a set."""
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -27,9 +28,11 @@ class EventReader:
         self._after_cr = False
 
     def feed(self, chunk: bytes) -> Iterable[Event]:
-        if not self._unfinished and _ONE_EVENT(chunk) and len(chunk) <= self._most_bytes:
-            self._after_cr = False
-            return (Event(chunk[6:-2]),)
+        if not self._unfinished and len(chunk) <= self._most_bytes and (one := _ONE_EVENT(chunk)):
+            name, data = one[1] or b"", one[2].removesuffix(b"\r")
+            if b"\r" not in data:
+                self._after_cr = False
+                return (Event(data, name),)
         return self._cut(chunk)
 
     def _cut(self, chunk: bytes) -> Iterator[Event]:

@@ -108,6 +108,14 @@ class Exchange(Struct):
         finally:
             self.record.overhead += time.perf_counter() - started
 
+    def timed(self, step: Callable[[], T]) -> T:
+        """Run a step that is too short to be worth scheduling."""
+        started = time.perf_counter()
+        try:
+            return step()
+        finally:
+            self.record.overhead += time.perf_counter() - started
+
     async def commit(self, context: Context) -> None:
         if (session := stored(context)).unsaved or session.due or self.is_durable:
             started = time.perf_counter()

@@ -81,7 +81,7 @@ async def _relay(
     with suppress(ConnectionResetError):  # the client has left
         await exchange.begin_stream(response)
         try:
-            while chunk := start or await asyncio.wait_for(answer.content.readany(), patience):
+            while chunk := start or await _read(answer.content, patience):
                 start = b""
                 await watch.chunk(chunk, first_byte)
                 await _claim_ids(exchange, watch)
@@ -96,6 +96,11 @@ async def _relay(
             return response
         await response.write_eof()
     return response
+
+
+async def _read(content: aiohttp.StreamReader, patience: float) -> bytes:
+    async with asyncio.timeout(patience):  # `wait_for` would make a task for each event
+        return await content.readany()
 
 
 async def _claim_ids(exchange: Exchange, watch: Watch) -> None:

@@ -20,7 +20,6 @@ from gateway.server.question import Question
 from gateway.text.exact_json import BadJson
 
 _LINGER_SECONDS = 0.5
-_LITTLE = 8 << 10
 _COUNTED_IN_STEPS_OF = 1024
 
 
@@ -81,7 +80,7 @@ class StreamRelay:
             if watch:
                 await watch.chunk(chunk, first_byte)
             pieces = stream.feed(chunk) if chunk else stream.end()
-            if stream.held + len(chunk) > _LITTLE:  # any event may be the one that frees it
+            if not stream.is_quick(chunk):
                 pieces = await work(partial(_made_ahead, pieces), len(chunk) + stream.held // 4)
             await self._take(pieces)
             if stream.done or not chunk:

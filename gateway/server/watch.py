@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from gateway.engine.observing import WatchedTrip
@@ -51,11 +52,15 @@ class Watch:
             and (stream := self._stream or self.trip.stream(first_byte))
         ):
             self._stream = stream
-            await self.attempt(chunk, lambda: list(stream.feed(chunk) if chunk else stream.end()))
+            step = partial(list[bytes], stream.feed(chunk) if chunk else stream.end())
+            await self.attempt(chunk, step, at_once=stream.is_quick(chunk))
 
-    async def attempt(self, raw: bytes | None, step: Callable[[], T]) -> T | None:
+    async def attempt(
+        self, raw: bytes | None, step: Callable[[], T], *, at_once: bool = False
+    ) -> T | None:
+        exchange = self._exchange
         try:
-            return await self._exchange.work_on(raw, step)
+            return exchange.timed(step) if at_once else await exchange.work_on(raw, step)
         except Refusal as refusal:
             self.failure = refusal
         except BadJson:

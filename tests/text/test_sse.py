@@ -39,3 +39,20 @@ def test_an_event_past_the_limit_is_refused(size):
     with pytest.raises(Refusal, match="event_bytes"):
         for start in range(0, len(raw), size):
             list(reader.feed(raw[start : start + size]))
+
+
+PIECES = [b"event: a.b", b"data: ", b"data:", b"{}", b" ", b"\n", b"\r", b"\r\n", b"\n\n", b"id: 7"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=4).map(b"".join), max_size=3), st.data())
+def test_a_whole_event_reads_as_it_does_byte_by_byte(insides, data):
+    def spelled(inside):
+        name = data.draw(st.sampled_from([b"", b"event: a.b\n", b"event: a\r\n", b"event: a\r"]))
+        return name + b"data: " + inside + data.draw(st.sampled_from([b"\n\n", b"\r\n\r\n"]))
+
+    def events(pieces):
+        reader = EventReader(1000)
+        return [event for piece in pieces for event in reader.feed(piece)] + list(reader.end())
+
+    chunks = list(map(spelled, insides))
+    assert events(chunks) == events(bytes([code]) for code in b"".join(chunks))

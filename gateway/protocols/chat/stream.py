@@ -37,11 +37,11 @@ class ChatStream(Stream):
     def on_event(self, event: Event, data: bytes) -> bytes:
         if data.startswith(_DONE):
             return self._conclude() + frame(_DONE)
-        chunk = event_object(data)
+        chunk = self._parsed(data)
         if self._text and (delta := _only_more_text(chunk)):
             self.hold(len(delta["content"]))
             delta["content"] = text = self._text.feed(delta["content"])
-            return frame(dump(chunk), event.name) if text else b""
+            return self._framed(chunk, event.name) if text else b""
         sent = self._on_chunk(event, chunk, len(data))
         first = self._choices.get(0)
         is_plain = first and not (first.thoughts or self._is_second_try)
@@ -52,7 +52,7 @@ class ChatStream(Stream):
         failed = [c for c in list_at(chunk, "choices") if type(c) is dict and c.get("error")]
         if failed or chunk.get("error") or event.name == b"error":
             error = self.guard.scan(chunk, shapes.REPLY | {"choices": DATA})
-            return self._abandon() + frame(dump(error), event.name)
+            return self._abandon() + self._framed(error, event.name)
         if not chunk.keys() <= _UNSCANNED:
             chunk = self.guard.scan(chunk, shapes.REPLY | {"choices": UNREAD})
         choices = chunk.get("choices")
@@ -61,7 +61,7 @@ class ChatStream(Stream):
         self._usage = chunk.get("usage") or self._usage
         if not choices:
             if not self._closing:
-                return frame(dump(chunk), event.name)
+                return self._framed(chunk, event.name)
             self.hold(size)
             self._closing.append(chunk)
             return b""
@@ -76,7 +76,7 @@ class ChatStream(Stream):
             return b"".join(ahead)
         if flowing or not endings:
             chunk["choices"] = flowing or choices
-            ahead.append(frame(dump(chunk), event.name))
+            ahead.append(self._framed(chunk, event.name))
         return b"".join(ahead)
 
     def on_close(self) -> bytes:
@@ -132,7 +132,7 @@ class ChatStream(Stream):
                 out += self._chunks(index, state.release_thoughts())
             out += rest
         if not any(any(state.calls().values()) for state in self._choices.values()):
-            out += (frame(dump(chunk)) for chunk in self._closing)
+            out += map(self._framed, self._closing)
         return b"".join(out)
 
     def _conclude(self) -> bytes:
@@ -145,7 +145,7 @@ class ChatStream(Stream):
         self._rest = b"".join(out)
         out += map(self._chunk, self.guard.scan(held, shapes.CHOICE | {"delta": shapes.ASSISTANT}))
         self.done = True
-        return b"".join(out + [frame(dump(chunk)) for chunk in self._closing])
+        return b"".join([*out, *map(self._framed, self._closing)])
 
     def _envelope(self) -> dict[str, Json]:
         """Never a copy of a chunk: accumulators would add its role or its usage twice."""
@@ -155,7 +155,13 @@ class ChatStream(Stream):
         return [self._chunk({"index": index, "delta": delta}) for delta in deltas]
 
     def _chunk(self, choice: dict[str, Json]) -> bytes:
-        return frame(dump(self._envelope() | {"choices": [choice | {"finish_reason": None}]}))
+        return self._framed(self._envelope() | {"choices": [choice | {"finish_reason": None}]})
+
+    def _parsed(self, data: bytes) -> dict[str, Json]:
+        return event_object(data)
+
+    def _framed(self, chunk: dict[str, Json], name: bytes = b"") -> bytes:
+        return frame(dump(chunk), name)
 
 
 def _only_more_text(chunk: dict[str, Json]) -> Json:

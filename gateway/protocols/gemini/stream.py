@@ -59,8 +59,8 @@ class GeminiStream(Stream):
     def on_event(self, event: Event, data: bytes) -> bytes:
         if data == b"[DONE]":  # as proxies that also speak OpenAI's protocols send
             return self.on_close()
-        self.hold(len(data))
         chunk = event_object(data)
+        self.hold(len(_only_text(chunk) or data))
         out = self._flow(self._finishing) if self._finishing else []
         if chunk.get("error"):
             return self._abandon(out, chunk)
@@ -187,6 +187,18 @@ class ArrayStream(GeminiStream):
             pieces += (b",\r\n" if self._opened else b"[", dump(chunk))
             self._opened = True
         return b"".join(pieces) + (b"]" if self.done else b"")
+
+
+def _only_text(chunk: dict[str, Json]) -> str:
+    """Of a chunk that is like nearly all others. Nothing of it is kept but this."""
+    try:
+        [candidate] = chunk["candidates"]
+        [part] = candidate["content"]["parts"]
+        text = part["text"]
+    except (KeyError, TypeError, ValueError):
+        return ""
+    is_plain = len(part) == 1 and candidate.keys() <= _FLOWING and chunk.keys() <= _UNSCANNED
+    return text if is_plain and type(text) is str and not candidate.get("index") else ""
 
 
 def _is_finishing(candidate: dict[str, Json]) -> bool:
