@@ -1,10 +1,4 @@
-"""ConverseStream. Text flows, other blocks go when whole, and calls wait for the end.
-
-Whatever follows a held block waits behind it, and indexes are given out as blocks are sent, so the
-client sees the provider's order with no gaps.
-"""
-
-from collections import deque
+"""ConverseStream: a streamed reply, in Bedrock's own events."""
 
 from gateway.core.shapes import REMOVE, at
 from gateway.inbound.reply import ReplyGuard
@@ -14,6 +8,7 @@ from gateway.protocols.bedrock.base import BedrockStream
 from gateway.protocols.bedrock.blocks import Block
 from gateway.protocols.bedrock.frames import Failure, event_frame
 from gateway.protocols.bedrock.turn import Turn
+from gateway.protocols.block_stream import BlockStream
 from gateway.protocols.messages.blocks import as_data
 from gateway.protocols.second_try import added
 from gateway.protocols.sse import Event
@@ -23,21 +18,14 @@ from gateway.text.exact_json import Json, dump
 _PADDING = "p"
 
 
-class ConverseStream(BedrockStream):
+class ConverseStream(BedrockStream, BlockStream[Block]):
     def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
         super().__init__(protocol, guard, request)
         self._turn = Turn.of(request)
         self._open: dict[int, dict[str, Block]] = {}
         """By the provider's index and by kind, since one index may have reasoning and text."""
-        self._waiting: deque[Block] = deque()
-        self._sent: list[Json] = []
-        """The blocks that are done with, as the provider wrote them."""
         self._withheld: list[Json] = []
-        self._next_index = 0
         self._closing: dict[str, dict[str, Json]] = {}
-        self._earlier_usage: Json = None
-        """Of a first try whose call was refused."""
-        self._owed = b""
 
     def on_event(self, event: Event, data: bytes) -> bytes:
         if isinstance(event, Failure):
@@ -65,29 +53,22 @@ class ConverseStream(BedrockStream):
             raise cut_short()
         for index in list(self._open):
             self._owed += self._stop(index)
-        held = [(block, block.whole()) for block in self._waiting]
-        calls = iter(self.guard.scan([w for block, w in held if block.is_call], shapes.BLOCK))
-        out = [
-            self._send(block, written, next(calls) if block.is_call else self._scanned(written))
-            for block, written in held
-        ]
+        out = [self._release_all(shapes.BLOCK)]
         if self._earlier_usage and (metadata := self._closing.get("metadata")):
             metadata["usage"] = added(self._earlier_usage, metadata.get("usage"))
         for name, body in self._closing.items():
             out.append(event_frame(name, dump(self.guard.scan(body, shapes.REPLY))))
         self._turn.note_reply(self.guard.context, self._sent, self._withheld)
         self.done = True
-        return self._owed + b"".join(out)
+        return b"".join(out)
 
     def written(self) -> Json:
         held = [_with_input_parsed(block.whole()) for block in self._waiting]
         return {"output": {"message": {"role": "assistant", "content": self._sent + held}}}
 
     def resume(self) -> bytes:
-        self._waiting = deque(block for block in self._waiting if not block.is_call)
         self._earlier_usage, self._closing = at(self._closing, "metadata", "usage") or {}, {}
-        owed, self._owed = self._owed, b""
-        return super().resume() + owed + self._release()
+        return super().resume()
 
     def _start(self, event: dict[str, Json]) -> bytes:
         for kind, start in an_object(event.get("start") or {}).items():
@@ -139,14 +120,6 @@ class ConverseStream(BedrockStream):
                 self._sent.append(block.whole())
         return out + self._release()
 
-    def _release(self) -> bytes:
-        out = []
-        while self._waiting and self._waiting[0].is_stopped and not self._waiting[0].is_call:
-            block = self._waiting.popleft()
-            written = block.whole()
-            out.append(self._send(block, written, self._scanned(written)))
-        return b"".join(out)
-
     def _abandon(self) -> bytes:
         """What may still go ahead of the upstream's own error. Calls never do."""
         self.done = True
@@ -160,10 +133,6 @@ class ConverseStream(BedrockStream):
             return b""
         self._number(block)
         return b"".join(block.events(scanned))
-
-    def _number(self, block: Block) -> None:
-        block.index = self._next_index
-        self._next_index += 1
 
     def _scanned(self, written: Json) -> Json:
         return self.guard.scan(self._turn.for_client(_with_input_parsed(written)), shapes.BLOCK)

@@ -28,6 +28,10 @@ class Block:
         """Only text that is relayed as it comes has one."""
 
     @property
+    def is_stopped(self) -> bool:
+        return bool(self.stop)
+
+    @property
     def is_incomplete(self) -> bool:
         return bool(at(self.stop, "incomplete"))
 

@@ -1,16 +1,12 @@
-"""A streamed message. Text flows, other blocks go when whole, and calls wait for the end.
-
-Whatever follows a held block waits behind it, and indexes are given out as blocks are sent, so the
-client sees the provider's order with no gaps.
-"""
+"""A streamed message, in Anthropic's events."""
 
 import re
-from collections import deque
 
 from gateway.core.shapes import REMOVE, UNREAD, at, list_at, string_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
-from gateway.protocols.base import Members, Protocol, Request, Stream
+from gateway.protocols.base import Members, Protocol, Request
+from gateway.protocols.block_stream import BlockStream
 from gateway.protocols.messages import shapes
 from gateway.protocols.messages.blocks import Block, as_data, delta_event, framed
 from gateway.protocols.messages.turn import Turn
@@ -23,22 +19,15 @@ _EVENT_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _AROUND_BLOCK = shapes.EVENT | {"content_block": UNREAD}
 
 
-class MessagesStream(Stream):
+class MessagesStream(BlockStream[Block]):
     def __init__(self, protocol: Protocol, guard: ReplyGuard, request: Request) -> None:
         super().__init__(protocol, guard, request)
         self._turn = Turn.of(request)
         self._open: dict[int, Block] = {}
         """By the provider's index."""
-        self._waiting: deque[Block] = deque()
-        self._sent: list[Json] = []
-        """The blocks that are done with, as the provider wrote them."""
-        self._next_index = 0
         self._id = ""
         self._closing: list[dict[str, Json]] = []
         self._usage: Json = {}
-        self._earlier_usage: Json = None
-        """Of a first try whose call was refused."""
-        self._owed = b""
 
     def on_event(self, event: Event, data: bytes) -> bytes:
         body = event_object(data)
@@ -84,10 +73,8 @@ class MessagesStream(Stream):
         }
 
     def resume(self) -> bytes:
-        self._waiting = deque(block for block in self._waiting if not block.is_call)
         self._earlier_usage, self._usage, self._closing = self._usage, {}, []
-        owed, self._owed = self._owed, b""
-        return super().resume() + owed + self._release()
+        return super().resume()
 
     def _start_message(self, event: dict[str, Json]) -> bytes:
         """Blocks that come with it, as a program's calls do, are streamed like any other."""
@@ -155,28 +142,15 @@ class MessagesStream(Stream):
         self._finish(block, block.start | {"text": block.channel.written}, delivered=True)
         return rest + block.stopping()
 
-    def _release(self) -> bytes:
-        out = []
-        while self._waiting and self._waiting[0].stop and not self._waiting[0].is_call:
-            block = self._waiting.popleft()
-            written = block.whole()
-            out.append(self._send(block, written, self._scanned(written)))
-        return b"".join(out)
-
     def _conclude(self, last: dict[str, Json]) -> bytes:
         for index in list(self._open):
             self._owed += self._stop_block({"type": "content_block_stop", "index": index})
-        held = [(block, block.whole()) for block in self._waiting]
-        calls = iter(self.guard.scan([w for block, w in held if block.is_call], shapes.BLOCK))
-        out = [
-            self._send(block, written, next(calls) if block.is_call else self._scanned(written))
-            for block, written in held
-        ]
+        out = [self._release_all(shapes.BLOCK)]
         if self._closing and self._earlier_usage is not None:
             self._closing[-1]["usage"] = added(self._earlier_usage, self._usage)
         out += map(framed, self.guard.scan([*self._closing, last], shapes.EVENT))
         self.done = True
-        return self._owed + b"".join(out)
+        return b"".join(out)
 
     def _abandon(self) -> bytes:
         """What may still go ahead of the upstream's own error. Calls never do."""
@@ -188,10 +162,6 @@ class MessagesStream(Stream):
             self._number(block)
         self._finish(block, written, delivered=scanned is not REMOVE)
         return b"" if scanned is REMOVE else b"".join(block.events(written, scanned))
-
-    def _number(self, block: Block) -> None:
-        block.index = self._next_index
-        self._next_index += 1
 
     def _finish(self, block: Block, written: Json, *, delivered: bool) -> None:
         if not block.is_incomplete:
