@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import accumulate
 from urllib.parse import unquote
 
+from gateway.text.spans import splice
 from gateway.work.deadline import checkpoint
 
 _INVISIBLE = (
@@ -109,6 +110,15 @@ class View:
             if _INSIDE_WORD(self.text, offsets[index])
             and self._raw[raw_offsets[index] : raw_offsets[index + 1]] in colours
         }
+
+    def raw_apart(self) -> str:
+        """The raw text with NULs over each escape that means nothing, so that it parts words."""
+        if all(map(_meaning, self._escapes)):
+            return self._raw
+        offsets, raw_offsets = self._offsets, self._raw_offsets
+        empty = (n for n in range(1, len(offsets) - 1, 2) if offsets[n] == offsets[n + 1])
+        extents = ((raw_offsets[n], raw_offsets[n + 1]) for n in empty)
+        return splice(self._raw, ((start, end, "\0" * (end - start)) for start, end in extents))
 
     def raw_span(self, start: int, end: int) -> tuple[int, int]:
         offsets, raw_offsets = self._offsets, self._raw_offsets

@@ -6,6 +6,7 @@ import pytest
 from gateway.text import views
 from gateway.text.automata import any_of
 from gateway.text.encoded import encoded_runs
+from gateway.text.views import decoded
 
 PIECES = [
     *r"\ \\ \n \" \u00e9 \ud83d\ude00 \\ud83d\\ude00 \xe5\xbc\xa0 %41 %25C3%25A9 %E5%BC%A0".split(),
@@ -42,6 +43,11 @@ def test_eight_bytes_of_text_are_found_in_binary_base64(value, prefix):
     [(_, _, content)] = encoded_runs(f"data {prefix}{run}")
     assert value in content
     assert len(content) < len(run) // 10
+
+
+def test_an_escape_that_means_nothing_can_be_blanked_where_it_stands():
+    assert decoded("a\\u00adZen%20Ltd\u200b").raw_apart() == "a\0\0\0\0\0\0Zen%20Ltd\0"
+    assert decoded("Zen%20Ltd").raw_apart() == "Zen%20Ltd"
 
 
 def test_patterns_are_found_amid_base64_as_elsewhere():
