@@ -24,7 +24,7 @@ class Origin(IntEnum):
 DETECTED, KNOWN, FIELD = Origin
 
 
-class Hit(Struct, frozen=True, gc=False):
+class Hit(Struct, frozen=True, eq=False, gc=False):
     start: int
     end: int
     cls: str

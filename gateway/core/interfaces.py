@@ -77,9 +77,10 @@ class Search(Protocol):
         reading: Reading,
         index: Index,
         applies: Callable[[Value], bool],
-        but: Collection[tuple[int, int, str]] = (),
+        learned: Collection[Hit] = (),
     ) -> list[Hit]:
-        """Where the policy's values and those of the index stand, `but` those spans."""
+        """Where the policy's values and those of the index stand, unless within one that was just
+        `learned` and is replaced as its own class all the same."""
 
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
         """Where values that a tool was given stand, however short, and whatever joins them."""

@@ -14,7 +14,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from gateway.core.context import Context
 from gateway.core.protect import Protected
 from gateway.core.stand_ins import TOKEN
-from gateway.core.values import REGISTERED, TO_SEARCH, UNSPACED, Value, looks_common
+from gateway.core.values import CONVERSATION, REGISTERED, TO_SEARCH, UNSPACED, Value, looks_common
 from gateway.errors import Refusal
 from gateway.text.exact_json import BadJson, Json, Number, parse, utf8
 from gateway.work.deadline import checkpoint
@@ -51,7 +51,7 @@ EXEMPT_PARAMETERS = frozenset({"key", "api-version", "alt", "beta", "client_vers
 _ONE_WORD = re.compile(r"[\w./:+=-]+|[\w./-]+@\d+").fullmatch
 _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 _NEEDS_ESCAPES = re.compile(r'[^ -~]|["\\]').search
-_ESCAPE = re.compile(rb"\\(?:[bfnrt]|u....)")
+_AFTER_ESCAPE = re.compile(rb"\\(?:[bfnrt]|u....)([0-9A-Za-z]+)")
 _WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256))
 _ONE_BY_ONE, _FEW = 12, 64
 _START, _AT_A_TIME, _SECTION = 40, 3000, 1 << 14
@@ -78,7 +78,7 @@ class LastCheck:
         self._always: list[str] = []
         for value in registered:
             if not looks_common(text := value.text(TO_SEARCH).strip()):
-                if len(self._always) < _FEW or not (words := _words_in(utf8(text))):
+                if len(self._always) < _FEW or not (words := _own_words(text)):
                     self._always.append(text)
                 else:
                     word = min(words, key=lambda w: (len(self._by_word.get(w, ())), -len(w)))
@@ -120,9 +120,9 @@ class LastCheck:
 def _learned(context: Context, protected: Protected, path: str) -> set[str]:
     """The distinctive values that were replaced, less those that were also left on purpose."""
     scanner, wanted = context.scanner, set()
-    for value in protected.facts.replaced:
+    for value in [value for value in protected.facts.replaced if value.reach > CONVERSATION]:
         text = value.text(TO_SEARCH).strip()
-        if not value.reach or context.is_local(value) or looks_common(text):
+        if context.is_local(value) or looks_common(text):
             continue
         # An old token can bring a value that the policy has since let pass.
         is_protected = value.cls in scanner.modes and not scanner.allows(value.cls, text)
@@ -154,10 +154,8 @@ def _present(wanted: set[str], everything: bytes) -> set[str]:
     """Those whose start is somewhere in the bytes, as it is or as JSON escapes it."""
     if len(wanted) > min(_AT_A_TIME, _FEW + len(everything) // 300):
         # So many are quicker to rule out by their words than to build a search for.
-        words = _words_in(everything)
-        words.update(everything.translate(_WORDS).split() if _ESCAPE.search(everything) else ())
-        has_all = words.issuperset
-        wanted = {t for t in wanted if "\\" in t or has_all(utf8(t).translate(_WORDS).split())}
+        has_all = _words_in(everything).issuperset
+        wanted = {t for t in wanted if has_all(_own_words(t))}
     forms = {text: text for text in wanted}
     for text in filter(_NEEDS_ESCAPES, wanted):
         for in_ascii in (True, False):
@@ -236,4 +234,9 @@ def _unexempt(value: Json, key: str, *, in_data: bool) -> Iterator[str]:
 def _words_in(data: bytes) -> set[bytes]:
     """With those that follow an escape such as `\\n`."""
     checkpoint()
-    return set(_ESCAPE.sub(b" ", data).translate(_WORDS).split())
+    return {*data.translate(_WORDS).split(), *_AFTER_ESCAPE.findall(data)}
+
+
+def _own_words(text: str) -> list[bytes]:
+    """Those that stand in JSON wherever the value does. A backslash may change them."""
+    return [] if "\\" in text else utf8(text).translate(_WORDS).split()

@@ -75,7 +75,10 @@ def _stand_ins(
 
 
 def _undeclared(context: Context, slot: Slot) -> list[Hit]:
-    return [h for h in context.scanner.merge(slot.reading.detected) if h.span not in slot.stand_ins]
+    hits = context.scanner.merge(slot.reading.detected)
+    classes = {hit.cls for hit in hits}
+    declared = {hit.span for hit in slot.declared if hit.cls in classes}
+    return [hit for hit in hits if hit.span not in declared] if declared else hits
 
 
 def _columns(context: Context, found: Iterable[tuple[Slot, list[Hit]]]) -> Iterator[Column]:
@@ -96,7 +99,7 @@ def _learn(context: Context, column: Column) -> None:
     reaches = [learned_reach(value.text) if hit.spreads else NOWHERE for _, hit, value in column]
     made = _stand_ins(context, [value for _, _, value in column], reaches)
     for (slot, hit, _), shown, held in zip(column, *made, strict=True):
-        slot.stand_ins[hit.start, hit.end, hit.cls] = shown
+        slot.stand_ins[hit] = shown
         if held:
             slot.values.append(held)
 

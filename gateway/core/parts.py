@@ -37,8 +37,8 @@ class Slot(Struct, eq=False, gc=False):
     echoes: Sequence[Value]
     spares: Callable[[Hit], bool] | None = None
     """In a link that the provider fetches: whether a hit is the credential for that."""
-    stand_ins: dict[tuple[int, int, str], str] = field(default_factory=dict)
-    """Of the values that were learned here, by span."""
+    stand_ins: dict[Hit, str] = field(default_factory=dict)
+    """Of the values that were learned here."""
     values: list[Value] = field(default_factory=list)
 
     @property

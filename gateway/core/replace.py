@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gateway.core.context import Context
-from gateway.core.hits import DETECTED, Hit, is_secret, label_of
+from gateway.core.hits import Hit, is_secret, label_of
 from gateway.core.learn import stand_in_for
 from gateway.core.parts import Part, Slot
 from gateway.core.reach import APPLICATION_VOICES, Conversation, Question
@@ -128,19 +128,17 @@ def _hits(conversation: Conversation, slot: Slot, outcome: Outcome) -> list[Hit]
 
 def _edits(context: Context, slot: Slot, hits: list[Hit], outcome: Outcome) -> list[Edit]:
     text, scanner, is_number = slot.reading.text, context.scanner, slot.is_number
-    whole = is_number and [(replace(hits[0], start=0, end=len(text)), "")]
+    if is_number and (hits[0].start, hits[0].end) != (0, len(text)):
+        hits = [replace(hits[0], start=0, end=len(text))]
     edits: list[Edit] = []
-    done, shown_here = 0, slot.stand_ins.get
-    for some in in_steps(whole or scanner.with_quotes(text, hits)):
+    for some in in_steps([(hits[0], "")] if is_number else scanner.with_quotes(text, hits)):
         for hit, quote in some:
-            if hit.start < done:
-                continue  # a second hit in the same number
-            shown = None if quote and hit.origin is DETECTED else shown_here(hit.span)
+            shown = slot.stand_ins.get(hit)
             shown = shown or stand_in_for(context, text, hit, bare=is_number or bool(quote))
             outcome.classes[hit.cls] = outcome.classes.get(hit.cls, 0) + 1
             if scanner.modes[hit.cls] != "token":
                 outcome.lossy_stand_ins.add(shown)
-            edits.append((hit.start, done := hit.end, quote + shown + quote if quote else shown))
+            edits.append((hit.start, hit.end, quote + shown + quote if quote else shown))
     if slot.leaf.role is SOURCE:
         outcome.source_edits[text] = edits
     return edits

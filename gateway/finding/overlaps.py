@@ -1,11 +1,12 @@
-"""Moving hits from a view to its text, and cutting stand-ins out of them."""
+"""Moving hits from a view to its text, and settling those that lie in something else."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from operator import attrgetter
 
 from msgspec.structs import replace
 
-from gateway.core.hits import Hit
+from gateway.core.hits import FIELD, OWN_SECRET, Hit
 from gateway.text.views import View
 
 
@@ -32,3 +33,21 @@ def around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) ->
             first = start + len(piece) - len(piece.lstrip())
             yield replace(hit, start=first, end=start + len(piece.rstrip()), field=None)
         start, index = resume, index + 1
+
+
+def outside(
+    hits: list[Hit], learned: Collection[Hit], takes_over: Callable[[str, str], bool]
+) -> list[Hit]:
+    """The hits, less those that lie within a learned value and would not change its stand-in."""
+    ordered = sorted(learned, key=attrgetter("start"))
+    starts = [hit.start for hit in ordered]
+
+    def is_left_to_another(hit: Hit) -> bool:
+        place = bisect_right(starts, hit.start)
+        if not place or (outer := ordered[place - 1]).end < hit.end:
+            return False
+        return (
+            hit.cls != OWN_SECRET if outer.origin is FIELD else not takes_over(hit.cls, outer.cls)
+        )
+
+    return [hit for hit in hits if not is_left_to_another(hit)]

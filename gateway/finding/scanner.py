@@ -5,7 +5,6 @@ import re
 from collections.abc import (
     Callable,
     Collection,
-    Container,
     Iterable,
     Iterator,
     Sequence,
@@ -22,10 +21,11 @@ from gateway.core.interfaces import Reading
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
 from gateway.finding import detectors, shortcuts, wrapped
 from gateway.finding.discovery import BASE64, REGISTERED_WORD, Discovery
-from gateway.finding.overlaps import unviewed
+from gateway.finding.overlaps import outside, unviewed
 from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
 from gateway.index.known import KnownValues, Match, openings_of
+from gateway.index.spellings import keys_of
 from gateway.index.summary import Summary
 from gateway.policy.model import Policy
 from gateway.text import encoded
@@ -34,7 +34,7 @@ from gateway.text.encoded import encoded_runs
 from gateway.text.exact_json import utf8
 from gateway.text.views import decoded, single_spaced
 from gateway.work import counts
-from gateway.work.deadline import checkpoint
+from gateway.work.deadline import checkpoint, in_steps
 
 CONTEXT = detectors.CONTEXT
 _MAY_BE_REGISTERED = REGISTERED_WORD | haystack.ANY_NUMBER | haystack.DOTS
@@ -42,7 +42,8 @@ _BITS_OF_INDEX = (*(1 << n for n in range(len(haystack.PREFILTERS))), REGISTERED
 _NO_VALUES = KnownValues()
 _SHORTEST_JOINED = 5
 """A shorter value is an echo only where it is a whole word."""
-_AFTER_ESCAPE_MARK = re.compile(r"(?s)[\\%&]([A-Za-z0-9][^\W_]*+)(?=(.?))").finditer
+# One pattern for each mark, since `re` skips to a single character ten times as fast.
+_AFTER_ESCAPE_MARKS = [re.compile(rf"(?s)\{mark}([A-Za-z0-9][^\W_]*+)(?=(.?))") for mark in "\\%&"]
 _RUN = "".join(map(chr, range(0x21, 0x7F))) + "\x1b"  # which opens a terminal's colour code
 _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
@@ -66,29 +67,28 @@ class Scanner(Discovery):
         )
 
     def known(
-        self,
-        reading: Reading,
-        index: KnownValues,
-        applies: Applies,
-        but: Collection[tuple[int, int, str]] = (),
+        self, reading: Reading, index: KnownValues, applies: Applies, learned: Collection[Hit] = ()
     ) -> list[Hit]:
-        """Where registered values and the session's stand, in any spelling, `but` those spans."""
-        if but and shortcuts.is_one_field(reading, but):
+        if learned and shortcuts.is_all_learned(reading, learned, index, self._takes_over):
             index = _NO_VALUES
-        hits = self._known(reading, index, applies, but)
+        hits = self._known(reading, index, applies, learned)
         if isinstance(reading, wrapped.Wrapped):
             inner = reading.outward(self._known(reading.inner, index, applies, ()))
-            hits = [hit for hit in inner if hit.field and hit.span not in but] + hits
+            hits = [hit for hit in inner if hit.field] + hits
+        if hits:
+            hits = outside(hits, learned, self._takes_over) if learned else hits
+            counts.spend("found_values", len(hits))
         return hits
 
+    def _takes_over(self, inner: str, outer: str) -> bool:
+        """Only a declared class, a credential or a stricter mode does. A known name in a detected
+        street leaves it a street."""
+        rank, other = self.ranks.get(inner), self.ranks[outer]
+        return rank is not None and rank > other and (rank[0] > 0 or rank[1] > other[1])
+
     def _known(
-        self,
-        reading: Reading,
-        index: KnownValues,
-        applies: Applies,
-        but: Collection[tuple[int, int, str]],
+        self, reading: Reading, index: KnownValues, applies: Applies, learned: Collection[Hit]
     ) -> list[Hit]:
-        checkpoint()
         text, view, prefilter_bits = reading.text, reading.view, reading.prefilter_bits
         if not (
             view
@@ -96,9 +96,10 @@ class Scanner(Discovery):
             or index.may_be_in(text, prefilter_bits)
         ):
             return []
+        checkpoint()
         plain = view.text if view else text
-        unsettled = shortcuts.without_fields(reading, but, index.delimiters)
-        hits = self._look_up(plain, prefilter_bits, index, applies, () if view else but, unsettled)
+        unsettled = shortcuts.without_learned(reading, learned, index, self._takes_over)
+        hits = self._look_up(plain, prefilter_bits, index, applies, unsettled)
         for start, end, content in encoded_runs(plain) if prefilter_bits & BASE64 else ():
             inside = self._look_up(content, self._prefilter_bits_of(content), index, applies)
             hits += (replace(hit, start=start, end=end) for hit in inside)
@@ -106,11 +107,7 @@ class Scanner(Discovery):
             hits = unviewed(view, hits)
             if view.moves_a_boundary or self._escape_may_start_value(text, index):
                 hits += self._look_up(text, self._prefilter_bits_of(text), index, applies)
-        if hits and "[" in plain:
-            hits = self.outside_stand_ins(reading, hits)
-        hits = [hit for hit in hits if hit.span not in but] if hits and but else hits
-        counts.spend("found_values", len(hits))
-        return hits
+        return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
 
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
         given = [value for value in values if value.text(TO_SEARCH) not in ("true", "false")]
@@ -122,8 +119,8 @@ class Scanner(Discovery):
         for value in given:
             key = fold(text := value.text(TO_SEARCH).strip())
             if len(key) >= _SHORTEST_JOINED and key in folded and not self.is_ordinary(text):
-                places = re.finditer(re.escape(key), folded)
-                joined += [Hit(*place.span(), value.cls, KNOWN, value) for place in places]
+                places = haystack.places_of(key, folded, len(key))
+                joined += [Hit(at, at + len(key), value.cls, KNOWN, value) for at in places]
         joined = unviewed(reading.view, joined) if reading.view else joined
         return hits + self.outside_stand_ins(reading, joined)
 
@@ -132,7 +129,8 @@ class Scanner(Discovery):
         return [v for v in self._registered if not self.allows(v.cls, v.text(TO_SEARCH))]
 
     def twins_of(self, text: str, index: KnownValues) -> tuple[Value, ...]:
-        return index.same_as(text) + self.registered.same_as(text)
+        keys = keys_of(text)
+        return index.filed_under(keys) + self.registered.filed_under(keys)
 
     def summary_of(self, readings: Iterable[Reading]) -> Summary:
         forms = []
@@ -190,7 +188,6 @@ class Scanner(Discovery):
         prefilter_bits: int,
         index: KnownValues,
         applies: Applies,
-        but: Container[tuple[int, int, str]] = (),
         unsettled: str = "",
     ) -> list[Hit]:
         """The index's values are looked for in `unsettled`, if that is given."""
@@ -203,34 +200,27 @@ class Scanner(Discovery):
             matches += self.registered.find(hay)
         elif prefilter_bits & _MAY_BE_REGISTERED and self.registered.version:
             matches += self.registered.find_respelled(hay)
-        hits = self._hits(matches, text, applies, but)
+        hits = self._hits(matches, text, applies)
         for searched in (hay,) if rest is hay else (rest, hay):
             if searched.needs_single_spacing and (view := single_spaced(searched.text)):
                 single = Haystack(view.text, 0, for_phrases=True)
                 matches = index.find(single) if searched is rest else []
                 matches += self.registered.find(single) if searched is hay else []
-                hits += unviewed(view, self._hits(matches, view.text, applies, ()))
+                hits += unviewed(view, self._hits(matches, view.text, applies))
         return hits
 
-    def _hits(
-        self,
-        matches: list[Match],
-        text: str,
-        applies: Applies,
-        but: Container[tuple[int, int, str]],
-    ) -> list[Hit]:
-        hits = []
-        for start, end, values in matches:
-            checkpoint()
-            for value in values:
-                is_wanted = (start, end, value.cls) not in but
-                if is_wanted and self._counts(value, text, start, end) and applies(value):
-                    hits.append(Hit(start, end, value.cls, KNOWN, value))
-        return hits
+    def _hits(self, matches: list[Match], text: str, applies: Applies) -> list[Hit]:
+        return [
+            Hit(start, end, value.cls, KNOWN, value)
+            for some in (in_steps(matches) if matches else ())
+            for start, end, values in some
+            for value in values
+            if self._counts(value, text, start, end) and applies(value)
+        ]
 
     def _escape_may_start_value(self, text: str, index: KnownValues) -> bool:
         """As in `dir\\name`, where what was taken for an escape is the start of a word."""
-        distinct = {found.groups() for found in _AFTER_ESCAPE_MARK(text)}
+        distinct = {m.groups() for after in _AFTER_ESCAPE_MARKS for m in after.finditer(text)}
         openings = {(fold(word), fold(after)) for word, after in distinct}
         if any(word.isdigit() and len(word) > 2 for word, _ in openings):
             return True

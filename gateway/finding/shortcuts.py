@@ -2,11 +2,16 @@
 
 import re
 import string
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache
+from io import StringIO
 
+from gateway.core.hits import FIELD, Hit
 from gateway.core.interfaces import Reading
 from gateway.core.stand_ins import ClassOfId
-from gateway.text.spans import ascii_shadow, splice
+from gateway.index.known import KnownValues
+from gateway.text.spans import ascii_shadow
+from gateway.work.deadline import in_steps
 
 _LONG = 500
 _MANY = 32
@@ -16,8 +21,13 @@ _SHAPES = bytes(
     ord("x" if code in _IN_IDS else "X" if bytes([code]).isalpha() else " ") for code in range(256)
 )
 _ID_SHAPE = b" %b " % (b"x" * _ID_LENGTH)
-_CELL_EDGE = re.compile(r"[;|](?![\s+])|,(?![\s+])(?!(?<=\d,)\d{3}\b)").match
-"""Not one that reads as the punctuation of a phrase, or of a number in thousands."""
+_NOT_A_PHRASES = r";(?![\s+])|,(?![\s+])(?!(?<=\d,)\d{3}\b)"
+"""A comma or semicolon that is not the punctuation of a phrase, or of a number in thousands."""
+_OPENS_CELL = re.compile(rf"(?:{_NOT_A_PHRASES}|[|>]|(?<=\|) )").match
+_CLOSES_CELL = re.compile(rf"{_NOT_A_PHRASES}|<| *\|").match
+
+TakesOver = Callable[[str, str], bool]
+"""Whether a known value of one class gives its class to a detected value that it lies in."""
 
 
 def may_hold_tokens(text: str, class_of: ClassOfId | None) -> bool:
@@ -33,37 +43,56 @@ def may_hold_tokens(text: str, class_of: ClassOfId | None) -> bool:
     return False
 
 
-def is_one_field(reading: Reading, learned: Collection[tuple[int, int, str]]) -> bool:
-    """Whether all of it is one field's value. A value within that is replaced with it anyway."""
-    if len(learned) != 1 or reading.detected:
+def is_all_learned(
+    reading: Reading, learned: Collection[Hit], index: KnownValues, takes_over: TakesOver
+) -> bool:
+    """Whether all of it is one value, which is replaced whatever the index has within it."""
+    if len(learned) != 1:
         return False
-    ((start, end, _),) = learned
-    return end - start == len(reading.text)
+    (hit,) = learned
+    return hit.end - hit.start == len(reading.text) and (
+        hit.origin is FIELD or not any(takes_over(cls, hit.cls) for cls in index.classes)
+    )
 
 
-def without_fields(
-    reading: Reading, learned: Collection[tuple[int, int, str]], in_values: Collection[str]
+def without_learned(
+    reading: Reading, learned: Collection[Hit], index: KnownValues, takes_over: TakesOver
 ) -> str:
-    """The plain text, with quotes written over each field's value that fills a string or a cell.
+    """The plain text, with quotes written over each learned value that fills a string or a cell.
 
     In a list of records, that is most of what a search for known values would find. Only a value
-    that holds the delimiter could reach out of the field, and `in_values` has those delimiters.
+    that holds the delimiter could reach out of the cell. Where a value within it could matter,
+    the cell stays, but without its `@` if no such value has one.
     """
-    text, view = reading.plain, reading.view
-    if len(learned) < _MANY or '"' in in_values:
+    text, view, marks = reading.plain, reading.view, index.classes_by_mark
+    if len(learned) < _MANY or '"' in marks:
         return text
-    detected = {hit.start for hit in reading.detected}
-    spans = sorted([(start, end) for start, end, _ in learned if start not in detected])
-    if view:
-        spans = [(view.offset_of(start), view.offset_of(end)) for start, end in spans]
 
-    def is_edge(at: int) -> bool:
-        return bool(_CELL_EDGE(text, at)) and text[at] not in in_values
+    @cache
+    def may_be_taken(cls: str, by_an_address: bool = False) -> bool:
+        classes = marks.get("@", ()) if by_an_address else index.classes
+        return any(takes_over(other, cls) for other in classes)
 
-    edits, floor = [], 0
-    for start, end in spans:
-        if floor < start < end and (
-            text[start - 1] == '"' == text[end : end + 1] or (is_edge(start - 1) and is_edge(end))
-        ):
-            edits.append((start, floor := end, '"' * (end - start)))
-    return splice(text, edits)
+    def is_cell(start: int, end: int) -> bool:
+        opens, closes = _OPENS_CELL(text, start - 1), _CLOSES_CELL(text, end)
+        if not (opens and closes):
+            return False
+        return (opens[0].strip() or "|") not in marks and closes[0][-1] not in marks
+
+    blanked = StringIO(text, newline="")
+    for some in in_steps(learned):
+        for hit in some:
+            start, end = hit.start, hit.end
+            if view:
+                start, end = view.offset_of(start), view.offset_of(end)
+            if not 0 < start < end < len(text):
+                continue
+            if not (text[start - 1] == '"' == text[end] or is_cell(start, end)):
+                continue
+            if hit.origin is not FIELD and may_be_taken(hit.cls):
+                if (start := text.find("@", start, end)) < 0 or may_be_taken(hit.cls, True):
+                    continue
+                end = start + 1
+            blanked.seek(start)
+            blanked.write('"' * (end - start))
+    return blanked.getvalue()

@@ -103,9 +103,9 @@ def _pairs_in(text: str, wanted: KeysView[int]) -> set[int]:
     return found
 
 
-def _places_of(part: AnyStr, text: AnyStr) -> Iterator[int]:
-    position = -1
-    while (position := text.find(part, position + 1)) >= 0:
+def places_of(part: AnyStr, text: AnyStr, apart: int = 1) -> Iterator[int]:
+    position = -apart
+    while (position := text.find(part, position + apart)) >= 0:
         yield position
 
 
@@ -147,7 +147,7 @@ class Haystack:
         for offset, text, kept in self._sections or self._cut_into_sections():
             checkpoint()
             if len(anchors) <= _FEW:
-                places = [(at, w) for w in [*anchors] for at in _places_of(b" %b " % w, text)]
+                places = [(at, w) for w in [*anchors] for at in places_of(b" %b " % w, text)]
                 yield from ((offset + at, word) for at, word in sorted(places))
                 continue
             words, at = kept or text.split(), -1
@@ -175,7 +175,7 @@ class Haystack:
             places = []
             for pair in [*anchors] if len(anchors) <= _FEW_PAIRS else _pairs_in(section, anchors):
                 letters = pair.to_bytes(8, sys.byteorder).decode("utf-32-le", "surrogatepass")
-                places += [(offset + at, pair) for at in _places_of(letters, section)]
+                places += [(offset + at, pair) for at in places_of(letters, section)]
             yield from sorted(places)
 
     def symbols(self, anchors: KeysView[str]) -> Iterator[tuple[int, str]]:

@@ -1,7 +1,7 @@
 """An index of known values. Adding one and searching a text cost the same at any size.
 
 A value is filed under a key (see `spellings`). A key of one word is looked up as that word. Any
-other is filed under one anchor: its longest word, say. Wherever the anchor occurs in a text, its
+other is filed under one anchor: a long word of it, say. Wherever the anchor occurs in a text, its
 offsets say where a key may start, and the opening characters there say how long it may be. Neither
 list can pass `HEAD` entries, whatever is filed.
 """
@@ -35,7 +35,8 @@ Found = dict[tuple[int, int], str]
 """The key that stands at each span."""
 
 _SPACES = re.compile("  +")
-_DELIMITER = re.compile(r'"|[,;|](?! )')
+_MARKS = '",;|<>@'
+_LONG_WORD = re.compile("[a-z0-9]{6,}")
 _SPACING = 200
 """The extra white space, as of wrapped and indented lines, that a stream waits through."""
 _MOST_ANCHORS_IN_PREFILTER = 64
@@ -76,9 +77,9 @@ class KnownValues:
         self._needles: list[Needle] = []
         """Those of the first of the recent keys. The others' are made when they are asked for."""
         self._lock = Lock()
-        self.delimiters: frozenset[str] = frozenset()
-        """Those of cells and strings that some key holds, and so could reach across."""
         self.classes: frozenset[str] = frozenset()
+        self.classes_by_mark: dict[str, frozenset[str]] = {}
+        """Those that have a key with an `@`, or with a delimiter of cells or strings."""
         self.version = 0
         """Grows with every addition."""
         self.add(*values)
@@ -86,10 +87,10 @@ class KnownValues:
     def add(self, *values: Value) -> None:
         """File values, or note that those which are filed already now reach further."""
         spelled = [keys_of(value.text(TO_SEARCH)) for value in values]
-        keys = list(chain.from_iterable(spelled))
+        keys = [key for own in spelled for key in own]
         owners = [value for value, own in zip(values, spelled, strict=True) for _ in own]
         with self._lock:
-            self.classes = self.classes.union([value.cls for value in values])
+            self._note_classes(keys, owners)
             added, new = self._by_key.add_all(keys, owners), []
             for key, value, first in zip(keys, owners, added, strict=True):
                 if first is value:
@@ -180,6 +181,15 @@ class KnownValues:
                 return start
         return len(folded)
 
+    def _note_classes(self, keys: list[str], owners: list[Value]) -> None:
+        self.classes = self.classes.union([value.cls for value in owners])
+        for mark in filter("".join(keys).__contains__, _MARKS):
+            pairs = zip(keys, owners, strict=True)
+            if mark in ",;":  # before a space, it is a phrase's own punctuation
+                pairs = zip([key.replace(f"{mark} ", "") for key in keys], owners, strict=True)
+            if classes := frozenset([value.cls for key, value in pairs if mark in key]):
+                self.classes_by_mark[mark] = classes.union(self.classes_by_mark.get(mark, ()))
+
     def _file(self, keys: list[str]) -> None:
         """The anchors come last, since others search meanwhile."""
         numbers = [key for key in keys if key.isdigit() and len(key) >= 5 and key.isascii()]
@@ -191,8 +201,6 @@ class KnownValues:
         self._longest = max([self._longest, *map(len, keys)])
         for opening in {key[:OPENING] for key in keys} - self._openings:
             self._openings.update((opening[0], opening[:2], opening))
-        if any(map((joined := "\0".join(keys)).__contains__, '",;|')):
-            self.delimiters = self.delimiters.union(_DELIMITER.findall(joined))
         for key in keys:
             if key.isalnum() and key.isascii():
                 self._words.setdefault(key.encode(), ())
@@ -210,7 +218,8 @@ class KnownValues:
         table, offset, anchor = self._anchor_for(key)
         if is_phrase := " " in key:
             self._has_phrases = True
-        table[anchor] = _with(table.get(anchor, ()), offset, is_phrase)
+        if offset not in (offsets := table.get(anchor, ())) or is_phrase:
+            table[anchor] = _with(offsets, offset, is_phrase)
 
     def _anchor_for(self, key: str) -> tuple[Anchors, int, object]:
         """It starts within the key's head."""
@@ -219,6 +228,8 @@ class KnownValues:
             return self._domains, domain[0], domain[1]
         if not head.isascii() and (pair := haystack.first_pair(head)):
             return self._pairs, pair[0], pair[1]
+        if (long := _LONG_WORD.search(key)) and long.start() < HEAD:
+            return self._words, long.start(), long[0].encode()
         words = haystack.words_of(key)
         if len(key) > HEAD:
             words = words[: len(haystack.words_of(head))]

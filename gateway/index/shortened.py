@@ -1,8 +1,7 @@
 """Finding the two ends of a value whose middle is left out, as validation errors print it."""
 
 import re
-from collections.abc import Container, Iterator
-from functools import cache
+from collections.abc import Iterator
 from typing import Any
 
 from gateway.index.directory import Directory
@@ -14,6 +13,7 @@ SHORTEST_HEAD = 4
 """Characters of a shortened value that stand before its dots."""
 OPENING = 3
 """The index knows this much of how each key starts."""
+_FEW = 24
 
 _THREE_DOTS = re.compile(r"\.\.\.(?:(?<=\w\.\.\.)|(?=[^\s)\].]))")
 """Not the dots of source code, which have no word before them and nothing attached after."""
@@ -30,23 +30,22 @@ def before_dots(folded: str, reach: int = LONGEST_HEAD) -> Iterator[tuple[int, i
 
 
 def shortened_in(
-    hay: Haystack, keys: Directory[Any], openings: Container[str], longest: int
+    hay: Haystack, keys: Directory[Any], openings: set[str], longest: int
 ) -> Iterator[tuple[int, int, str]]:
     """Each shortened value, with the key that it is short for."""
-    folded = hay.folded
+    folded, reach = hay.folded, min(LONGEST_HEAD, longest)
+    if len(openings) <= _FEW and not any(o in folded for o in [*openings] if len(o) == OPENING):
+        return
 
-    @cache
-    def completions(head: str) -> tuple[list[str], str]:
-        """The keys that start with it, and a line with the end of each."""
-        found = keys.starting_with(head) if keys.any_starts_with(head) else []
-        return found, "".join([key[len(head) :][-LONGEST_HEAD:] + "\n" for key in found])
-
-    for first, dots, after in before_dots(folded, min(LONGEST_HEAD, longest)):
+    completions: dict[str, tuple[list[str], str]] = {}
+    for first, dots, after in before_dots(folded, reach):
         for word in WORD_OR_SYMBOL.finditer(folded, first, max(dots - SHORTEST_HEAD + 1, 0)):
             start = word.start()
             if folded[start : start + OPENING] not in openings:
                 continue
-            found, endings = completions(folded[start:dots])
+            if (begun := folded[start:dots]) not in completions:
+                completions[begun] = _completions(begun, keys)
+            found, endings = completions[begun]
             if not found or not hay.stands_alone(start, after):
                 continue
             tail, index = _longest_ending(endings, folded[after : after + LONGEST_HEAD])
@@ -54,6 +53,12 @@ def shortened_in(
             if len(found[index]) > head and head + tail >= (8 if tail >= 3 else 12):
                 yield start, after + tail, found[index]
                 break
+
+
+def _completions(head: str, keys: Directory[Any]) -> tuple[list[str], str]:
+    """The keys that start with it, and a line with the end of each."""
+    found = keys.starting_with(head) if keys.any_starts_with(head) else []
+    return found, "".join([key[len(head) :][-LONGEST_HEAD:] + "\n" for key in found])
 
 
 def may_be_shortened(begun: str, keys: Directory[Any]) -> bool:

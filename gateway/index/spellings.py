@@ -1,6 +1,7 @@
 """The forms under which a known value is filed, so that its other spellings are found."""
 
 import re
+import string
 import unicodedata
 
 from gateway.index.haystack import digits_of, fold
@@ -11,13 +12,13 @@ DOTTED = re.compile(r"[0-9]+\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
 _GROUPED = re.compile(r"\+?\(?[0-9](?:[ ()./-]{0,2}[0-9]){4,39}")
 _AMOUNT = re.compile(r"[-$€£¥]{0,2}([0-9]{1,3}(?:,[0-9]{3})+|[0-9]{5,30})(\.[0-9]+)?")
 _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
-_HAS_ONE_FORM = re.compile(r"(?=[0-9 .-]*+[A-Za-z])[\w.@-]++(?: [\w.@-]++)*+", re.ASCII).fullmatch
-"""Most values: nothing in them is escaped, accented, grouped or spaced in another way."""
+_NO_LETTERS = string.digits + "_.@- "
+_PLAIN = (string.ascii_letters + _NO_LETTERS).encode()
 
 
 def keys_of(text: str) -> list[str]:
     """Folded. A number is filed as its digits."""
-    if (text.isalnum() and text.isascii()) or _HAS_ONE_FORM(text):
+    if text.isascii() and (text.isalnum() or _has_one_form(text)):
         return [text if (folded := text.lower()) == text else folded]  # one string, if it can be
     # A quote or a backslash at either end could be matched with one of the JSON around it.
     text = text.strip().strip('"\\').strip() or text.strip()
@@ -31,6 +32,12 @@ def keys_of(text: str) -> list[str]:
     in_sql = plain.replace("'", "''")
     forms = (text, plain, " ".join(plain.split()), in_sql, *accents)
     return [key for key in dict.fromkeys(map(fold, forms)) if key]
+
+
+def _has_one_form(text: str) -> bool:
+    """As most values do: nothing in it is escaped, grouped or spaced in another way."""
+    is_plain = text.strip(_NO_LETTERS) and not text.encode().translate(None, _PLAIN)
+    return bool(is_plain) and "  " not in f" {text} "
 
 
 def _number_keys(written: str) -> list[str]:

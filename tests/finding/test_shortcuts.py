@@ -70,6 +70,60 @@ def test_tables(monkeypatch, seed):
     assert with_shortcut == shown() != text
 
 
+LAYOUTS = {
+    "json": lambda rows: json.dumps([dict(zip(rows[0], row, strict=True)) for row in rows[1:]]),
+    "csv": lambda rows: "\n".join(map(",".join, rows)),
+    "markdown": lambda rows: "\n".join(f"| {' | '.join(row)} |" for row in rows),
+    "xml": lambda rows: "\n".join(
+        "".join(map("<{0}>{1}</{0}>".format, rows[0], row)) for row in rows[1:]
+    ),
+}
+KNOWN_BEFORE = [
+    {"note": "nothing"},
+    {"street": "wexcombe9"},
+    {"street": ["wexcombe9@example.com", "5550132"]},
+    {"street": ["Lopez | ann", "Lopez</last_name><email>ann", "Lopez,ann"]},
+    {"password": "wexcombe9"},
+]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("earlier", KNOWN_BEFORE)
+def test_detected_values_in_cells(monkeypatch, layout, earlier):
+    pick = Random(layout).choice
+    rows = [["id", "last_name", "email", "phone", "address", "note"]]
+    for number in range(60):
+        name, box = pick(["Lopez", "Austin", "Nguyen"]), pick(["ann", "ann.wexcombe9", "wexcombe9"])
+        phone, street = f"415-555-01{number:02}", f"{100 + number} {pick(['Austin', 'Elm'])} Street"
+        rows.append([str(number), name, f"{box}@example.com", phone, street, pick([name, "fine"])])
+    text = LAYOUTS[layout](rows)
+
+    def shown():
+        guarded = Guarded(POLICY)
+        guarded.shown(json.dumps(earlier))
+        return guarded.shown(text)
+
+    with_shortcut = shown()
+    monkeypatch.setattr(shortcuts, "_MANY", 10_000)
+    assert with_shortcut == shown()
+    assert "wexcombe9" not in with_shortcut and "Nguyen" not in with_shortcut
+
+
+@pytest.mark.parametrize(
+    ("earlier", "text", "cls"),
+    [
+        ("Call 415-555-0132.", "Write to 4155550132.ann@example.com", "email"),
+        ("Write to ann@example.com", '{"street": "c/o ann@example.com, 7 Elm Row"}', "street"),
+        ('{"street": "wexcombe9"}', "Write to ann.wexcombe9@example.com", "street"),
+        ('{"password": "wexcombe9"}', "Write to ann.wexcombe9@example.com", "credential"),
+    ],
+)
+def test_only_a_guarded_value_gives_its_class_to_one_that_it_lies_in(earlier, text, cls):
+    guarded = Guarded(POLICY)
+    guarded.shown(earlier)
+    assert [token[0].split(":")[1] for token in TOKEN.finditer(guarded.shown(text))] == [cls]
+
+
 def test_a_line_of_minified_code_is_no_header_but_may_be_a_value():
     code = "f(function(a,b){return a},street,c);" * 300
     finder = FieldFinder({"street": "street"})
