@@ -1,5 +1,6 @@
 """The `gateway` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
+import gc
 import os
 import sys
 
@@ -7,6 +8,9 @@ import click
 
 from gateway.cli import check, demo, drafting, models, preview, serve, vault
 from gateway.errors import SetupError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Imports and requests make almost no cycles. At Python's 700, all is walked again and again."""
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -35,6 +39,7 @@ def main() -> None:
     if sys.stdout is None:
         sys.exit("Error: Standard output is closed. To discard it, send it to /dev/null.")
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         gateway()
     except SetupError as error:
@@ -44,3 +49,5 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"Error: {place}{error.strerror or type(error).__name__}.")
+    finally:
+        gc.freeze()  # or Python would search all that is loaded for garbage as it exits

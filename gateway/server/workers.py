@@ -32,9 +32,6 @@ _RESTART_SECONDS = 1
 _EXIT_SECONDS = 5
 _MOST_OPEN_FILES = 1 << 16
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""Requests make almost no cycles, and Python's 700 has it walk every kept part again and again."""
-
 log = logging.getLogger("gateway")
 
 
@@ -46,7 +43,6 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     # While a thread inspects a large body, the loop waits this long after each system call.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # what is loaded by now is never garbage, and workers can go on sharing its pages
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if settings.workers == 1:
         uvloop.run(run.serve(configuration, sockets, lambda: announce(url)))
         return
