@@ -22,6 +22,7 @@ _LONG_HOLD = 1024
 
 Replayed = Literal["whole", "in pieces"] | None
 """How a client sends the text back. Some make a message of each piece of a stream."""
+Found = tuple[Reading, list[Hit]]
 
 
 class Channel:
@@ -82,14 +83,18 @@ class Channel:
         floor = len(self._before)
         cut = scanner.open_from(self._before + settled, floor, known)
         self._next_try = len(held) * 5 // 4 if len(held) > _LONG_HOLD else 0
-        return (
-            self._release(self._before + held, self._before + settled, cut) if cut > floor else ""
-        )
+        if cut <= floor:
+            return ""
+        return self._release(self._before + held, cut, *self._found_in(self._before + settled))
 
-    def close(self, piece: str = "") -> str:
-        """All that is left, once the text is known to be whole."""
-        text = self._before + "".join(self._held) + piece
-        released = self._release(text, text, len(text)) if text != self._before else ""
+    def close(self, piece: str = "", found: Found | None = None) -> str:
+        """All that is left, once the text is known to be whole.
+
+        Where `piece` is all of the text and was searched already, `found` has the result.
+        """
+        text, released = self._before + "".join(self._held) + piece, ""
+        if text != self._before:
+            released = self._release(text, len(text), *(found or self._found_in(text)))
         if self._revealed and self._replayed:
             self._remember(self.delivered, undoing(self.edits, self.written))
         return released
@@ -108,10 +113,12 @@ class Channel:
             return ""
         return self.close()
 
-    def _release(self, text: str, settled: str, cut: int) -> str:
-        floor = len(self._before)
-        reading = self._context.read(settled)
-        hits = self._context.hits(reading) if self._masks else []
+    def _found_in(self, text: str) -> Found:
+        reading = self._context.read(text)
+        return reading, self._context.hits(reading) if self._masks else []
+
+    def _release(self, text: str, cut: int, reading: Reading, hits: list[Hit]) -> str:
+        floor, settled = len(self._before), reading.text
         edits: list[Edit] = []
         read_from, cut = floor, _before_number(text, floor, cut)
         if hits or reading.tokens:

@@ -109,10 +109,11 @@ class ReplyGuard:
         key = text, self._classes(reveal)
         if key not in self._scanned:
             reading = self.context.read(text)
+            hits = self.context.hits(reading)
             self._scanned[key] = text, []
-            if (reading.tokens and key[1]) or self.context.hits(reading):
+            if hits or (reading.tokens and key[1]):
                 channel = Channel(self.context, reveals=key[1])
-                self._scanned[key] = channel.close(text), channel.edits
+                self._scanned[key] = channel.close(text, (reading, hits)), channel.edits
                 self._masked_elsewhere |= channel.masked
         return self._scanned[key]
 
