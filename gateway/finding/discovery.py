@@ -134,6 +134,13 @@ class Discovery:
             self.note_tokens(reading, class_of)
         return reading
 
+    def bits_if_plain(self, text: str) -> int | None:
+        """The text's prefilter bits, if no line of it can have an escape, a secret or a far cue."""
+        if decoded(text) or any(pattern.cls == "credential" for pattern in self._patterns):
+            return None
+        bits = self._detectors.bits_unless("credential", text)
+        return None if bits is None or bits & (BASE64 | _WRAPPED) or bits >> _FIRST_HEADED else bits
+
     def note_tokens(self, reading: Reading, class_of: ClassOfId | None) -> None:
         """Find the tokens, and take all stand-ins out of what was detected."""
         text, view, tokens = reading.text, reading.view, []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import re2
@@ -10,12 +11,16 @@ from gateway.work.deadline import checkpoint
 
 Extent = tuple[int, int]
 AnyOf = Callable[[bytes], list[int]]
+_Match = Callable[[bytes], list[int] | None]
 
 _NAMED_GROUP = re.compile(rb"(?<!\\)\(\?P<\w+>")
 """RE2 would capture these whatever its options say, with a far slower engine."""
-_PIECE = re.compile(rb"(?P<word>\(\?i:|[A-Za-z]{3})|\\x..|\\.|\[(?:\\.|[^\]])+\]|\(\?P<\w+>")
+_PIECE = re.compile(rb"(?P<word>\(\?i:|[A-Za-z]{2})|\\x..|\\.|\[(?:\\.|[^\]])+\]|\(\?P<\w+>")
 _ANY_LETTER = re.compile(rb"(?!\[\^).*(?:\\[wS]|a-z|A-Z)").match
-_LONG_PATTERN = 20_000
+_OTHER_SCRIPT = rb"[\xc6-\xe1\xe3-\xef]"
+"""The first byte of a letter that is not Latin."""
+_SPELLED_IN_OTHER_SCRIPT = re.compile(_OTHER_SCRIPT + rb"[\x80-\xbf]+(?![*+?{\x80-\xbf])")
+_NOTHING = rb"[^\x00-\xff]"
 _SHORT = 4096
 _FEW = 8
 
@@ -39,18 +44,16 @@ class Search:
 
 
 def any_of(patterns: list[bytes]) -> AnyOf:
-    """Gives the indexes of the patterns that match anywhere, in one to three passes.
+    """Gives the indexes of the patterns that match anywhere, as a rule in one pass or two.
 
     An automaton reads a byte in 2 ns, but builds each state when it first meets it, which takes
     thousands of times as long. Lists of words add their states to one another's. A pattern that
     starts with any letter multiplies them, so such patterns are read apart.
     """
-    groups: dict[object, list[int]] = {}
-    for index, pattern in enumerate(patterns):
-        is_long = len(pattern) > _LONG_PATTERN
-        is_wordy = len(patterns) <= _FEW or _starts_with_a_word(pattern)
-        groups.setdefault(pattern if is_long else is_wordy, []).append(index)
-    passes = [(group, _automaton([patterns[n] for n in group])) for group in groups.values()]
+    indexes = range(len(patterns))
+    words = [n for n in indexes if len(patterns) <= _FEW or _starts_with_a_word(patterns[n])]
+    groups = words, [n for n in indexes if n not in words]
+    passes = [(group, _latin_first([patterns[n] for n in group])) for group in groups if group]
 
     def search(data: bytes) -> list[int]:
         matched = []
@@ -64,6 +67,21 @@ def any_of(patterns: list[bytes]) -> AnyOf:
     return search
 
 
+def _latin_first(patterns: list[bytes]) -> _Match:
+    """Words in other scripts make every state larger and slower to build, so most texts are read
+    without them."""
+    latin = [_SPELLED_IN_OTHER_SCRIPT.sub(lambda _: _NOTHING, pattern) for pattern in patterns]
+    if latin == patterns:
+        return _automaton(patterns)
+    in_latin, in_any = _automaton([*latin, _OTHER_SCRIPT]), cache(lambda: _automaton(patterns))
+
+    def match(data: bytes) -> list[int] | None:
+        found = in_latin(data)
+        return in_any()(data) if found and len(patterns) in found else found
+
+    return match
+
+
 def _starts_with_a_word(pattern: bytes) -> bool:
     """Whether the first letters that it matches are spelled out. Only speed depends on this."""
     for piece in _PIECE.finditer(pattern):
@@ -72,7 +90,7 @@ def _starts_with_a_word(pattern: bytes) -> bool:
     return False
 
 
-def _automaton(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:
+def _automaton(patterns: list[bytes]) -> _Match:
     program = re2.Set.SearchSet(_options(utf8=False, megabytes=32))
     for pattern in patterns:
         program.Add(pattern)

@@ -96,6 +96,14 @@ class Detectors:
                 rules[index].find(data, spans)
         return _settled(spans, data, text) if spans else spans, matched
 
+    def bits_unless(self, cls: str, text: str) -> int | None:
+        """The bits that `survey` gives, with no rule run. None if one of `cls` would be."""
+        rules = self._rules
+        fired = self._fired_by(text.encode("utf-8", "surrogatepass"))
+        if any(rules[index].cls == cls for index in fired if index < len(rules)):
+            return None
+        return sum(1 << (index - len(rules)) for index in fired if index >= len(rules))
+
     def find_distant(self, text: str, prefilter_bits: int) -> list[Span]:
         """By the rules that need more of a text than a stream keeps.
 

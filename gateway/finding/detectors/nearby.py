@@ -117,7 +117,7 @@ RULES = (
     distant_rule(
         rf"(?:^|[ \"'`])(?P<value>{_RUN}{{8,64}})[\"'`]?{_AS_PASSWORD}",
         if_chosen,
-        trigger=_AS_PASSWORD,
+        trigger=rf"\w (?i:{PASSWORD_WORD})",
         gate=LABEL_STEM,
     ),
     distant_rule(
