@@ -79,3 +79,5 @@ def _text_of(data: bytes) -> str:
 
 
 CHAT = Protocol("/v1/chat/completions", SDK_HEADERS, _ticket_of, _text_of)
+ANY_TEXT = Protocol(CHAT.path, SDK_HEADERS, _ticket_of, lambda _: "")
+"""For replies that may hold a value, and so need not arrive as they were sent."""

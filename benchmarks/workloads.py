@@ -81,7 +81,18 @@ def records(source: Source) -> Iterator[Conversation]:
 def stream(source: Source) -> Iterator[Conversation]:
     """A small request, answered with 100 words, one every 20 ms."""
     while True:
-        yield [_streamed(source, *short_messages(source.random))]
+        request = short_messages(source.random)
+        yield [_streamed(source, *request, samples.prose(source.random, 1000).split()[:100])]
+
+
+def recorded_stream(source: Source) -> Iterator[Conversation]:
+    """The same, with the words of the recorded model."""
+    rows = map(orjson.loads, source.recordings.read_bytes().splitlines())
+    said = (m for row in rows for m in row["messages"] if m["role"] == "assistant")
+    words = [word for message in said for word in (message.get("content") or "").split(" ") if word]
+    while True:
+        start = source.random.randrange(len(words) - 100)
+        yield [_streamed(source, *short_messages(source.random), words[start : start + 100])]
 
 
 def short_messages(random: Random) -> tuple[list[chat.Message], tuple[str, ...]]:
@@ -119,9 +130,11 @@ def _chat(source: Source, messages: list[chat.Message], planted: tuple[str, ...]
     return Exchange(ticket, source.encode(chat.request(ticket, messages)), always(reply), planted)
 
 
-def _streamed(source: Source, messages: list[chat.Message], planted: tuple[str, ...]) -> Exchange:
+def _streamed(
+    source: Source, messages: list[chat.Message], planted: tuple[str, ...], words: list[str]
+) -> Exchange:
     ticket = next(tickets)
-    first, *rest = samples.prose(source.random, 1000).split()[:100]
+    first, *rest = words
     reply = Stream(chat.events(ticket, [first, *(f" {word}" for word in rest)]), 0.02)
     body = source.encode(chat.request(ticket, messages, stream=True))
     return Exchange(ticket, body, always(reply), planted)

@@ -27,8 +27,6 @@ PATTERNS = ("(a+)+b", "(?:a|aa)+(?=b)")
 """RE2 takes the first. The look-ahead leaves the second to a backtracking engine."""
 
 _CHARACTERS_PER_EVENT = 400
-# Random digits spell a card now and then, so a reply need not arrive as it was sent.
-_ANY_TEXT = replace(chat.CHAT, text_of=lambda _: "")
 
 
 async def awkward(bench: Bench) -> AsyncIterator[str]:
@@ -57,7 +55,9 @@ async def _arms(bench: Bench, gateway: Running, text: Text) -> dict[str, Arm]:
 
 
 def _arm(gateway: Running, exchange: Callable[[str], Exchange], text: str) -> Arm:
-    workload = Workload(lambda _: iter(lambda: [exchange(text)], None), 1, 1, protocol=_ANY_TEXT)
+    workload = Workload(
+        lambda _: iter(lambda: [exchange(text)], None), 1, 1, protocol=chat.ANY_TEXT
+    )
     return Arm(gateway, workload)
 
 

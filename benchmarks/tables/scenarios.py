@@ -15,13 +15,21 @@ from benchmarks.compare import Arm, Bench, Sample, heading, multiple, row, secon
 from benchmarks.exchange import Conversation, Exchange, Stream, always, tickets
 from benchmarks.processes import BenchmarkError, Launch, free_port, started
 from benchmarks.proxies import RELAY
-from benchmarks.workloads import POLICY, WORKLOADS, Source, Workload, short_messages
+from benchmarks.workloads import (
+    POLICY,
+    WORKLOADS,
+    Source,
+    Workload,
+    recorded_stream,
+    short_messages,
+)
 
 TURNS = (10, 100, 200)
 
 _SMALL = replace(WORKLOADS["small"], per_round=600)
 _AGENT = replace(WORKLOADS["agent"], per_round=24)
 _STREAM = WORKLOADS["stream"]
+_RECORDED_STREAM = replace(_STREAM, conversations=recorded_stream, protocol=chat.ANY_TEXT)
 _TOKEN = re.compile(rb"\[\[p:email:\w+\]\]")
 _TOOL = "find_user_id_by_email"
 _SCHEMA = {"type": "object", "properties": {"email": {"type": "string"}}, "required": ["email"]}
@@ -39,6 +47,10 @@ async def scenarios(bench: Bench) -> AsyncIterator[str]:
     buffer = await bench.start(policy=f"{policy}\nstreaming: buffer")
     redis = await bench.start(*await _redis(bench))
     two = await bench.start("--workers=2")
+    observing = await bench.start(policy=f"{policy}\nenforce: false")
+    observing_one = await bench.start(
+        policy=policy.replace("classes:", "classes:\n  card: {enforce: false}")
+    )
     said, call = (_using_a_token(_SMALL, use) for use in ("said", "call"))
     said_in_stream = _using_a_token(_STREAM, "said")
     pairs = [
@@ -52,6 +64,11 @@ async def scenarios(bench: Bench) -> AsyncIterator[str]:
             _using_a_token(_STREAM, "revealed"),
         ),
         ("`streaming: buffer`", "hold-back", _STREAM, buffer, _STREAM),
+        ("Recorded replies, streamed", "generated ones", _STREAM, plain, _RECORDED_STREAM),
+        ("Observing, agent", "enforcing", _AGENT, observing, _in_the_open(_AGENT)),
+        ("Observing, stream", "enforcing", _STREAM, observing, _in_the_open(_STREAM)),
+        ("Observing one class, agent", "enforcing", _AGENT, observing_one, _AGENT),
+        ("Observing one class, stream", "enforcing", _STREAM, observing_one, _STREAM),
         ("Redis, small", "SQLite", _SMALL, redis, _SMALL),
         ("Redis, agent", "SQLite", _AGENT, redis, _AGENT),
         ("Two workers, small", "one", _SMALL, two, _SMALL),
@@ -99,6 +116,16 @@ async def _redis(bench: Bench) -> list[str]:
     key.touch(0o600)
     key.write_text(secrets.token_urlsafe(32))
     return [f"--vault=redis://127.0.0.1:{port}", f"--key-file={key}"]
+
+
+def _in_the_open(workload: Workload) -> Workload:
+    """The provider is meant to see every value."""
+
+    def conversations(source: Source) -> Iterator[Conversation]:
+        for conversation in workload.conversations(source):
+            yield [replace(exchange, planted=()) for exchange in conversation]
+
+    return replace(workload, conversations=conversations)
 
 
 def _using_a_token(workload: Workload, use: str) -> Workload:
