@@ -6,7 +6,8 @@ from gateway.text.literals import NUMBER
 
 _URL_ATTRIBUTE = "href|src|srcset|action|formaction|poster|data|background|style|ping|content"
 _MARK = re.compile(
-    r"(?P<url>:\\?/\\?/|\bwww\.|\bmailto:|\btel:|\w\.[a-z]{2,}(?::[0-9]+)?\\?[/?#]"
+    r"(?P<words>(?:\b\w++,? (?!\s*+=))++)"  # in one step, since they count as one space does
+    r"|(?P<url>:\\?/\\?/|\bwww\.|\bmailto:|\btel:|\w\.[a-z]{2,}(?::[0-9]+)?\\?[/?#]"
     r"|^ {0,3}\[[^\[\]\n]{1,200}\]:\s*)"
     rf"|(?P<attribute>\b(?:{_URL_ATTRIBUTE})\s*=\s*(?P<quote>\\?[\"'])?)"
     r"|(?P<target>(?:\]|\burl)\(\s*<?)"
@@ -109,7 +110,7 @@ class Surroundings:
                 closers.append(mark["quote"])
         elif kind == "target":
             closers.append(">" if written.endswith("<") else ")")
-        elif written.isspace():
+        elif kind == "words" or written.isspace():
             self._in_url = False
         elif closers and written == closers[-1]:
             closers.pop()

@@ -26,6 +26,9 @@ class Failure(Event):
 
 
 class FrameReader(EventReader):
+    _last_head: tuple[bytes, dict[bytes, bytes]] = b"", {}
+    """As it was written and as it reads. Nearly every frame repeats the one before."""
+
     def feed(self, chunk: bytes) -> Iterator[Event]:
         unfinished = self._unfinished
         unfinished += chunk
@@ -41,7 +44,9 @@ class FrameReader(EventReader):
             if crc32(whole) != int.from_bytes(unfinished[size - _CRC : size]):
                 raise _damaged()
             del unfinished[:size]
-            yield _event(_headers(whole[_PRELUDE.size : body_start]), whole[body_start:])
+            if (head := whole[_PRELUDE.size : body_start]) != self._last_head[0]:
+                self._last_head = head, _headers(head)
+            yield _event(self._last_head[1], whole[body_start:])
 
     def end(self) -> Iterator[Event]:
         if self._unfinished:
