@@ -52,8 +52,9 @@ class PartCache:
             or (part.schemas and part.forced_tool != context.facts.forced_tool)
             or (part.missed_memos and session.recalls_any(part.missed_memos))
             or (part.answered_question and part.answered_question != (earlier.question,))
-            or any(earlier.calls.get(call_id, ()) != had for call_id, had in part.answered_calls)
         )
+        for call_id, had in part.answered_calls:
+            is_stale = is_stale or earlier.calls.get(call_id, ()) != had
         return None if is_stale else kept
 
     def put(self, context: Context, kept: KeptPart) -> None:
@@ -85,8 +86,9 @@ def outcome_of(kept: KeptPart, conversation: Conversation) -> Outcome:
 
 
 def _still_holds(kept: KeptPart, last: Outcome, conversation: Conversation) -> bool:
-    if any(conversation.is_reached(*asked) != answer for asked, answer in last.answers.items()):
-        return False
+    for asked, answer in last.answers.items():
+        if conversation.is_reached(*asked) != answer:
+            return False
     context = conversation.context
     index = context.session.known
     if (version := index.version) != last.version:

@@ -58,8 +58,8 @@ class Discovery(Protocol):
     def meaning_of(self, text: str, hit: Hit, bare: bool = False) -> Plaintext:
         """The value that a hit spells. `bare` says that it is a whole unquoted number."""
 
-    def with_quotes(self, text: str, hits: list[Hit]) -> Iterable[tuple[Hit, str]]:
-        """Each hit, and the quote that its stand-in needs for JSON in the text to stay valid."""
+    def with_quotes(self, text: str, hits: list[Hit]) -> tuple[list[Hit], list[str]]:
+        """The hits, and the quote that each stand-in needs for JSON in the text to stay valid."""
 
     def parts_of(self, values: Iterable[Value]) -> list[Plaintext]:
         """What else gives these away in their own conversation, such as a surname."""
@@ -85,8 +85,8 @@ class Search(Protocol):
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
         """Where values that a tool was given stand, however short, and whatever joins them."""
 
-    def twins_of(self, text: str, index: Index) -> tuple[Value, ...]:
-        """The values of which the whole text is a spelling."""
+    def twins_of(self, texts: list[str], index: Index) -> list[tuple[Value, ...]]:
+        """For each text, the values of which all of it is a spelling."""
 
     def summary_of(self, readings: Iterable[Reading]) -> Any:
         """Has `may_hold_newer(index, version)`: could a value added since be in these texts?"""

@@ -103,8 +103,8 @@ class LastCheck:
             + [f"{name}: {value}" for name, value in headers if name.lower() not in EXEMPT_HEADERS]
         )
         everything = b"%b\n%b" % (utf8(around), body)
-        wanted = _learned(context, protected, unquote_plus(path)) | self._registered_in(everything)
-        if present := _present(wanted, everything):
+        wanted = _learned(context, protected, everything, unquote_plus(path))
+        if present := _present(wanted | self._registered_in(everything), everything):
             text = TOKEN.sub("\n", f"{around}\0{_text_of(body)}")
             for stand_in in context.scanner.fixed_stand_ins:
                 text = text.replace(stand_in, "\n")
@@ -117,10 +117,15 @@ class LastCheck:
         return set(self._always).union(*(self._by_word[word] for word in words))
 
 
-def _learned(context: Context, protected: Protected, path: str) -> set[str]:
+def _learned(context: Context, protected: Protected, everything: bytes, path: str) -> set[str]:
     """The distinctive values that were replaced, less those that were also left on purpose."""
     scanner, wanted = context.scanner, set()
-    for value in [value for value in protected.facts.replaced if value.reach > CONVERSATION]:
+    values = [value for value in protected.facts.replaced if value.reach > CONVERSATION]
+    if len(values) > min(_AT_A_TIME, _FEW + len(everything) // 300):
+        # So many are quicker to rule out by their words than to build a search for.
+        has_all = _words_in(everything).issuperset
+        values = [value for value in values if has_all(_own_words(value.text(TO_SEARCH)))]
+    for value in values:
         text = value.text(TO_SEARCH).strip()
         if context.is_local(value) or looks_common(text):
             continue
@@ -152,10 +157,6 @@ _FAILED = (
 
 def _present(wanted: set[str], everything: bytes) -> set[str]:
     """Those whose start is somewhere in the bytes, as it is or as JSON escapes it."""
-    if len(wanted) > min(_AT_A_TIME, _FEW + len(everything) // 300):
-        # So many are quicker to rule out by their words than to build a search for.
-        has_all = _words_in(everything).issuperset
-        wanted = {t for t in wanted if has_all(_own_words(t))}
     forms = {text: text for text in wanted}
     for text in filter(_NEEDS_ESCAPES, wanted):
         for in_ascii in (True, False):

@@ -18,7 +18,7 @@ from gateway.core.values import (
     Value,
     learned_reach,
 )
-from gateway.work.deadline import in_steps
+from gateway.work.deadline import checkpoint, in_steps
 
 _LEARNS = ("replace", "learn", "collect")
 
@@ -44,7 +44,7 @@ def learn(context: Context, parts: list[Part]) -> list[Learned]:
         _learn(context, column)
     detected = ((slot, _undeclared(context, slot)) for slot in slots if slot.reading.detected)
     for column in _columns(context, detected):
-        if column := [one for one in column if not _is_outranked(context, one[2])]:
+        if column := _unless_outranked(context, column):
             _learn(context, column)
     return [_taught_by(context, part) for part in parts]
 
@@ -54,6 +54,7 @@ def stand_in(context: Context, value: Plaintext, reach: Reach = NOWHERE) -> str:
 
 
 def stand_in_for(context: Context, text: str, hit: Hit, *, bare: bool = False) -> str:
+    checkpoint()
     if hit.known:
         context.session.keep(hit.known)
     return stand_in(context, context.scanner.meaning_of(text, hit, bare))
@@ -104,17 +105,18 @@ def _learn(context: Context, column: Column) -> None:
             slot.values.append(held)
 
 
-def _is_outranked(context: Context, value: Plaintext) -> bool:
-    """Whether the value is searched for everywhere already, under a class that would win."""
-    ranks = context.scanner.ranks
-    twins = context.scanner.twins_of(value.text, context.session.known)
-    # Between equals, one that was a number wins, so that it is restored as a number.
-    return bool(twins) and any(
-        (ranks.get(twin.cls, ()), twin.literal) > (ranks[value.cls], False)
-        and context.is_live(twin)
-        and not context.is_local(twin)
-        for twin in twins
-    )
+def _unless_outranked(context: Context, column: Column) -> Column:
+    """Without those that are searched for everywhere already, under a class that would win."""
+    scanner, ranks = context.scanner, context.scanner.ranks
+
+    def wins(twin: Value) -> bool:
+        # Between equals, one that was a number wins, so that it is restored as a number.
+        is_higher = (ranks.get(twin.cls, ()), twin.literal) > (ranks[column[0][2].cls], False)
+        return is_higher and context.is_live(twin) and not context.is_local(twin)
+
+    twins = scanner.twins_of([value.text for _, _, value in column], context.session.known)
+    pairs = zip(column, twins, strict=True)
+    return [one for one, its_twins in pairs if not (its_twins and any(map(wins, its_twins)))]
 
 
 def _taught_by(context: Context, part: Part) -> Learned:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from gateway.core.cache import KeptPart, outcome_of
 from gateway.core.context import Context, Facts
+from gateway.core.hits import label_of
 from gateway.core.learn import learn
 from gateway.core.parts import EarlierTurns, PartReader, Slot, unscannable, where
 from gateway.core.reach import APPLICATION_VOICES, Conversation
@@ -135,11 +136,14 @@ def _gathered(
     lossy, schemas = set(inherited.lossy_stand_ins), dict(inherited.schemas)
     holds_stand_in, source_edits = inherited.holds_stand_in, dict(inherited.source_edits)
     changes: list[list[tuple[_Entry, Json]]] = [[] for _ in sections]
+    stopped: dict[tuple[str, str], int] = {}
     for entry, outcome in zip(entries, outcomes, strict=True):
         part = entry.kept.part
         if outcome.stopped or outcome.spared:
-            context.tally.stopped.update(outcome.stopped)
-            refusals += (unscannable(entry.place, reason) for reason in outcome.obstacles)
+            for kind, count in outcome.stopped.items():
+                stopped[kind] = stopped.get(kind, 0) + count
+            for reason in outcome.obstacles:
+                refusals.append(unscannable(entry.place, reason))
             replaced |= outcome.replaced
             spared |= outcome.spared
             lossy |= outcome.lossy_stand_ins
@@ -151,6 +155,8 @@ def _gathered(
             context.tally.uninspected.update(part.uninspected)
         if outcome.value is not part.value:
             changes[entry.section].append((entry, outcome.value))
+    for (cls, action), count in stopped.items():
+        context.tally.stopped[Stopped("request", label_of(cls), action)] += count
     for outcome in () if refusals or context.session.named else outcomes:
         if outcome.unshared_lines and conversation.note_sent(outcome.unshared_lines):
             outcome.unshared_lines = set()

@@ -65,7 +65,7 @@ def is_held_as(context: Context, value: Plaintext, classes: Collection[str]) -> 
     if value.cls in classes or not classes:
         return bool(classes)
     session = context.session
-    twins = context.scanner.twins_of(value.text, session.known)
+    [twins] = context.scanner.twins_of([value.text], session.known)
     if any(twin.cls in classes and context.is_live(twin) for twin in twins):
         return True
     return any(session.value_of(session.id_of(replace(value, cls=cls))) for cls in classes)

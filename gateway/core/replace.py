@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from itertools import compress
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -14,7 +14,6 @@ from gateway.core.parts import Part, Slot
 from gateway.core.reach import APPLICATION_VOICES, Conversation, Question
 from gateway.core.shapes import REMOVE, SOURCE
 from gateway.core.stand_ins import HIDDEN
-from gateway.core.tally import Stopped
 from gateway.core.tree import edited
 from gateway.core.values import (
     REGISTERED,
@@ -22,7 +21,7 @@ from gateway.core.values import (
 )
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit, splice
-from gateway.work.deadline import checkpoint, in_steps
+from gateway.work.deadline import checkpoint
 
 _CANNOT_REPLACE = {
     "refuse": "a value of class {} stands where it cannot be replaced. Remove it",
@@ -41,9 +40,8 @@ class Outcome(Struct):
     version: int
     """Of the session's index, when the part was last checked against it."""
     value: Json = None
-    stopped: Counter[Stopped] = field(default_factory=Counter)
-    classes: dict[str, int] = field(default_factory=dict)
-    """How many stand-ins of each were written."""
+    stopped: dict[tuple[str, str], int] = field(default_factory=dict)
+    """By class and action."""
     obstacles: list[str] = field(default_factory=list)
     """Why the part cannot be sent."""
     lossy_stand_ins: set[str] = field(default_factory=set)
@@ -55,6 +53,9 @@ class Outcome(Struct):
     unshared_lines: set[str] = field(default_factory=set)
     """Of instructions: no learned value changed them, and others may not have sent them yet."""
 
+    def stop(self, cls: str, action: str, count: int = 1) -> None:
+        self.stopped[cls, action] = self.stopped.get((cls, action), 0) + count
+
 
 def replace_in(conversation: Conversation, part: Part) -> Outcome:
     context = conversation.context
@@ -62,9 +63,9 @@ def replace_in(conversation: Conversation, part: Part) -> Outcome:
     edits = part.edits.copy()
     collected: dict[Slot, list[Edit]] = {}
     if part.withheld:
-        outcome.stopped[Stopped("request", "attachment", "dropped")] = part.withheld
+        outcome.stop("attachment", "dropped", part.withheld)
     if part.hidden_leaves:
-        outcome.stopped[Stopped("request", TOOL_RESULT, "hidden")] = part.hidden_leaves
+        outcome.stop(TOOL_RESULT, "hidden", part.hidden_leaves)
         outcome.lossy_stand_ins.add(HIDDEN)
     clean = set()  # in a list of records, the keys come again and again
     for slot in part.slots:
@@ -79,13 +80,11 @@ def replace_in(conversation: Conversation, part: Part) -> Outcome:
             if slot.use == "replace":
                 edits.append((slot.leaf.place, splice(slot.reading.text, collected[slot])))
         elif slot.use in ("refuse", "link"):
-            outcome.stopped[Stopped("request", cls := label_of(hits[0].cls), "refused")] += 1
-            outcome.obstacles.append(_CANNOT_REPLACE[slot.use].format(cls))
+            outcome.stop(hits[0].cls, "refused")
+            outcome.obstacles.append(_CANNOT_REPLACE[slot.use].format(label_of(hits[0].cls)))
         else:
-            outcome.stopped[Stopped("request", label_of(hits[0].cls), "dropped")] += 1
+            outcome.stop(hits[0].cls, "dropped")
             edits.append((slot.leaf.place, REMOVE))
-    for cls, count in outcome.classes.items():
-        outcome.stopped[Stopped("request", label_of(cls), context.scanner.modes[cls])] += count
     for place, slots, rebuild in part.documents:
         if any(slot in collected for slot in slots):
             edits.append((place, rebuild([collected.get(slot, []) for slot in slots])))
@@ -120,6 +119,8 @@ def _hits(conversation: Conversation, slot: Slot, outcome: Outcome) -> list[Hit]
     if slot.use == "drop if known":
         detected = list(filter(is_secret, detected))
     hits += detected + slot.declared
+    if not hits:
+        return hits
     if slot.spares:
         outcome.spared.update(hit.known for hit in hits if hit.known and slot.spares(hit))
         hits = [hit for hit in hits if not slot.spares(hit)]
@@ -130,15 +131,16 @@ def _edits(context: Context, slot: Slot, hits: list[Hit], outcome: Outcome) -> l
     text, scanner, is_number = slot.reading.text, context.scanner, slot.is_number
     if is_number and (hits[0].start, hits[0].end) != (0, len(text)):
         hits = [replace(hits[0], start=0, end=len(text))]
-    edits: list[Edit] = []
-    for some in in_steps([(hits[0], "")] if is_number else scanner.with_quotes(text, hits)):
-        for hit, quote in some:
-            shown = slot.stand_ins.get(hit)
-            shown = shown or stand_in_for(context, text, hit, bare=is_number or bool(quote))
-            outcome.classes[hit.cls] = outcome.classes.get(hit.cls, 0) + 1
-            if scanner.modes[hit.cls] != "token":
-                outcome.lossy_stand_ins.add(shown)
-            edits.append((hit.start, hit.end, quote + shown + quote if quote else shown))
+    hits, quotes = (hits[:1], [""]) if is_number else scanner.with_quotes(text, hits)
+    learned = slot.stand_ins.get
+    shown = [learned(hit) or stand_in_for(context, text, hit, bare=is_number) for hit in hits]
+    classes = [hit.cls for hit in hits]
+    for cls in set(classes):
+        outcome.stop(cls, mode := scanner.modes[cls], classes.count(cls))
+        if mode != "token":
+            outcome.lossy_stand_ins.update(compress(shown, map(cls.__eq__, classes)))
+    made = zip(hits, shown, quotes, strict=True)
+    edits = [(hit.start, hit.end, quote + new + quote) for hit, new, quote in made]
     if slot.leaf.role is SOURCE:
         outcome.source_edits[text] = edits
     return edits

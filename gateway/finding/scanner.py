@@ -25,7 +25,7 @@ from gateway.finding.overlaps import outside, unviewed
 from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
 from gateway.index.known import KnownValues, Match, openings_of
-from gateway.index.spellings import keys_of
+from gateway.index.spellings import keys_of_all
 from gateway.index.summary import Summary
 from gateway.policy.model import Policy
 from gateway.text import encoded
@@ -106,7 +106,8 @@ class Scanner(Discovery):
         if view:
             hits = unviewed(view, hits)
             if view.moves_a_boundary or self._escape_may_start_value(text, index):
-                hits += self._look_up(text, self._prefilter_bits_of(text), index, applies)
+                for raw in dict.fromkeys((text, view.raw_apart())):
+                    hits += self._look_up(raw, self._prefilter_bits_of(raw), index, applies)
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
 
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
@@ -128,9 +129,10 @@ class Scanner(Discovery):
     def registered_values(self) -> list[Value]:
         return [v for v in self._registered if not self.allows(v.cls, v.text(TO_SEARCH))]
 
-    def twins_of(self, text: str, index: KnownValues) -> tuple[Value, ...]:
-        keys = keys_of(text)
-        return index.filed_under(keys) + self.registered.filed_under(keys)
+    def twins_of(self, texts: list[str], index: KnownValues) -> list[tuple[Value, ...]]:
+        keys = keys_of_all(texts)
+        learned, registered = index.filed_under(*keys), self.registered.filed_under(*keys)
+        return [learned.get(at, ()) + registered.get(at, ()) for at in range(len(texts))]
 
     def summary_of(self, readings: Iterable[Reading]) -> Summary:
         forms = []

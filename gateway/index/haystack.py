@@ -21,7 +21,7 @@ _OTHER_FOLDING = tuple(zip("\n\r\t+ς’！（），：；？", "    σ'!(),:;?"
 _NOT_ALNUM = bytes(code for code in range(256) if not bytes([code]).isalnum())
 _FOLDED_WORDS = _ASCII_FOLDING.translate(bytes.maketrans(_NOT_ALNUM, b" " * len(_NOT_ALNUM)))
 _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
-_DOMAIN = re.compile("@[a-z0-9]+")
+DOMAIN = re.compile("@[a-z0-9]+")
 _LETTER = "[\xc0-\u1fff\u2c00-\u2fff\u3040-\U0010ffff]"
 """Anything outside ASCII but the common punctuation."""
 _OTHER_SCRIPT = re.compile(_LETTER * 2)
@@ -109,11 +109,6 @@ def places_of(part: AnyStr, text: AnyStr, apart: int = 1) -> Iterator[int]:
         yield position
 
 
-def first_domain(folded: str) -> tuple[int, str] | None:
-    domain = _DOMAIN.search(folded)
-    return (domain.start(), domain[0]) if domain else None
-
-
 def spaced(folded: str) -> bytes:
     return b" %b " % folded.encode("ascii", "replace").translate(_FOLDED_WORDS)
 
@@ -166,7 +161,7 @@ class Haystack:
         return self._sections
 
     def domains(self, anchors: Anchors) -> Iterator[tuple[int, str]]:
-        return ((at.start(), at[0]) for at in _DOMAIN.finditer(self.folded) if at[0] in anchors)
+        return ((at.start(), at[0]) for at in DOMAIN.finditer(self.folded) if at[0] in anchors)
 
     def pairs(self, anchors: KeysView[int]) -> Iterator[tuple[int, int]]:
         for offset, section in self._stretches():

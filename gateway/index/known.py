@@ -7,9 +7,9 @@ list can pass `HEAD` entries, whatever is filed.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice, product
+from itertools import chain, compress, islice, product
 from string import ascii_lowercase, digits
 from threading import Lock
 from typing import Any
@@ -22,11 +22,13 @@ from gateway.index.haystack import WORD_OR_SYMBOL, Haystack
 from gateway.index.long_keys import HEAD, LongKeys
 from gateway.index.numbers import numbers_in
 from gateway.index.shortened import OPENING, may_be_shortened, shortened_in
-from gateway.index.spellings import DOTTED, keys_of
+from gateway.index.spellings import DOTTED, keys_of_all
 from gateway.index.twins import Twins
+from gateway.text.exact_json import utf8
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
 
+Filed = Value | Twins
 Match = tuple[int, int, tuple[Value, ...]]
 Sizes = tuple[int, ...]
 Anchors = dict[Any, Sizes]
@@ -55,7 +57,7 @@ openings_of = re.compile(f"({WORD_OR_SYMBOL.pattern})(?=(.?))", re.DOTALL).finda
 
 class KnownValues:
     def __init__(self, values: Iterable[Value] = ()) -> None:
-        self._by_key: Directory[Value | Twins] = Directory()
+        self._by_key: Directory[Filed] = Directory()
         self._words: Anchors = {}
         self._domains: Anchors = {}
         self._pairs: Anchors = {}
@@ -86,20 +88,12 @@ class KnownValues:
 
     def add(self, *values: Value) -> None:
         """File values, or note that those which are filed already now reach further."""
-        spelled = [keys_of(value.text(TO_SEARCH)) for value in values]
-        keys = [key for own in spelled for key in own]
-        owners = [value for value, own in zip(values, spelled, strict=True) for _ in own]
+        keys, numbers = keys_of_all([value.text(TO_SEARCH) for value in values])
+        owners = [values[number] for number in numbers]
         with self._lock:
             self._note_classes(keys, owners)
-            added, new = self._by_key.add_all(keys, owners), []
-            for key, value, first in zip(keys, owners, added, strict=True):
-                if first is value:
-                    new.append(key)
-                elif isinstance(twins := self._by_key.get(key), Twins):
-                    twins.add(value)
-                elif twins:
-                    self._by_key.put(key, Twins(twins, value))
-            self._file(new)
+            filed = self._by_key.add_all(keys, owners)
+            self._file(keys if filed == owners else self._new_among(keys, owners, filed))
             self._recent += keys
             if len(self._recent) >= 2 * _REMEMBERED_KEYS:
                 del self._needles[: len(self._recent) - _REMEMBERED_KEYS]
@@ -108,13 +102,18 @@ class KnownValues:
 
     def same_as(self, text: str) -> tuple[Value, ...]:
         """The values of which the whole text is a spelling."""
-        return self.filed_under(keys_of(text))
+        return self.filed_under(*keys_of_all([text])).get(0, ())
 
-    def filed_under(self, keys: list[str]) -> tuple[Value, ...]:
-        for key in keys:
-            if filed := self._by_key.get(key):
-                return filed.values() if isinstance(filed, Twins) else (filed,)
-        return ()
+    def filed_under(self, keys: list[str], numbers: Sequence[int]) -> dict[int, tuple[Value, ...]]:
+        """The same for what `keys_of_all` gives: by number, for each text that has any."""
+        found: dict[int, tuple[Value, ...]] = {}
+        for key, number in compress(zip(keys, numbers, strict=True), map(self._by_key.get, keys)):
+            found.setdefault(number, self._values_under(key))
+        return found
+
+    def _values_under(self, key: str) -> tuple[Value, ...]:
+        filed = self._by_key.get(key)
+        return filed.values() if isinstance(filed, Twins) else (filed,) if filed else ()
 
     def needles_since(self, version: int) -> list[Needle] | None:
         """What tells whether values added since can be in a text. None if there are too many."""
@@ -169,6 +168,8 @@ class KnownValues:
     def open_from(self, folded: str, floor: int) -> int:
         """The first offset from `floor` on where a value may start that the text's end cuts."""
         keys, earliest = self._by_key, max(floor, len(folded) - self._longest - _SPACING)
+        if not any(mark in folded[earliest:] for mark in ("  ", "...", "…")):
+            earliest = max(floor, len(folded) - self._longest)
         for word in WORD_OR_SYMBOL.finditer(folded, earliest) if self.version else ():
             start = word.start()
             if folded[start : start + 2] not in self._openings:
@@ -182,64 +183,76 @@ class KnownValues:
         return len(folded)
 
     def _note_classes(self, keys: list[str], owners: list[Value]) -> None:
-        self.classes = self.classes.union([value.cls for value in owners])
-        for mark in filter("".join(keys).__contains__, _MARKS):
+        classes = frozenset([value.cls for value in owners])
+        self.classes |= classes
+        # Before a space, a comma is a phrase's own punctuation.
+        joined = "\0".join(keys).replace(", ", "").replace("; ", "")
+        for mark in filter(joined.__contains__, _MARKS):
             pairs = zip(keys, owners, strict=True)
-            if mark in ",;":  # before a space, it is a phrase's own punctuation
-                pairs = zip([key.replace(f"{mark} ", "") for key in keys], owners, strict=True)
-            if classes := frozenset([value.cls for key, value in pairs if mark in key]):
-                self.classes_by_mark[mark] = classes.union(self.classes_by_mark.get(mark, ()))
+            having = classes if len(classes) == 1 else {v.cls for key, v in pairs if mark in key}
+            self.classes_by_mark[mark] = self.classes_by_mark.get(mark, frozenset()) | having
+
+    def _new_among(self, keys: list[str], owners: list[Value], filed: list[Filed]) -> list[str]:
+        """The owners of the others become twins."""
+        new = []
+        for key, value, first in zip(keys, owners, filed, strict=True):
+            if first is value:
+                new.append(key)
+            elif isinstance(twins := self._by_key.get(key), Twins):
+                twins.add(value)
+            elif twins:
+                self._by_key.put(key, Twins(twins, value))
+        return new
 
     def _file(self, keys: list[str]) -> None:
         """The anchors come last, since others search meanwhile."""
-        numbers = [key for key in keys if key.isdigit() and len(key) >= 5 and key.isascii()]
-        self._numbers.update(dict.fromkeys(map(str.encode, numbers)))
+        words = list(filter(bytes.isalnum, utf8("\n".join(keys)).split(b"\n")))
+        if numbers := [word for word in filter(bytes.isdigit, words) if len(word) >= 5]:
+            self._numbers.update(dict.fromkeys(numbers))
         # A shorter number is a word, unless it is written with a comma.
         if long := {number for number in numbers if len(number) >= 7}:
             self._number_lengths = tuple({*self._number_lengths, *map(len, long)})
-            keys = [key for key in keys if key not in long]
-        self._longest = max([self._longest, *map(len, keys)])
+            words = [word for word in words if word not in long]
+            keys = [key for key in keys if utf8(key) not in long]
+        self._longest = max(self._longest, max(map(len, keys), default=0))
         for opening in {key[:OPENING] for key in keys} - self._openings:
             self._openings.update((opening[0], opening[:2], opening))
-        for key in keys:
+        for word in words:
+            self._words.setdefault(word, ())
+        for key in keys if len(words) < len(keys) else ():
             if key.isalnum() and key.isascii():
-                self._words.setdefault(key.encode(), ())
-            else:
-                self._anchor(key)
-
-    def _anchor(self, key: str) -> None:
-        if (length := len(key)) > HEAD:
-            self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
-            length = _LONG
-        elif length < OPENING and length not in self._tiny_lengths:
-            self._tiny_lengths += (length,)
-        if length not in (lengths := self._lengths.get(opening := key[:OPENING], ())):
-            self._lengths[opening] = _with(lengths, length)
-        table, offset, anchor = self._anchor_for(key)
-        if is_phrase := " " in key:
-            self._has_phrases = True
-        if offset not in (offsets := table.get(anchor, ())) or is_phrase:
-            table[anchor] = _with(offsets, offset, is_phrase)
+                continue
+            if (length := len(key)) > HEAD:
+                self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
+                length = _LONG
+            elif length < OPENING and length not in self._tiny_lengths:
+                self._tiny_lengths += (length,)
+            if length not in (lengths := self._lengths.get(opening := key[:OPENING], ())):
+                self._lengths[opening] = _with(lengths, length)
+            table, offset, anchor = self._anchor_for(key)
+            if is_phrase := " " in key:
+                self._has_phrases = True
+            if offset not in (offsets := table.get(anchor, ())) or is_phrase:
+                table[anchor] = _with(offsets, offset, is_phrase)
 
     def _anchor_for(self, key: str) -> tuple[Anchors, int, object]:
         """It starts within the key's head."""
-        head = key[:HEAD]
-        if "@" in head and (domain := haystack.first_domain(key)) and domain[0] < HEAD:
-            return self._domains, domain[0], domain[1]
-        if not head.isascii() and (pair := haystack.first_pair(head)):
+        if "@" in key and (domain := haystack.DOMAIN.search(key)) and (at := domain.start()) < HEAD:
+            return self._domains, at, domain[0]
+        if not key.isascii() and (pair := haystack.first_pair(key[:HEAD])):
             return self._pairs, pair[0], pair[1]
-        if (long := _LONG_WORD.search(key)) and long.start() < HEAD:
-            return self._words, long.start(), long[0].encode()
+        if (long := _LONG_WORD.search(key)) and (at := long.start()) < HEAD:
+            return self._words, at, long[0].encode()
         words = haystack.words_of(key)
         if len(key) > HEAD:
-            words = words[: len(haystack.words_of(head))]
+            words = words[: len(haystack.words_of(key[:HEAD]))]
         if not words:
             return self._symbols, 0, key[0]
         word = max(words, key=len)
         return self._words, key.index(word.decode()), word
 
     def _matches(self, found: Found) -> list[Match]:
-        return [(start, end, self.filed_under([key])) for (start, end), key in found.items()]
+        return [(start, end, self._values_under(key)) for (start, end), key in found.items()]
 
     def _confirm(
         self, hay: Haystack, places: Iterator[tuple[int, Any]], table: Anchors, found: Found

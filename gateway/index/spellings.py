@@ -1,25 +1,42 @@
 """The forms under which a known value is filed, so that its other spellings are found."""
 
 import re
-import string
 import unicodedata
+from collections.abc import Sequence
+from itertools import chain
 
 from gateway.index.haystack import digits_of, fold
 from gateway.text.views import decoded
 
 DOTTED = re.compile(r"[0-9]+\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
 """A decimal or an IP address, whose dots are no mere separators."""
+_MANY = 8
 _GROUPED = re.compile(r"\+?\(?[0-9](?:[ ()./-]{0,2}[0-9]){4,39}")
 _AMOUNT = re.compile(r"[-$€£¥]{0,2}([0-9]{1,3}(?:,[0-9]{3})+|[0-9]{5,30})(\.[0-9]+)?")
 _COUNTRY_CODE = re.compile(r"\+(?:1|86|[0-9]{1,3}(?=[ (.-]))")
-_NO_LETTERS = string.digits + "_.@- "
-_PLAIN = (string.ascii_letters + _NO_LETTERS).encode()
+_PLAIN = re.compile(r"[0-9]++|(?=[0-9 .-]*+[a-z])[\w.@-]++(?: [\w.@-]++)*+", re.ASCII)
+"""Most values: nothing in them is escaped, accented, grouped or spaced in another way."""
+_EACH_IF_PLAIN = re.compile(rf"([a-z]++|{_PLAIN.pattern})\n|.*+\n", re.ASCII).findall
+
+
+def keys_of_all(texts: list[str]) -> tuple[list[str], Sequence[int]]:
+    """The keys of many texts, and for each key the number of its text. Most take no step alone."""
+    if len(texts) < _MANY or (lines := "\n".join([*texts, ""])).count("\n") > len(texts):
+        plain = [""] * len(texts)
+    else:
+        plain = _EACH_IF_PLAIN(lines.lower())
+        plain = [text if text == key else key for text, key in zip(texts, plain, strict=True)]
+    if all(plain):
+        return plain, range(len(texts))
+    spelled = [[key] if key else keys_of(text) for text, key in zip(texts, plain, strict=True)]
+    numbers = [number for number, keys in enumerate(spelled) for _ in keys]
+    return list(chain.from_iterable(spelled)), numbers
 
 
 def keys_of(text: str) -> list[str]:
     """Folded. A number is filed as its digits."""
-    if text.isascii() and (text.isalnum() or _has_one_form(text)):
-        return [text if (folded := text.lower()) == text else folded]  # one string, if it can be
+    if _PLAIN.fullmatch(folded := text.lower()):
+        return [text if folded == text else folded]  # one string for both, if it can be
     # A quote or a backslash at either end could be matched with one of the JSON around it.
     text = text.strip().strip('"\\').strip() or text.strip()
     view = decoded(text)
@@ -32,12 +49,6 @@ def keys_of(text: str) -> list[str]:
     in_sql = plain.replace("'", "''")
     forms = (text, plain, " ".join(plain.split()), in_sql, *accents)
     return [key for key in dict.fromkeys(map(fold, forms)) if key]
-
-
-def _has_one_form(text: str) -> bool:
-    """As most values do: nothing in it is escaped, grouped or spaced in another way."""
-    is_plain = text.strip(_NO_LETTERS) and not text.encode().translate(None, _PLAIN)
-    return bool(is_plain) and "  " not in f" {text} "
 
 
 def _number_keys(written: str) -> list[str]:

@@ -120,7 +120,8 @@ class Session:
 
     def _ids_of(self, values: Sequence[Plaintext]) -> list[str]:
         identities = [
-            f"{v.cls}\0{'01'[v.literal]}\0{len(v.text)}\0{v.text}{v.spelling}" for v in values
+            f"{v.cls}\0{'1' if v.literal else '0'}\0{len(v.text)}\0{v.text}{v.spelling}"
+            for v in values
         ]
         key = self.shared_key if self.shares_tokens else self._key
         return short_names(key, map(utf8, identities))

@@ -95,7 +95,7 @@ class State(NamedTuple):
                 self.session.hold(Plaintext(STATE_CLASS, text, literal), Reach.SESSION)
 
     def _is_hunted(self, text: str) -> bool:
-        twins = self.scanner.twins_of(text, self.session.known)
+        [twins] = self.scanner.twins_of([text], self.session.known)
         twins = tuple(t for t in twins if t.cls in self.scanner.ranks and t.expires > time.time())
         for twin in twins:
             self.session.keep(twin)

@@ -52,3 +52,15 @@ def test_packed_values_are_found_and_restored(monkeypatch):
     assert guarded.shown("; ".join(streets)) == "; ".join(tokens)
     assert "Larkspur" not in guarded.shown("got '377 Larkspur...scent' and 378 LARKSPUR  CRESCENT")
     assert [guarded.session.value_of(t[-14:-2]).text(TO_SEARCH) for t in tokens] == streets
+
+
+def test_prefixes_are_found_after_additions_of_any_size():
+    random, filed, keys = Random(0), Directory(), []
+    for count in [3000, 1, 40, 2, 200, 1, 900, 5]:
+        new = [f"{random.random():.8f}" for _ in range(count)]
+        filed.add_all(new, new)
+        keys += new
+        for prefix in (new[0][:5], new[-1], "0.5", "1"):
+            starting = sorted({key for key in keys if key.startswith(prefix)})
+            assert filed.starting_with(prefix) == starting[:32]
+            assert filed.any_starts_with(prefix) == bool(starting)

@@ -161,3 +161,10 @@ def test_a_short_number_is_found_in_thousands(written):
     )
     assert TOKEN.sub(written, shown["content"]) == text
     assert len(TOKEN.findall(shown["content"])) == 1
+
+
+@pytest.mark.parametrize("invisible", ["\\u00ad", "\\u200b", "%C2%AD", "&#8203;", "\u200b"])
+def test_an_invisible_character_before_a_value_parts_it_from_the_word_before(invisible):
+    guarded = Guarded(POLICY)
+    guarded.shown('{"secret": "Zentrix Ltd"}')
+    assert "Zentrix" not in guarded.shown(f'{{"x": "a{invisible}Zentrix Ltd"}}')

@@ -10,6 +10,7 @@ from gateway.core.values import CONVERSATION, SESSION, Value
 from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
 from gateway.index.known import KnownValues
+from gateway.index.spellings import keys_of, keys_of_all
 
 PIECES = [
     "ab",
@@ -112,3 +113,15 @@ def test_chinese_names_are_found_among_few_or_many(count):
     names = [f"{chr(0x4E00 + n)}{chr(0x6000 + n)}丰" for n in range(count)]
     text = "".join(f"{name}{'的' * (n % 3)}" for n, name in enumerate(names))
     assert [text[start:end] for start, end, _ in found_in(text, knowing(*names))] == names
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_column_has_the_keys_that_its_texts_have_alone(seed):
+    random = Random(seed)
+    pieces = ["Ann", "lee", "415", "55012", " ", "-", ".", "@", "_"]
+    pieces += ["é", "İ", "\u212a", "'", "%20", "+", "\t", "\r", '"'] * (seed % 2) + ["\n"] * (
+        seed > 24
+    )
+    texts = ["".join(random.choices(pieces, k=random.randint(0, 4))) for _ in range(200)]
+    alone = [(key, number) for number, text in enumerate(texts) for key in keys_of(text)]
+    assert list(zip(*keys_of_all(texts), strict=True)) == alone
