@@ -1,12 +1,14 @@
 """Around the binding decision: opening a call's JSON, writing values into it, and its memos."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from gateway.core import release
 from gateway.core.binding import Binder, Change, Decision, Objection, Released
 from gateway.core.context import Context
-from gateway.core.interfaces import Reading
+from gateway.core.interfaces import Reading, Session
 from gateway.core.memos import CALL, GIVEN, QUERIES
 from gateway.core.shapes import DATA, Arguments
 from gateway.core.tally import CallRecord
@@ -28,6 +30,7 @@ from gateway.outbound.calls import json_in_string
 from gateway.policy.model import Binding, Path
 from gateway.text.exact_json import BadJson, Json
 from gateway.text.spans import Edit, Span, undoing
+from gateway.work.deadline import in_steps
 
 _LIKE_A_LIST = re.compile(r"""\[{1,2}["' ]{0,4}\]{0,2}|["' ]{0,4}\]{1,2}""").fullmatch
 _DAMAGED = "it holds a damaged token. A token must be copied exactly"
@@ -96,8 +99,10 @@ class CallWriter:
         context, call, given = self._context, self._call, []
         session = context.session
         memos: dict[str, Json] = dict.fromkeys(decision.made_up, True)
+        held = _held_ids(session, decision.changes)
         for change in decision.changes:
-            ids = self._ids_given(change)
+            ids = [*islice(held, len(change.released)), *_joined_ids(session, change)]
+            ids = list(dict.fromkeys(ids))
             if memo := _undoing(context, change):
                 memo_id = round_trip.argument_id(
                     session, call.tool, change.leaf.keys, change.delivered
@@ -185,19 +190,22 @@ class CallWriter:
         self._fillings[place] = {"depth": depth} | ({"was": parent[key]} if key in parent else {})
         return outer, parent | {key: value}
 
-    def _ids_given(self, change: Change) -> list[str]:
-        """A value that the model joined to other letters is held with them too, for any echo."""
-        session, text = self._context.session, text_of(change.leaf.value)
-        ids = [session.hold(value, NOWHERE)[0] for *_, value in change.released]
-        classes = {start: value.cls for start, _, value in change.released}
-        places = zip(change.edits, undoing(change.edits, text), strict=True)
-        values = [
-            Span(*place[:2], classes[edit[0]]) for edit, place in places if edit[0] in classes
-        ]
-        ids += (
-            session.hold(w, SESSION)[0] for w in joined_words(text_of(change.delivered), values)
-        )
-        return list(dict.fromkeys(ids))
+
+def _held_ids(session: Session, changes: list[Change]) -> Iterator[str]:
+    """Of each value that is released, in order."""
+    for values in in_steps(value for change in changes for *_, value in change.released):
+        yield from session.hold_all(values, [NOWHERE] * len(values))[0]
+
+
+def _joined_ids(session: Session, change: Change) -> list[str]:
+    """A value that the model joined to other letters is held with them too, for any echo."""
+    text, delivered = text_of(change.leaf.value), text_of(change.delivered)
+    if change.edits == [(0, len(text), delivered)]:
+        return []
+    classes = {start: value.cls for start, _, value in change.released}
+    places = zip(change.edits, undoing(change.edits, text), strict=True)
+    values = [Span(*place[:2], classes[edit[0]]) for edit, place in places if edit[0] in classes]
+    return [session.hold(w, SESSION)[0] for w in joined_words(delivered, values)]
 
 
 def _undoing(context: Context, change: Change) -> dict[str, Json]:
