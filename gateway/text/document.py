@@ -3,7 +3,6 @@
 import codecs
 import json
 import re
-from collections.abc import Callable
 
 import msgspec
 
@@ -16,35 +15,34 @@ _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _KEY = re.compile(rb'(\s*)("(?:[^"\\]|\\.)*")(\s*:\s*)')
 _SPACE = re.compile(rb"\s*")
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.")
+_NEEDED = {mark: json.dumps(mark)[1:-1] for mark in ("\\", '"', *map(chr, range(32)))}
+"""The backslash comes first, since every escape brings one."""
+_IN_ESCAPES = frozenset("0123456789ABCDEFabcdefnrtu")
+_FEW = 64
 
 
 class Document:
     """Parsed JSON, together with the bytes that it came from."""
 
-    __slots__ = ("_writer", "raw", "value")
+    __slots__ = ("_compact", "raw", "value")
 
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
         self.value, compact = parse_and_dump(raw)
-        self._writer = _writer_of(raw, compact)
+        self._compact = None if compact == raw else compact
+        """Kept only to tell the style by, if there is ever an edit."""
 
     def write(self, edited: Json) -> bytes:
         if edited is self.value:
             return self.raw
-        if self._writer:
-            return self._writer(edited)
+        # Most clients write in one of two styles, which are far quicker to write anew than to edit.
+        if self._compact is None:
+            return dump(edited)
+        if self.raw.isascii() and _as_python_writes(self._compact) == self.raw:
+            return _as_python_writes(dump(edited))
         core = self.raw.strip()
         start = self.raw.index(core[:1])
         return self.raw[:start] + _respell(core, self.value, edited) + self.raw[start + len(core) :]
-
-
-def _writer_of(raw: bytes, compact: bytes | None) -> Callable[[Json], bytes] | None:
-    """Most clients write in one of two styles, which are far quicker to write anew than to edit."""
-    if compact is None or compact == raw:
-        return dump
-    if _as_python_writes(compact) == raw:
-        return lambda edited: _as_python_writes(dump(edited))
-    return None
 
 
 def _as_python_writes(compact: bytes) -> bytes:
@@ -86,9 +84,18 @@ def _respell_string(raw: bytes, old: str, new: str) -> bytes:
         return dump(new)
     if raw.isascii() and json.dumps(old).encode() == raw:
         return json.dumps(new).encode()
-    theirs = {ord(json.loads(f'"{escape}"')): escape for escape in _ESCAPE.findall(raw.decode())}
-    needed = {code: json.dumps(chr(code))[1:-1] for code in (*range(32), ord('"'), ord("\\"))}
-    return b'"' + utf8(new.translate(needed | theirs)) + b'"'
+    spellings = reversed(dict.fromkeys(reversed(_ESCAPE.findall(raw.decode()))))
+    theirs = {json.loads(f'"{escape}"'): escape for escape in spellings}  # the last one counts
+    return b'"' + utf8(_escaped(new, _NEEDED | theirs)) + b'"'
+
+
+def _escaped(text: str, escapes: dict[str, str]) -> str:
+    """Go and .NET escape a few marks of their own. Those are far quicker to replace one by one."""
+    if len(escapes) > _FEW or not _IN_ESCAPES.isdisjoint(escapes):
+        return text.translate(str.maketrans(escapes))
+    for character, escape in escapes.items():
+        text = text.replace(character, escape)
+    return text
 
 
 def _respell_object(raw: bytes, old: dict[str, Json], new: dict[str, Json]) -> bytes:

@@ -50,7 +50,7 @@ def parse_and_dump(raw: bytes) -> tuple[Json, bytes | None]:
             return _parse_slowly(raw), None
         compact = dump(value)
         # A repeated key is dropped in parsing, and takes its two quotes with it.
-        if compact != raw and (b"\\u0022" in raw or compact.count(b'"') != raw.count(b'"')):
+        if compact != raw and compact.count(b'"') != raw.count(b'"') + raw.count(b"\\u0022"):
             _parse_slowly(raw)
     except RecursionError:
         raise TooDeep from None

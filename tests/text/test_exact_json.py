@@ -61,3 +61,21 @@ def test_neighbours_keep_their_layout_when_an_item_is_added_or_removed():
 def test_bad_json(raw):
     with pytest.raises(BadJson):
         parse(raw)
+
+
+@given(TEXT, TEXT, st.sets(st.sampled_from('ab"\\/\n<é张'), min_size=1))
+def test_an_edited_string_keeps_its_writers_own_escapes(old, new, marks):
+    def spelled(text):
+        letters = (
+            f"\\u{ord(c):04X}" if c in marks else json.dumps(c, ensure_ascii=False)[1:-1]
+            for c in "".join(sorted(marks)) + "é" + text
+        )
+        return f'["{"".join(letters)}😀"]'.encode()
+
+    edited = json.loads(spelled(new))
+    assert Document(spelled(old)).write(edited) == spelled(new)
+
+
+def test_escaped_quotes_do_not_hide_a_repeated_key():
+    with pytest.raises(BadJson):
+        parse(r'{"a":1,"a":"\u0022\u0022"}')
