@@ -8,6 +8,7 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, compress, count
 
 import msgspec
 from msgspec.structs import replace
@@ -18,31 +19,30 @@ from gateway.core.shapes import Text
 from gateway.core.tree import KEY, NESTED, Leaf, Place, Wrapped
 from gateway.finding.fields import FieldValue
 from gateway.text.exact_json import Json, dump
-from gateway.work.deadline import checkpoint
+from gateway.work.deadline import in_steps
 
-Piece = tuple[Hit, int, int, int]
-"""A hit, the number of a key or scalar that it covers, and which part of that."""
-
-_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"{}\[\],: ]++')
+_SCALAR = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"|[^"{}\[\],: ]++)')
 _ESCAPE = re.compile(r"\\(?:u....|.)")
 
 
-def pieces_of_data(source: Json, leaves: Sequence[Leaf]) -> Iterator[tuple["AsText", range]]:
-    """Each object or list of data in `source`, and which of the leaves stand in it."""
+def pieces_of_data(source: Json, leaves: Sequence[Leaf]) -> Iterator[tuple["AsText", int]]:
+    """Each object or list of data in `source`, and where its leaves start among `leaves`."""
     first = 0
     while first < len(leaves):
         leaf, end = leaves[first], first + 1
         assert isinstance(leaf.role, Text)
         if leaf.role.data or (leaf.is_key and leaf.role.voice == "schema"):
             for root, data in _holders_of(leaf, source):
-                end = first + 1
-                while end < len(leaves) and leaves[end].place[: len(root)] == root:
-                    end += 1
-                members = leaves[first:end]
-                if any(map(is_data, members)) and _holds(data, len(root), members):
-                    yield AsText(data, root, leaf.keys), range(first, end)
+                members = leaves[first : (end := _end_of(root, leaves, first))]
+                if any(map(is_data, members)) and (as_text := AsText(data, root, members)).fits():
+                    yield as_text, first
                     break
         first = end
+
+
+def _end_of(place: Place, leaves: Sequence[Leaf], first: int) -> int:
+    """Of the leaves under a place, which follow one another from `first`."""
+    return bisect_left(leaves, True, first + 1, key=lambda leaf: leaf.place[: len(place)] != place)
 
 
 def _holders_of(leaf: Leaf, source: Json) -> Iterator[tuple[Place, Json]]:
@@ -90,73 +90,88 @@ def is_data(leaf: Leaf) -> bool:
 
 
 class AsText:
-    def __init__(self, data: Json, place: Place = (), keys: tuple[str, ...] = ()) -> None:
-        """`data` stands at `place`, under `keys` that belong to no data but may say what it is."""
-        self._data, self._place, self._depth = data, place, len(keys)
-        for key in reversed(keys):
-            data = {key: data}
-        self.text = _spaced(dump(data)).decode()
-        self._has_escapes = "\\" in self.text
+    def __init__(self, data: Json, place: Place, leaves: Sequence[Leaf]) -> None:
+        """`data` stands at `place`, under keys that belong to no data but may say what it is."""
+        self.leaves = leaves
+        self._data, self._place, self._keys = data, place, leaves[0].keys
         self._offsets: dict[int, Sequence[int]] = {}
 
-    def by_place(self, hits: list[Hit]) -> dict[Place, list[Piece]]:
-        """Hits in `text`, by the key or scalar that they lie in. Syntax and nulls are left out."""
-        placed: dict[Place, list[Piece]] = {}
-        for hit in hits:
-            checkpoint()
-            for number, is_key, start, end in self._pieces(hit.start, hit.end):
-                place = self._places[number] + (KEY,) * is_key
-                placed.setdefault(place, []).append((hit, number, start, end))
+    def fits(self) -> bool:
+        """Whether the leaves are this data's."""
+        return bool(self._numbers) or _holds(self._data, len(self._place), self.leaves)
+
+    @cached_property
+    def text(self) -> str:
+        data = self._data
+        for key in reversed(self._keys):
+            data = {key: data}
+        return _spaced(dump(data)).decode()
+
+    def by_leaf(self, hits: list[Hit]) -> dict[int, list[Hit]]:
+        """Hits in `text`, as they lie in each leaf. Syntax and nulls are left out."""
+        placed: dict[int, list[Hit]] = {}
+        for some in in_steps(hits):
+            for hit in some:
+                for number, start, end in self._pieces(hit.start, hit.end):
+                    if (at := self._leaf_by_number.get(number)) is not None:
+                        field = hit.field and self._field(hit.field, number, start, end)
+                        piece = replace(hit, start=start, end=end, field=field)
+                        placed.setdefault(at, []).append(piece)
         return placed
 
-    def in_scalar(self, pieces: Sequence[Piece]) -> list[Hit]:
-        """As they lie in their key or scalar."""
-        return [
-            replace(
-                hit, start=start, end=end, field=hit.field and self._field(hit.field, n, start, end)
-            )
-            for hit, n, start, end in pieces
-        ]
+    @cached_property
+    def _numbers(self) -> list[int]:
+        """Which key or scalar of the text each leaf is, if all but nulls and "" are leaves."""
+        scalars: list[Json] = [None] * len(self._keys)
+        _list_scalars(self._data, scalars)
+        is_leaf = [scalar or scalar == 0 for scalar in scalars]
+        is_all = list(compress(scalars, is_leaf)) == [leaf.value for leaf in self.leaves]
+        return list(compress(count(), is_leaf)) if is_all else []
+
+    @cached_property
+    def _leaf_by_number(self) -> dict[int, int]:
+        if self._numbers:
+            return dict(zip(self._numbers, count()))
+        places: list[Place] = [(*self._place, KEY)] * len(self._keys)
+        _list_places(self._data, self._place, places)
+        leaf_at = {leaf.place: at for at, leaf in enumerate(self.leaves)}
+        return {number: leaf_at[place] for number, place in enumerate(places) if place in leaf_at}
 
     def _field(self, found: FieldValue, number: int, start: int, end: int) -> FieldValue:
         """A field's value, as a reader of that scalar alone would describe it."""
-        first, last = self._spans[number]
+        first, last = self._edges[2 * number : 2 * number + 2]
         if self.text[first] != '"':
             return FieldValue(start, end, found.cls, self.text[first:last], True, "")
         if first < found.start and found.end < last:
-            return replace(found, start=start, end=end, quote=_unescaped(found.quote))
+            quote = found.quote and _unescaped(found.quote)
+            return replace(found, start=start, end=end, quote=quote)
         value = json.loads(self.text[first:last])[start:end]
         return FieldValue(start, end, found.cls, value, False, "")
 
     @cached_property
-    def _spans(self) -> list[tuple[int, int]]:
-        return [scalar.span() for scalar in _SCALAR.finditer(self.text)]
+    def _edges(self) -> list[int]:
+        """Where each key or scalar starts, and where it ends."""
+        return list(accumulate(map(len, _SCALAR.split(self.text)[:-1])))
 
-    @cached_property
-    def _ends(self) -> list[int]:
-        return [end for _, end in self._spans]
-
-    @cached_property
-    def _places(self) -> list[Place]:
-        """Of each key and scalar. The keys that were put around the data have the data's own."""
-        places = [self._place] * self._depth
-        _list_scalars(self._data, self._place, places)
-        return places
-
-    def _pieces(self, start: int, end: int) -> Iterator[tuple[int, bool, int, int]]:
-        """Each scalar that a stretch covers: its number, whether it is a key, and which part."""
-        text, spans = self.text, self._spans
-        number = bisect_right(self._ends, start)
-        while number < len(spans) and spans[number][0] < end:
-            first, last = spans[number]
-            is_key, is_string = text.startswith(":", last), text[first] == '"'
-            first, last = first + is_string, last - is_string
-            low, high = max(start, first) - first, min(end, last) - first
-            if low < high and (is_string or text[first] != "n"):
+    def _pieces(self, start: int, end: int) -> list[tuple[int, int, int]]:
+        """Each key or scalar that a stretch covers: its number, and which part."""
+        text, edges, pieces = self.text, self._edges, []
+        at = bisect_right(edges, start) // 2 * 2
+        while at < len(edges) and (first := edges[at]) < end:
+            is_string = text[first] == '"'
+            first, last = first + is_string, edges[at + 1] - is_string
+            low = start - first if start > first else 0
+            high = (end if end < last else last) - first
+            if low < high:
                 if self._has_escapes and (offsets := self._offsets_in(first, last)):
                     low, high = bisect_right(offsets, low) - 1, bisect_left(offsets, high)
-                yield number, is_key, low, high
-            number += 1
+                pieces.append((at // 2, low, high))
+            at += 2
+        return pieces
+
+    @cached_property
+    def _has_escapes(self) -> bool:
+        return "\\" in self.text
 
     def _offsets_in(self, first: int, last: int) -> Sequence[int]:
         """Where each character of a string is spelled, or nothing if none is escaped."""
@@ -179,20 +194,26 @@ def _spaced(compact: bytes) -> bytes:
         return compact
 
 
-def _list_scalars(value: Json, steps: Place, listed: list[Place]) -> None:
+def _list_scalars(value: Json, listed: list[Json]) -> None:
     """In the order of the text: each key, then what it holds."""
+    for item in chain.from_iterable(value.items()) if isinstance(value, dict) else value:
+        if isinstance(item, NESTED):
+            _list_scalars(item, listed)
+        else:
+            listed.append(item)
+
+
+def _list_places(value: Json, place: Place, listed: list[Place]) -> None:
+    """Of the same keys and scalars."""
     if isinstance(value, dict):
         for key, member in value.items():
-            listed.append(inner := (*steps, key))
-            if isinstance(member, NESTED):
-                _list_scalars(member, inner, listed)
-            else:
-                listed.append(inner)
+            listed.append((*place, key, KEY))
+            _list_places(member, (*place, key), listed)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            _list_scalars(item, (*steps, index), listed)
+            _list_places(item, (*place, index), listed)
     else:
-        listed.append(steps)
+        listed.append(place)
 
 
 def _unescaped(quote: str) -> str:

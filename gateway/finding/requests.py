@@ -1,10 +1,13 @@
 """Discovery in a request, where keys, fields and headings say more than a text's form does."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import filterfalse, islice
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from gateway.core.hits import FIELD, Hit, is_secret
 from gateway.core.interfaces import Reading, Setting
@@ -12,18 +15,22 @@ from gateway.core.shapes import Text
 from gateway.core.stand_ins import ClassOfId, masked
 from gateway.core.tree import Leaf, text_of
 from gateway.finding import data, fields
-from gateway.finding.data import Piece
 from gateway.finding.docstrings import is_explanation
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.sql import ResultReader
 from gateway.text.exact_json import Json
-from gateway.work.deadline import checkpoint
+from gateway.work.deadline import checkpoint, in_steps
 
 if TYPE_CHECKING:
     from gateway.finding.discovery import Discovery
 
 WHOLE = "."
 """As a field: all that is read."""
+Found = tuple[Reading, list[Hit]]
+"""A leaf's reading, and its declared values."""
+
+_SHORT, _AT_ONCE = 200, 32
+_HAS_DIGIT = re.compile("[0-9]").search
 
 
 class RequestReader:
@@ -42,62 +49,84 @@ class RequestReader:
         )
         self._classes: dict[tuple[str, ...], str | None] = {}
         self._forms: dict[str, Reading] = {}
+        self._clean: dict[object, Found] = {}  # records repeat their keys and many values
         self._readings: dict[tuple[str, str, bool], Reading] = {}
 
-    def read(self, source: Json, leaves: Sequence[Leaf]) -> list[tuple[Reading, list[Hit]]]:
-        found: dict[int, tuple[Reading, list[Hit]]] = {}
-        clean: dict[object, tuple[Reading, list[Hit]]] = {}  # records repeat keys and many values
-        for as_text, members in () if self._whole else data.pieces_of_data(source, leaves):
-            role = next(leaves[at].role for at in members if data.is_data(leaves[at]))
-            reading, declared = self._read_leaf(Leaf((), as_text.text, role, ()))
-            detected_at, declared_at = (
-                as_text.by_place(reading.detected),
-                as_text.by_place(declared),
-            )
-            for at in members:
-                if not ((leaf := leaves[at]).is_key or data.is_data(leaf)):
-                    continue
-                pieces, in_fields = detected_at.get(leaf.place, ()), declared_at.get(leaf.place, ())
-                may_recur = isinstance(leaf.value, str) and not (pieces or in_fields)
-                alike = (leaf.value, leaf.keys, leaf.is_key) if may_recur else None
-                if alike in clean:
-                    found[at] = clean[alike]
-                else:
-                    found[at] = one = self._read_scalar(leaf, as_text, pieces, in_fields)
-                    if alike and not (one[0].detected or one[1]):
-                        clean[alike] = one
-        return [found.get(at) or self._read_leaf(leaf) for at, leaf in enumerate(leaves)]
+    def read(self, source: Json, leaves: Sequence[Leaf]) -> list[Found]:
+        found: list[Found | None] = [None] * len(leaves)
+        for as_text, first in () if self._whole else data.pieces_of_data(source, leaves):
+            found[first : first + len(as_text.leaves)] = self._read_data(as_text)
+        return [one or self._read_leaf(leaf) for one, leaf in zip(found, leaves, strict=True)]
+
+    def _read_data(self, as_text: data.AsText) -> list[Found | None]:
+        """None for a leaf that stands in the data, but has a role of another kind."""
+        leaves = as_text.leaves
+        role = next(filter(data.is_data, leaves)).role
+        whole, in_fields = self._read_leaf(Leaf((), as_text.text, role, ()))
+        detected, declared = as_text.by_leaf(whole.detected), as_text.by_leaf(in_fields)
+        is_without_ids = bool(whole.detected or in_fields) and not whole.tokens
+        self._read_forms(leaves)
+        found: list[Found | None] = []
+        for some in in_steps(enumerate(leaves)):
+            for at, leaf in some:
+                if not (leaf.role is role or leaf.is_key or data.is_data(leaf)):
+                    one = None
+                elif at in detected or at in declared:
+                    hits = detected.get(at, []), declared.get(at, [])
+                    one = self._read_scalar(leaf, *hits, is_without_ids)
+                elif not isinstance(leaf.value, str):
+                    one = self._read_scalar(leaf, [], [], is_without_ids)
+                elif not (one := self._clean.get(alike := (leaf.value, leaf.keys, leaf.is_key))):
+                    one = self._read_scalar(leaf, [], [], is_without_ids)
+                    if not (one[0].detected or one[1]):
+                        self._clean[alike] = one
+                found.append(one)
+        return found
+
+    def _read_forms(self, leaves: Sequence[Leaf]) -> None:
+        """Most short texts show nothing by their form alone, which one search tells for many.
+
+        They then share its prefilter bits, so those of a kind are put together.
+        """
+        keys_by_value = {leaf.value: leaf.keys for leaf in leaves}
+        by_key = map(text_of, sorted(keys_by_value, key=lambda value: keys_by_value[value][-1:]))
+        texts = [text for text in by_key if len(text) <= _SHORT and text not in self._forms]
+        for kind in (filter(_HAS_DIGIT, texts), filterfalse(_HAS_DIGIT, texts)):
+            while some := list(islice(kind, _AT_ONCE)):
+                checkpoint()
+                joined = "\n".join(some)
+                if "[" not in joined and (bits := self._scanner.bits_if_plain(joined)) is not None:
+                    self._forms |= {text: Reading(text, text, prefilter_bits=bits) for text in some}
+
+    def _read_form(self, text: str) -> Reading:
+        checkpoint()
+        reading = self._scanner.with_far_cues(self._scanner.read(text, only="credential"), "")
+        # Where a string ends can be what shows a secret, as in `password: swordfish`.
+        reading.detected = list(filter(is_secret, reading.detected))
+        self._forms[text] = reading
+        return reading
 
     def _read_scalar(
-        self, leaf: Leaf, as_text: data.AsText, pieces: Sequence[Piece], in_fields: Sequence[Piece]
-    ) -> tuple[Reading, list[Hit]]:
+        self, leaf: Leaf, detected: list[Hit], declared: list[Hit], is_without_ids: bool
+    ) -> Found:
         """A key or scalar of data that was read whole, with the hits that lie in it."""
-        scanner, text = self._scanner, text_of(leaf.value)
+        scanner, value = self._scanner, leaf.value
+        text = value if isinstance(value, str) else text_of(value)
         cls = None if leaf.is_key else self._class_under(leaf.keys)
-        if isinstance(leaf.value, bool) and not (cls or in_fields):
+        if isinstance(value, bool) and not (cls or declared):
             return Reading("", ""), []
-        if (reading := self._forms.get(text)) is None:
-            checkpoint()
-            reading = self._forms[text] = scanner.with_far_cues(
-                scanner.read(text, only="credential"), ""
-            )
-            # Where a string ends can be what shows a secret, as in `password: swordfish`.
-            reading.detected = list(filter(is_secret, reading.detected))
-        # Declared fields are promised, so they do not rest on how the text around them reads.
-        declared = []
-        if cls:
-            value = FieldValue(0, len(text), cls, text, not isinstance(leaf.value, str), "")
-            declared = self._hits([value])
-        if in_fields and not declared:
-            declared = as_text.in_scalar(in_fields)
-        if not cls and not text.isidentifier() and (self._more or scanner.may_have_fields(reading)):
-            inside = [value for each in self._finders for value in each.find(text, leaf.keys)]
-            declared = list(dict.fromkeys(declared + self._hits(inside)))
-        if declared or pieces or reading.detected:
-            detected = as_text.in_scalar(pieces) if pieces else []
+        reading = self._forms.get(text) or self._read_form(text)
+        if cls:  # Declared fields are promised, so they do not rest on how the text around reads.
+            field = FieldValue(0, len(text), cls, text, text is not value, "")
+            declared = self._hits([field]) or declared
+        elif (self._more or scanner.may_have_fields(reading)) and not text.isidentifier():
+            inside = [found for each in self._finders for found in each.find(text, leaf.keys)]
+            declared = list({hit.field: hit for hit in declared + self._hits(inside)}.values())
+        if declared or detected or reading.detected:
             reading = replace(reading, detected=reading.detected + detected)
-            scanner.note_tokens(reading, self._class_of)
-            declared = scanner.outside_stand_ins(reading, declared)
+            if not is_without_ids or reading.view or "[" in text:
+                scanner.note_tokens(reading, self._class_of)
+                declared = scanner.outside_stand_ins(reading, declared)
         return reading, declared
 
     def _class_under(self, keys: tuple[str, ...]) -> str | None:
@@ -105,7 +134,7 @@ class RequestReader:
             self._classes[keys] = declared_class(self._finders, keys)
         return self._classes[keys]
 
-    def _read_leaf(self, leaf: Leaf) -> tuple[Reading, list[Hit]]:
+    def _read_leaf(self, leaf: Leaf) -> Found:
         role, scanner, is_number = leaf.role, self._scanner, not isinstance(leaf.value, str)
         assert isinstance(role, Text)
         text = text_of(leaf.value)
@@ -150,11 +179,17 @@ class RequestReader:
         return reading
 
     def _hits(self, found: list[FieldValue]) -> list[Hit]:
+        return [
+            Hit(v.start, v.end, v.cls, FIELD, None, v)
+            for v in found
+            if not v.value.isspace() and (v.cls not in self._sparing or self._is_sensitive(v))
+        ]
+
+    @cached_property
+    def _sparing(self) -> set[str]:
+        """The classes that may leave a value as it is."""
         classes = self._scanner.policy.classes
-        for cls in {value.cls for value in found}:
-            if classes[cls].allow or classes[cls].mode == "masked":
-                found = [v for v in found if v.cls != cls or self._is_sensitive(v)]
-        return [Hit(v.start, v.end, v.cls, FIELD, None, v) for v in found if not v.value.isspace()]
+        return {name for name, rule in classes.items() if rule.allow or rule.mode == "masked"}
 
     def _is_sensitive(self, found: FieldValue) -> bool:
         if self._scanner.allows(found.cls, found.value):

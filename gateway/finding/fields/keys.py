@@ -14,6 +14,7 @@ from gateway.text.spans import ascii_shadow
 
 _MEMO_ENTRIES = 4096
 _MEMO_KEY_LENGTH = 200
+_NOWHERE = rb"[^\x00-\xff]"
 _LAST_REMARK = re.compile(rf"{REMARK}\Z")
 
 
@@ -63,9 +64,9 @@ class Keys:
         longest_first = sorted(names, key=lambda name: (-len(name), name))
         source = "(?i:" + "|".join(map(_name_pattern, longest_first)) + ")"
         self._any_name = Search(source.encode(), utf8=True, megabytes=64) if names else None
-        # An empty prefilter matches every text.
-        is_plain = self._ascii and not self.ends_in_wildcard
-        self.prefilter = f"{source}|input_value=".encode() if is_plain and names else b""
+        self.prefilter = f"{source}|input_value=".encode() if names else _NOWHERE
+        if self.ends_in_wildcard or not self._ascii:
+            self.prefilter = b""  # which matches every text
 
     def class_of(self, path: Path) -> str | None:
         """The class of the most specific pattern that matches the end of a key path."""
