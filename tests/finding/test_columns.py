@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from gateway.finding.fields import FieldFinder, columns, finder
+from gateway.finding.fields import FieldFinder, columns, finder, tables
 from gateway.finding.people import keyed
 from tests.finding.test_fields_records import ESCAPING, KEYS, PLAIN
 
@@ -15,6 +15,7 @@ VALUES = [
     *("Ann Lee", "Okafor", "de Vries", "Müller", "张伟", "4821", "a7@corp-mail.de", "O'Brien"),
     *("", " ", "null", "email", "DOB", 'say "hi"', "a, b", "x|y", "<b>", "String", "zip: 78705"),
     *("f(last_name='Roe') x", '{"email": "Q7"}', "12 Elm Street", "two\nlines", "back\\slash"),
+    *("None", "Street", "{name}", "class Order:", "Élodie/B", "**bold**", " padded ", "plan"),
 ]
 MARKS = [*"\"'\\,:|<>{}[]()= \n", "\r\n", "\n\n", "email", "last_name", "name"]
 
@@ -25,7 +26,8 @@ def damaged_records(random, write):
         {key: random.choice(usual if random.random() < 0.9 else VALUES) for key in KEYS}
         for _ in range(80)
     ]
-    text = write(records).replace("plan", random.choice(["plan", "name", "street"]))
+    text = write(records).replace("plan", random.choice(["plan", "name", "street", "home_zip"]))
+    text = text.replace('"null"', "null")
     for _ in range(random.choice([0, 3, 30])):
         at = random.randrange(len(text))
         text = text[:at] + random.choice(["", *MARKS]) + text[at + random.randrange(3) :]
@@ -41,7 +43,8 @@ def test_columns_give_what_names_give_one_by_one(monkeypatch, notation):
         return [list(each.find(text)) for text in texts for each in (DECLARED, BUILT_IN)]
 
     at_once = found()
-    monkeypatch.setattr(finder, "SAMPLE", 10**6)
+    monkeypatch.setattr(columns, "_SAMPLE", 10**6)
+    monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 0)
     assert at_once == found()
     assert any(at_once)
 
@@ -50,7 +53,19 @@ def test_columns_give_what_names_give_one_by_one(monkeypatch, notation):
 def test_plain_records_are_read_as_columns(monkeypatch, finds):
     text = json.dumps([{"id": number, "last_name": "Okafor"} for number in range(100)])
     monkeypatch.setattr(finder, "simple_value", None)
-    assert columns.SAMPLE < len(list(finds.find(text))) == 100
+    assert len(list(finds.find(text))) == 100
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_short_row_of_a_quoted_table_is_read_with_either_line_end(line_end):
+    rows = ['"last_name","plan","id"', '"Roe","free","1"', '"Okafor","team"', '"Lee","free","3"']
+    assert [v.value for v in DECLARED.find(line_end.join(rows))] == ["Roe", "Okafor", "Lee"]
+
+
+def test_a_long_last_line_may_be_a_pair_but_heads_nothing():
+    long = "7 " + "Elm, " * 2000 + "8"
+    assert [found.value for found in DECLARED.find(f"last_name\t{long}")] == [long]
+    assert DECLARED.find(f"last_name,{long}") == []
 
 
 def test_a_bare_name_is_a_persons_only_beside_a_persons_key():

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from gateway.authoring.preview import preview
+from gateway.finding import requests
 from tests.support import chat, gemini
 from tests.support.guarding import Guarded, guard_for
 from tests.support.needs import shared_rows
@@ -121,3 +122,38 @@ async def test_the_arguments_of_an_earlier_call(start, provider):
     gateway = await start()
     await gateway.chat(chat.assistant(None, ("apply", DEPLOYMENT)), chat.tool_result("done"))
     assert SECRET not in provider.everything and "DB_PASSWORD" in provider.everything
+
+
+@pytest.mark.parametrize("policy", [POLICY, "classes: {credential: {pattern: '(?m)^sw.*h$'}}"])
+def test_scalars_that_are_read_together_show_what_each_does_alone(monkeypatch, policy):
+    rng = random.Random(5)
+    telling = [
+        "password: swordfish",
+        "swordfish",
+        "root:Tr0ub4dor",
+        "c2FsYXJ5OiA1NTAwMA==",
+        "5,400",
+    ]
+    words = [*SCALARS, *telling, "[hidden]", "salary=5500", "token Vx7kq2Lm9z", "Vx7kq2%4Cm9zTb"]
+    cases = [
+        [{"salary": 5400, "note": [*map(str, range(rng.randrange(40))), word, "z"]}]
+        for word in words
+    ]
+
+    def shown():
+        return [ID.sub("", json.dumps(Guarded(policy).shown(data))) for data in cases]
+
+    together = shown()
+    monkeypatch.setattr(requests, "_SHORT", 0)
+    assert together == shown()
+
+
+def test_no_prefilter_tells_the_end_of_a_text_from_a_line_break():
+    """So a search of many scalars, each on a line, misses nothing that is in one of them."""
+    scanner, shown = guard_for(POLICY).scanner, 0
+    for row in shared_rows("missed-and-overmasked.jsonl"):
+        for piece in (*row["text"].splitlines(), *row["text"].split()):
+            alone, among = map(scanner.bits_if_plain, (piece, f"a\n{piece}\nz"))
+            assert among is None or (alone is not None and alone & among == alone), piece
+            shown += alone is None
+    assert shown > 100

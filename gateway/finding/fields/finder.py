@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from itertools import islice
+from itertools import chain, islice
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 from propcache.api import cached_property
 
-from gateway.finding.fields.columns import SAMPLE, Columns
+from gateway.finding.fields.columns import Columns
 from gateway.finding.fields.escapes import Layer, unescape
 from gateway.finding.fields.grids import (
     IN_HTML_CELL,
@@ -31,16 +31,26 @@ from gateway.finding.fields.labels import LABELLING, read_labelled
 from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.lookalikes import variables
 from gateway.finding.fields.markup import Elements, opening_tag
-from gateway.finding.fields.model import MAX_LAYERS, REMARK, Extent, FieldValue, Path, Reading, skip
+from gateway.finding.fields.model import (
+    MAX_LAYERS,
+    REMARK,
+    START,
+    Extent,
+    FieldValue,
+    Path,
+    Reading,
+    is_apart,
+    skip,
+)
 from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
-from gateway.finding.fields.tables import Table, is_minified, with_plain_headers
+from gateway.finding.fields.tables import is_minified, read_table, with_plain_headers
 from gateway.policy.model import loose_key
 from gateway.text.views import uncoloured
 from gateway.work import counts
-from gateway.work.deadline import checkpoint
+from gateway.work.deadline import checkpoint, in_steps
 
 _KEY_HEAD = re.compile(r"(?:[^\W\u3040-\u9fff]|[$.-])*+")
 _KEY_TAIL = re.compile(r"(?:_++|\.\w++|\[\d++\]){0,16}+")
@@ -95,25 +105,20 @@ def _find(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]
 
 
 def _find_by_name(keys: Keys, text: str, parents: Path, layers: int) -> list[FieldValue]:
-    more = keys.occurrences(text)
-    names, columns, given = list(islice(more, SAMPLE)), None, text
-    if names and "\r" in text and "\n" not in text:
-        text = text.replace("\r", "\n")
-    if names and "┌" in text:
-        text = with_plain_headers(text)
-    if len(names) == SAMPLE and text == given and not keys.has_marks:
-        columns = Columns(keys, text, names)
-        if columns.rest is not text:
-            names, more = [], keys.occurrences(columns.rest)
-    for name in more:
-        names.append(name)
-        counts.check("found_values", len(names) // 2)  # a name may well have no value
+    more, given = keys.occurrences(text), text
     any_key_matches = keys.ends_in_wildcard and keys.class_of((*parents, ""))
-    bracket = _FIRST_BRACKET.match(text) if any_key_matches else None
-    if not (names or columns or bracket):
+    if not ((first := list(islice(more, 1))) or any_key_matches):
         return []
+    if first and "\r" in text and "\n" not in text:
+        text = text.replace("\r", "\n")
+    if first and "┌" in text:
+        text = with_plain_headers(text)
+    columns, more, names = Columns(keys, text, parents), chain(first, more), []
+    for some in in_steps(more if keys.has_marks or text != given else columns.read(more)):
+        names += some
+        counts.check("found_values", len(names) // 2)  # a name may well have no value
     search = _Search(keys, text, parents, layers)
-    if bracket:
+    if any_key_matches and (bracket := _FIRST_BRACKET.match(text)):
         search.keep(parents, (), read_value(text, bracket.end(), '"'))
     return search.run(sorted(names), columns)
 
@@ -128,6 +133,7 @@ class _Search:
         self._layers = layers
         self._found: list[FieldValue] = []
         self._in_strings: dict[tuple[str, Path], list[FieldValue]] = {}
+        self._classes: dict[tuple[Path, Path], dict[Path, str | None]] = {}
         self._in_order = True
         self._done = self._tables_done = self._grids_done = self._line_start = self._line_known = 0
         # A simple value may lie within a string, so it says nothing about where strings open.
@@ -152,7 +158,7 @@ class _Search:
     def _is_variable(self, word: str) -> bool:
         return loose_key(word) in self._keys.names or word in self._variables
 
-    def run(self, names: list[Extent], columns: Columns | None) -> list[FieldValue]:
+    def run(self, names: list[Extent], columns: Columns) -> list[FieldValue]:
         text, class_by_name = self._text, self._keys.class_without_parents
         value = None
         for start, end in names:
@@ -163,6 +169,8 @@ class _Search:
             # Where `name` is declared too, `"name": "zip"` still names the value beside it.
             if start < self._done and not (value and value.start == start and value.end == end):
                 continue
+            if text.startswith("</", start - 2) and text.startswith(">", end):
+                continue
             cls = class_by_name(text[start:end])
             if cls and (value := simple_value(text, start, end, cls)):
                 self._found.append(value)
@@ -172,7 +180,7 @@ class _Search:
                 self._read(start, end)
                 if self._done > done:
                     self._outside_strings = self._done
-        self._found += columns.take(self._done, len(text)) if columns else ()
+        self._found += columns.take(self._done, len(text))
         return self._found if self._in_order else _without_overlaps(text, self._found)
 
     def _read(self, start: int, end: int) -> None:
@@ -302,8 +310,7 @@ class _Search:
             words[1]
         ):
             return  # a column ends at the next heading
-        table = Table(self._text, self._line_start, self._is_column)
-        reading = table.read()
+        reading = read_table(self._text, self._line_start, self._is_column)
         self._tables_done = max(reading.end, self._line_start + 1)
         # Cells of other columns may hold pairs of their own, so the rows are not skipped.
         self.keep(self._parents, (), Reading(reading.leaves, 0))
@@ -343,19 +350,19 @@ class _Search:
         return None
 
     def keep(self, ancestors: Path, key: Path, reading: Reading) -> None:
-        classes: dict[Path, str | None] = {}
-        for path, value in reading.leaves:
-            checkpoint()
-            if path not in classes:
+        classes, count = self._classes.setdefault((ancestors, key), {}), len(self._found)
+        for some in in_steps(reading.leaves):
+            for path in {path for path, _ in some}.difference(classes):
                 classes[path] = self._class(ancestors, key + path)
-            if cls := classes[path]:
-                self._found.append(replace(value, cls=cls))
-                self._in_order = False
+            self._found += [replace(v, cls=cls) for path, v in some if (cls := classes[path])]
+        self._in_order &= len(self._found) == count
         self._done = max(self._done, reading.end)
 
 
 def _without_overlaps(text: str, found: list[FieldValue]) -> list[FieldValue]:
     """Two readings of one stretch become one value, so that no fragment of either is left."""
+    if is_apart(found := sorted(found, key=START)):
+        return found
     merged: list[FieldValue] = []
     grown = set()
     for value in sorted(found, key=lambda value: (value.start, -value.end)):

@@ -68,6 +68,11 @@ _DECLARATION = re.compile(
     r"(?:def|fn|function) \w++\([^()]*+\Z"
     r"|(?:class|interface|struct) [A-Z][^\n]*[:{]\r?\n(?:[ \t][^\n]*+\n|\r?\n)*+[ \t_]++\Z"
 )
+_DECLARING = {
+    **{word: re.compile(rf"{word}\w++\(").search for word in ("def ", "fn ", "function ")},
+    **{word: re.compile(f"{word}[A-Z]").search for word in ("class ", "interface ", "struct ")},
+}
+"""How that opens. Each is searched for apart, which is many times quicker."""
 
 _SENTENCE = re.compile(
     r"(?i:i|we|you|your|it|they|this|that|there|please|if|so|can|could|what|once|just|not|(?-i:the))"
@@ -99,7 +104,12 @@ def is_annotation(text: str, key_start: int, start: int) -> bool:
     """Whether this is the type of a parameter, or of a class's attribute."""
     if not _TYPE_NAME.match(text, start):
         return False
-    return _DECLARATION.search(text, max(0, key_start - 400), key_start) is not None
+    before = text[max(0, key_start - 400) : key_start]
+    return may_declare_types(before) and _DECLARATION.search(before) is not None
+
+
+def may_declare_types(text: str) -> bool:
+    return any(word in text and after(text) for word, after in _DECLARING.items())
 
 
 def is_template(value: str) -> bool:

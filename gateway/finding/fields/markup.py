@@ -4,7 +4,7 @@ import html
 import re
 
 from gateway.finding.fields.literals import NULLS
-from gateway.finding.fields.model import MAX_PATH, Leaf, Path, Reading, extended, leaf, trimmed
+from gateway.finding.fields.model import MAX_PATH, Leaf, Path, Reading, extended, leaf
 
 _TAG = (
     r"<(?P<closes>/)?(?:[\w.-]++:)?(?P<name>[^\W\d][\w.-]*+)"
@@ -14,7 +14,8 @@ _MAX_LINES = 50
 _UNNAMED_TAG = re.sub(r"\?P<\w+>", "?:", _TAG)
 _TAGS = re.compile(_TAG)
 _PIECE = re.compile(
-    rf"{_TAG}|<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>(?!\]*>)|\Z)|<!--.*?(?:-->|\Z)|</[\w:.-]*+\Z"
+    r"\s{0,80}+<(?!br>)(?P<element>[^\W\d][\w.-]*+)>(?P<only_text>[^<]{0,500}+)</(?P=element)>"
+    rf"|{_TAG}|<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>(?!\]*>)|\Z)|<!--.*?(?:-->|\Z)|</[\w:.-]*+\Z"
     rf"|(?P<text>.(?:[^<]++|(?!{_UNNAMED_TAG}|<!\[CDATA\[|<!--|</[\w:.-]*+\Z)<)*+)",
     re.S,
 )
@@ -52,14 +53,14 @@ def _attributes(text: str, tag: re.Match[str], path: Path) -> list[Leaf]:
     return found
 
 
-def _text(text: str, piece: re.Match[str], path: Path) -> list[Leaf]:
-    if piece["cdata"] is not None:
-        return leaf(*piece.span("cdata"), piece["cdata"], path)
-    if piece["text"] is None or not _LINE_BREAK.sub("", piece["text"]).strip():
+def _text(piece: re.Match[str], group: str, path: Path) -> list[Leaf]:
+    whole = piece[group]
+    if not (spelled := whole.strip()) or ("\n" in whole and not _LINE_BREAK.sub("", whole).strip()):
         return []
-    start, end = trimmed(text, *piece.span())
-    spelled = text[start:end]
-    return [] if spelled in NULLS else leaf(start, end, html.unescape(spelled), path)
+    start = piece.start(group) + whole.find(spelled)
+    return (
+        [] if spelled in NULLS else leaf(start, start + len(spelled), html.unescape(spelled), path)
+    )
 
 
 class Elements:
@@ -119,8 +120,14 @@ class Elements:
         for piece in _PIECE.finditer(text, tag.end()):
             end = piece.end()
             current, path = open_tags[-1]
-            if piece["name"] is None:
-                found += _text(text, piece, path)
+            if (kind := piece.lastgroup) == "only_text":
+                found += _text(piece, kind, extended(path, piece["element"]))
+            elif kind == "text":
+                found += _text(piece, kind, path)
+            elif kind == "cdata":
+                found += leaf(*piece.span(kind), piece[kind], path)
+            elif kind is None:
+                continue
             elif piece["closes"]:
                 open_tags.pop()
                 # Beside text, attributes only describe it: `<phone type="work">`.

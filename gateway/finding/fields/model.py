@@ -1,6 +1,7 @@
 """What the readers of every notation share."""
 
 import re
+from operator import attrgetter, le
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -53,6 +54,14 @@ class FieldValue(Struct, frozen=True, order=True, gc=False):
     value: str
     literal: bool
     quote: str
+
+
+START, END = attrgetter("start"), attrgetter("end")
+
+
+def is_apart(values: list[FieldValue]) -> bool:
+    """Whether each ends before the next starts."""
+    return all(map(le, map(END, values), map(START, values[1:])))
 
 
 Leaf = tuple[Path, FieldValue]

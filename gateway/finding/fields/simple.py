@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from gateway.finding.fields.literals import NULLS
+from gateway.finding.fields.lookalikes import TYPE
 from gateway.finding.fields.model import FieldValue
 from gateway.text.literals import NUMBER
 
@@ -34,21 +36,40 @@ _FORMS = [
     Form(_INDENTS, ": ", r"(?=[\w.+-]{0,40}[\d@])\w[\w@.+-]*+(?<=\w)", _NEXT_ENTRY),
     Form(_INDENTS, ": ", _PROPER_NAME, _NEXT_ENTRY),
 ]
-_ANY_FORM = re.compile("|".join(f"{form.sign}({form.value})(?={form.after})" for form in _FORMS))
+# These rest on more than the marks next to the key, which is checked once for a whole column.
+_ENTRY_BELOW = r"(?:\r?\n){1,2}[ -]*+\w[\w ]{0,40}+:\s"
+_NO_VALUE = "|".join(map(re.escape, sorted(NULLS)))
+_ESCAPED = r"""(?:[^"\\\n]++|\\u(?!00[0-7])[0-9a-fA-F]{4}|\\/)++"""
+NULL = Form(('"',), '": ?', 'null|""', _ENDS)
+ESCAPED = Form(('"',), '": ?"', _ESCAPED, f'"{_ENDS}')
+ELEMENT = Form(("<",), ">", rf"""(?!(?:{_NO_VALUE})<)\w[^<&"'\\\n]{{0,200}}+(?<!\s)""", "</")
+WORD = Form(_INDENTS, ": ", rf"(?!{TYPE.pattern}|Null\b)[A-Z][a-z]++", _ENTRY_BELOW)
+_COLUMN_FORMS = [
+    *(NULL, ESCAPED, ELEMENT, WORD),
+    *(Form(_INDENTS, f": {mark}", rf"\w[^{mark}\\\n]*+", mark + _ENTRY_BELOW) for mark in "'\""),
+]
 
 
-def form_at(text: str, start: int, end: int) -> tuple[Form, int, int] | None:
-    """The form of the pair whose key is `text[start:end]`, and where its value is."""
-    if match := _ANY_FORM.match(text, end):
-        group = match.lastindex or 0
-        if text.endswith((form := _FORMS[group - 1]).before, 0, start):
-            return form, match.start(group), match.end(group)
-    return None
+class Forms:
+    def __init__(self, forms: list[Form]) -> None:
+        self._forms = forms
+        self._any = re.compile("|".join(f"{f.sign}({f.value})(?={f.after})" for f in forms))
+
+    def at(self, text: str, start: int, end: int) -> tuple[Form, int, int] | None:
+        """The form of the pair whose key is `text[start:end]`, and where its value is."""
+        if match := self._any.match(text, end):
+            group = match.lastindex or 0
+            if text.endswith((form := self._forms[group - 1]).before, 0, start):
+                return form, match.start(group), match.end(group)
+        return None
+
+
+ANYWHERE, IN_COLUMNS = Forms(_FORMS), Forms(_COLUMN_FORMS)
 
 
 def simple_value(text: str, start: int, end: int, cls: str) -> FieldValue | None:
     """The value of the key `text[start:end]`, if it needs no decoding and no context."""
-    if not (found := form_at(text, start, end)):
+    if not (found := ANYWHERE.at(text, start, end)):
         return None
     form, first, last = found
     return FieldValue(first, last, cls, text[first:last], bool(form.quote), form.quote)

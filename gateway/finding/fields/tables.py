@@ -1,10 +1,10 @@
 """CSV, TSV and Markdown tables: declared columns, and rows that are a key and its value."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import accumulate
-from typing import NamedTuple
 
+from gateway.finding.fields.cells import DELIMITERS, Cell, Row, column_leaves, read_row, whole_cells
 from gateway.finding.fields.literals import NULLS
 from gateway.finding.fields.lookalikes import COLUMN_TYPE, TYPE
 from gateway.finding.fields.model import (
@@ -15,20 +15,10 @@ from gateway.finding.fields.model import (
     looks_like_data,
     skip,
     table_margin,
-    trimmed,
 )
 from gateway.work.deadline import checkpoint
 
-_DELIMITERS = ("|", "│┃┆", "\t", ";", ",", "；", "，")
-_CELLS = {
-    delimiter: re.compile(
-        rf' *+"(?P<quoted>(?:[^"]++|"")*+)(?:" *+(?=[{delimiter}\r\n]|\Z)|\Z)'
-        rf"|(?:[^{delimiter}\\\n]++|\\\||\\)*+"
-    )
-    for delimiter in _DELIMITERS
-}
 _RULE = re.compile(r"[ >|+:│├-╏╞-╫]*+[-=─━═][-= |+:─-╿]*+\r?$", re.M)
-_EMPHASIS = re.compile(r"\*\*([^*].*)\*\*|`([^`]++)`")
 _LABEL = re.compile(r"""(?:[^(){}\[\]="]|\([^()]*+\)|\[[^\[\]]*+\]){0,200}+""")
 _PROSE = re.compile(r"^(?:and|or|then|please|I|We|SELECT|select|#|//) |^'|[.:!]$|(?:\S+ ){4}")
 _CHINESE_PROSE = re.compile(r"[。！？请我你您]|：$")
@@ -42,51 +32,10 @@ _BORDER_AS_ROW = str.maketrans("┌┬┐─", "│││ ")
 _WORD = re.compile(r"\w")
 _MAX_STRAY_LINES = 3
 _LONG_LINE = 5000
+_WIDEST_PAIR = 4
+"""In cells: a key, its value, and a border on each side."""
+_ROWS_AT_ONCE = 200
 _CODE = re.compile(r"\)\{|\};|=>")
-
-
-class Cell(NamedTuple):
-    start: int
-    end: int
-    value: str
-
-
-class Row(NamedTuple):
-    cells: list[Cell]
-    end: int
-    spaced: bool
-    """Whether every delimiter is full-width or has a space after it, as in a sentence."""
-
-
-def _cell(text: str, match: re.Match[str], delimiter: str) -> Cell:
-    if match["quoted"] is not None:
-        return Cell(*match.span("quoted"), match["quoted"].replace('""', '"'))
-    return _bare_cell(text, *match.span(), delimiter)
-
-
-def _bare_cell(text: str, start: int, end: int, delimiter: str) -> Cell:
-    start, end = trimmed(text, start, end)
-    if delimiter != "|":
-        return Cell(start, end, text[start:end])
-    if emphasis := _EMPHASIS.fullmatch(text, start, end):
-        start, end = emphasis.span(emphasis.lastindex or 0)
-    return Cell(start, end, text[start:end].replace("\\|", "|"))
-
-
-def _row(text: str, position: int, delimiter: str, bordered: bool = False) -> Row:
-    cells = []
-    spaced = True
-    # In Markdown a quote is only a character, so it never carries a cell past its line.
-    limit = line_end(text, position) if bordered else len(text)
-    while match := _CELLS[delimiter].match(text, position, limit):
-        checkpoint()
-        cells.append(_cell(text, match, delimiter))
-        position = match.end() + 1
-        if not text.startswith(tuple(delimiter), match.end()):
-            break
-        spaced = spaced and text[position : position + 1] in " \r\n"
-    spaced = delimiter in "，；" or (spaced and delimiter in ",;")
-    return Row(cells, position, spaced and len(cells) > 1)
 
 
 def _label(cell: Cell) -> str:
@@ -95,7 +44,7 @@ def _label(cell: Cell) -> str:
 
 
 def _leaf(cell: Cell, key: str) -> list[Leaf]:
-    return [] if cell.value in NULLS else leaf(*cell, (key,))
+    return [] if cell.value in NULLS else leaf(cell.start, cell.end, cell.value, (key,))
 
 
 def _row_start(text: str, line_start: int) -> int:
@@ -119,6 +68,18 @@ def with_plain_headers(text: str) -> str:
     return _HEADED_BORDER.sub(lambda border: border[0].translate(_BORDER_AS_ROW), text)
 
 
+def read_table(text: str, line_start: int, is_declared: Callable[[str], bool]) -> Reading:
+    """A long last line, such as all of a JSON text, heads no rows. It can only be a pair."""
+    line = text[line_start:] if line_end(text, line_start) == len(text) else ""
+    if len(line) > _LONG_LINE and _row_start(text, line_start) == line_start:
+        line = line[skip(table_margin(text, line_start), line, 0) :]
+        rows = (read_row(line, 0, mark, most=_WIDEST_PAIR + 1).cells for mark in DELIMITERS)
+        keys = (_label(cell) for row in rows if 1 < len(row) <= _WIDEST_PAIR for cell in row)
+        if not any(key and is_declared(key) for key in keys):
+            return Reading([], len(text))
+    return Table(text, line_start, is_declared).read()
+
+
 class Table:
     """The table, if any, in which the line at `line_start` is the header or a key's row."""
 
@@ -130,26 +91,25 @@ class Table:
         self._margin = table_margin(text, line_start)
         start = skip(self._margin, text, line_start)
         line = text[start:last_line_end]
-        rows = [
-            (_row(line, 0, mark), mark) for mark in _DELIMITERS if any(one in line for one in mark)
-        ]
-        rows = [item for item in rows if self._columns(item[0])]
-        self._delimiter = max(rows, key=lambda item: len(item[0].cells))[1] if rows else ","
+        marks = [mark for mark in DELIMITERS if any(one in line for one in mark)]
+        rows = [(read_row(line, 0, mark), mark) for mark in marks] if marks != [","] else []
+        rows.sort(key=lambda item: -len(item[0].cells))
+        self._delimiter = next((mark for row, mark in rows if any(self._columns(row))), ",")
         self._bordered = line.lstrip("> ").startswith(("|", "│", "┃"))
         self._is_drawn = self._bordered or " | " in line
-        self._header = _row(text, start, self._delimiter)
+        self._header = read_row(text, start, self._delimiter)
         if opening := _BRACKETED_HEADER.match(line):
-            labels = _row(re.split("[)}]", line[opening.end() :])[0], 0, ",").cells
+            labels = read_row(re.split("[)}]", line[opening.end() :])[0], 0, ",").cells
             self._delimiter = "\t" if opening[0][-1] == "(" else ","
             self._header = Row(labels, last_line_end + 1, spaced=False)
 
-    def _columns(self, row: Row) -> dict[int, str]:
+    def _columns(self, row: Row) -> Iterator[tuple[int, str]]:
         labels = enumerate(map(_label, row.cells))
-        return {index: label for index, label in labels if label and self._is_declared(label)}
+        return ((index, label) for index, label in labels if label and self._is_declared(label))
 
     def _row_at(self, position: int) -> Row:
         start = skip(self._margin, self._text, position)
-        return _row(self._text, start, self._delimiter, self._bordered)
+        return read_row(self._text, start, self._delimiter, self._bordered)
 
     def _is_rule(self, position: int) -> bool:
         return _RULE.match(self._text, skip(self._margin, self._text, position)) is not None
@@ -165,8 +125,9 @@ class Table:
 
     def _read(self) -> Reading:
         header = self._header
-        columns = self._columns(header)
         cells = header.cells[1:-1] if self._bordered else header.cells
+        may_head = len(header.cells) <= _WIDEST_PAIR or self._is_header()
+        columns = dict(self._columns(header)) if may_head else {}
         if columns and len(header.cells) == 1:
             return self._single_column(columns[0])
         if columns and len(cells) == 2 and self._is_key_and_value(*cells):
@@ -187,7 +148,7 @@ class Table:
         """Whether a drawn row has one as wide above it, with at most a rule between the two."""
         lines = self._above(4000)[:-1].split("\n")[-2:]
         above = lines[0] if _RULE.match(lines[-1]) else lines[-1]
-        is_as_wide = len(_row(above, 0, self._delimiter).cells) == len(self._header.cells)
+        is_as_wide = len(read_row(above, 0, self._delimiter).cells) == len(self._header.cells)
         return self._is_drawn and is_as_wide and not _RULE.match(above)
 
     def _is_key_and_value(self, key: Cell, value: Cell) -> bool:
@@ -198,7 +159,7 @@ class Table:
         if key.value.endswith((":", "：")) or (self._bordered and self._is_in_body()):
             return True
         above = self._above(2000)
-        previous = _row(above[:-1].rpartition("\n")[2], 0, self._delimiter).cells
+        previous = read_row(above[:-1].rpartition("\n")[2], 0, self._delimiter).cells
         if len(previous) == 2 and self._is_declared(_label(previous[0])):
             return True
         if _KEY_VALUE_HEADER.search(above):
@@ -244,11 +205,11 @@ class Table:
         labels = [_label(cell) for cell in self._header.cells]
         after_gap, strays = False, 0
         while position < len(text) and strays <= _MAX_STRAY_LINES:
-            if not (after_gap or self._header.spaced):
-                plain = self._plain_rows(position, columns)
+            while not (after_gap or self._header.spaced):
+                if (plain := self._plain_rows(position, columns)).end == position:
+                    break
                 found += plain.leaves
-                if plain.end > position:
-                    position = end = plain.end
+                position = end = plain.end
             if position >= len(text) or text.startswith("```", position):
                 break
             is_rule, row = self._is_rule(position), self._row_at(position)
@@ -270,37 +231,31 @@ class Table:
         return Reading(found, end)
 
     def _plain_rows(self, position: int, columns: dict[int, str]) -> Reading:
-        """The next rows that have the header's width and no quoting, which most rows do.
+        """The next rows that have the header's width and a line each, which most rows do.
 
         Only their declared cells are read. A row that may repeat the header ends the stretch.
         """
+        checkpoint()
         text, delimiter, width = self._text, self._delimiter, len(self._header.cells)
-        found: list[Leaf] = []
-        while not text.startswith("```", position):
+        first, heading = next(iter(columns.items()))
+        rows: list[tuple[list[int], list[str]]] = []
+        while len(rows) < _ROWS_AT_ONCE and not text.startswith("```", position):
             start = skip(self._margin, text, position)
             end = line_end(text, start)
-            line = text[start:end]
-            parts = line.split(delimiter)
-            if not 1 < len(parts) == width or '"' in line or "\\" in line or not _WORD.search(line):
+            parts = whole_cells(line := text[start:end], delimiter)
+            if not 1 < len(parts) == width or heading in parts[first] or not _WORD.search(line):
                 break
-            if filled := [index for index in columns if parts[index].strip()]:
-                offsets = list(accumulate(map(len, parts), initial=start))
-                cells = {
-                    index: _bare_cell(
-                        text, offsets[index] + index, offsets[index + 1] + index, delimiter
-                    )
-                    for index in filled
-                }
-                if _label(cells[filled[0]]) == columns[filled[0]]:
-                    break
-                for index, cell in cells.items():
-                    found += _leaf(cell, columns[index])
+            rows.append((list(accumulate(map(len, parts), initial=start)), parts))
             position = end + 1
+        found: list[Leaf] = []
+        for index, key in columns.items() if rows else ():
+            cells = [(offsets[index] + index, parts[index]) for offsets, parts in rows]
+            found += column_leaves(text, cells, delimiter, (key,))
         return Reading(found, position)
 
     def _is_new_header(self, row: Row) -> bool:
         has_data = any(looks_like_data(cell.value.rstrip("12")) for cell in row.cells)
-        return bool(self._columns(row)) and not has_data
+        return not has_data and any(self._columns(row))
 
     def _is_cut_short(self, row: Row, after_gap: bool) -> bool:
         value = row.cells[0].value
