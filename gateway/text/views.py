@@ -7,7 +7,7 @@ import unicodedata
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from urllib.parse import unquote
 
@@ -43,8 +43,7 @@ _AFTER_FIRST = (
     r"|(?<![\\%&\x1b]))"
 )
 _ODD = f"{_INVISIBLE}{_DASHES}{_SPACES}{_FULL_WIDTH}"
-_ESCAPE = re.compile(rf"([\\%&\x1b]{_AFTER_FIRST})")
-_ESCAPE_OR_ODD = re.compile(rf"([\\%&\x1b{_ODD}]{_AFTER_FIRST})")
+_FIRSTS = "\\%&\x1b"
 _HAS_ODD = re.compile(f"[{_ODD}]").search
 # Before this, a text can be cut without cutting an escape or a run of white space.
 _CUT = re.compile(
@@ -136,9 +135,10 @@ class View:
 def decoded(text: str) -> View | None:
     """The view of a text, or None if it reads just as it is written."""
     if not text.isascii() and _may_have_odd(text):
-        return _view(text, _ESCAPE_OR_ODD, _meaning)
+        return _view(text, _escapes(_FIRSTS, _ODD), _meaning)
     if "\\" in text or "%" in text or "&" in text or "\x1b" in text:
-        return _view(text, _ESCAPE, _meaning)
+        only, *more = [first for first in _FIRSTS if first in text]
+        return _view(text, _escapes(_FIRSTS if more else only), _meaning)
     return None
 
 
@@ -150,6 +150,12 @@ def single_spaced(text: str) -> View | None:
 def uncoloured(text: str) -> View | None:
     """Without a terminal's colours, or None if it has none."""
     return _view(text, _COLOURS, lambda _: "") if "\x1b" in text else None
+
+
+@cache
+def _escapes(firsts: str, odd: str = "") -> re.Pattern[str]:
+    """`re` skips to a single first character several times as fast as to one of a set."""
+    return re.compile(f"([{re.escape(firsts)}{odd}]{_AFTER_FIRST})")
 
 
 def _may_have_odd(text: str) -> bool:

@@ -22,6 +22,7 @@ _START = re.compile(r"(?m)(?:^|[,;:.!—–，：。]|\b(?i:it['’]?s|is|am|and
 _WORD_START = re.compile(r"(?<![0-9A-Za-z#$€£./-])\w")
 _CLAUSE_END = re.compile(r"[ \t*\"]*+(?:[,.!;\r\n，。！]|\Z|\d| ?and |です)")
 _OTHER_THING = re.compile(r"(?i)\b(?:order|item|invoice|ticket|product|ending|tracking)\b")
+_asks = any_of([rf"\?|？|{opening('cues.question')}".encode()])
 _OTHER_LABEL = re.compile(rf"{_OTHER_THING.pattern}[\w #:]*\Z")
 
 
@@ -31,15 +32,13 @@ def _labels() -> AnyOf:
     patterns["person"] += f"|{opening('cues.asks_name')}"
     for kind in ("address", "birth_date"):
         patterns[kind] += f"|{opening(f'cues.asks_{kind}')}"
-    asking = rf"\?|？|{opening('cues.question')}"
-    return any_of([pattern.encode() for pattern in (*patterns.values(), asking)])
+    return any_of([pattern.encode() for pattern in patterns.values()])
 
 
 def asked_in(text: str) -> Asked:
     """What the end of the model's message asks for."""
-    fired = _labels()(text[-_LAST_WORDS:].encode("utf-8", "surrogatepass"))
-    is_question = len(_KINDS) in fired
-    return frozenset(_KINDS[index] for index in fired if is_question and index < len(_KINDS))
+    data = text[-_LAST_WORDS:].encode("utf-8", "surrogatepass")
+    return frozenset(_KINDS[index] for index in _labels()(data)) if _asks(data) else frozenset()
 
 
 def answered(asked: Asked, text: str) -> Iterator[Span]:

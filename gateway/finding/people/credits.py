@@ -2,10 +2,13 @@
 
 import re
 
-_CREDIT = re.compile(
-    r"(?i)(?:copyright|\(c\)|©|\b(?:author|maintainer)s?(?:-email:|: (?= {3}))"
+from gateway.text.automata import Search
+
+_CREDIT = Search(
+    r"(?i)(?:copyright|\(c\)|©|\b(?:author|maintainer)s?(?:-email:|: {4})"
     r"|\b(?:written|contributed|maintained|adapted|developed|documentation|patch|code|module) by)"
-    r"""[^\n]*\Z|__(?:author|credits)__(?:[^\n]|\n *["'])*\Z"""
+    r"""[^\n]*$|__(?:author|credits)__(?:[^\n]|\n *["'])*$""".encode(),
+    utf8=True,
 )
 _COMMENT = re.compile(r"[ \t]*+(#(?!#)|//)")
 # Anything else after `#` may be a heading in Markdown.
@@ -14,7 +17,7 @@ _ONLY_A_COMMENT = re.compile(r"[ \t]++#|.*(?i:\bauthors?\b|\bby\b|\bbased on\b)"
 
 def is_credited(text: str, start: int) -> bool:
     before = text[max(0, start - 300) : start]
-    if _CREDIT.search(before):
+    if _CREDIT.first(before.encode("utf-8", "replace"))[0] >= 0:
         return True
     above, _, line = before.rpartition("\n")
     if not (mark := _COMMENT.match(line)):

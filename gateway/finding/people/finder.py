@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gateway.finding.fields import FieldValue
 from gateway.finding.people import answers, keyed, names, numbers, streets
 from gateway.finding.people.answers import Asked
 from gateway.finding.people.rule import Block, blocks
-from gateway.text.automata import any_of
+from gateway.text.automata import Extent, any_of
 from gateway.text.spans import Span
 from gateway.text.views import View
 from gateway.work import counts
@@ -25,9 +25,6 @@ _CLASS_BY_KIND = {
 _IS_BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{4000,}").fullmatch
 """No label, cue or name can stand in such a block, and it is the slowest kind to search."""
 _MY_OWN = re.compile(r"(?i)\b(?:my|his|her|our) [\w ]{1,30}\Z")
-
-
-Extent = tuple[int, int, *tuple[Any, ...]]
 
 
 class Found(NamedTuple):
@@ -71,7 +68,7 @@ class People:
         if any(len(self._rules) in fired for _, fired in surveyed):
             found += (part for value in self._keyed.find(text) for part in _parts(value, text))
             if found and not view:  # In records, this spares the other rules nearly all their work.
-                surveyed = self._survey(plain := _blanked(text, found))
+                surveyed = self._survey(plain := _blanked(text, [v[:2] for v in found]))
         spans: list[Span] = []
         for block, fired in surveyed:
             for rule in (self._rules[index] for index in fired if index < len(self._rules)):
@@ -104,11 +101,11 @@ def _parts(value: FieldValue, text: str) -> list[Found]:
     return [Found(start, end, cls, value)]
 
 
-def _blanked(text: str, values: Sequence[Extent]) -> str:
+def _blanked(text: str, extents: Iterable[Extent]) -> str:
     pieces, done = list[str](), 0
-    for start, end in sorted(value[:2] for value in values):
+    for start, end in sorted(extents):
         if end > done:
-            pieces += text[done:start], keyed.BLANK * (end - max(start, done))
+            pieces.append(text[done:start].ljust(end - done, keyed.BLANK))
             done = end
     return "".join(pieces) + text[done:]
 

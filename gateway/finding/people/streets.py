@@ -1,7 +1,8 @@
 """Postal addresses. Each part is a value of its own, since tools take them as several arguments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from gateway.finding import lexicon
 from gateway.finding.people import tables
@@ -35,19 +36,25 @@ _AFTER_NAME = either("streets.after_name")
 _BEFORE_NAME = tables.any_phrase(map(str.lower, tables.phrases("streets.before_name")))
 _HOUSE = rf"(?:(?:{either('streets.house')}|n[oº°]|[Nn]r)\.? ?)?{_NUMBER}"
 
-_NUMBER_FIRST = re.compile(
+
+def _lazily(pattern: str) -> Callable[[], re.Pattern[str]]:
+    """Compiling all of these would add a twentieth of a second to every start."""
+    return cache(lambda: re.compile(pattern))
+
+
+_NUMBER_FIRST = _lazily(
     rf"{_NUMBERS},? (?:(?P<name>{_NAME}) (?i:{_AFTER_NAME})|Broadway)(?![\w'’-])"
     rf"(?:\.?(?: [NS][EW]| [NSEW])\b(?!\.\w)|(?<=[ .]St|Ave|.Rd|.Dr)\.(?=,)"
     r"|(?<=Road|hway| Hwy) \d{1,4}(?=,))?"
 )
-_IN_SMALL_LETTERS = re.compile(
+_IN_SMALL_LETTERS = _lazily(
     rf"{_NUMBERS} (?P<name>(?:(?:{WORD}|\d{{1,3}}[a-z]{{2}}) ){{1,3}}?)(?i:{_AFTER_NAME})\b"
 )
-_KIND_FIRST = re.compile(
+_KIND_FIRST = _lazily(
     rf"(?P<before>{_NUMBERS}(?: bis| ter)?,? )?{_BEFORE_NAME}(?:\. ?| )"
     rf"(?P<name>(?:\d{{1,2}} )?{_NAME})(?(before)(?: {_HOUSE})?|,? {_HOUSE})"
 )
-_ENDING_LAST = re.compile(
+_ENDING_LAST = _lazily(
     rf"(?:{_NUMBERS} )?(?P<name>(?:[{UPPER}]\w+er )?[{UPPER}][\w-]*\.?) ?{_NUMBER}"
 )
 _ADJECTIVE_FIRST = re.compile(
@@ -58,24 +65,25 @@ _MILITARY = re.compile(
     r"(?i:(?:(?:PSC|Unit) \d{1,5},? Box \d{1,5}|US(?:S|NS|NV|CGC) \w{1,30})"
     r"\s{1,9}[AFD]PO A[AEP] \d{5})"
 )
-_LOOSELY = re.compile(
+_LOOSE_STREET = (
     rf"(?<!\w)(?![a-z]+ )(?:{_NUMBERS},? )?"
     rf"(?:(?!{_UNIT}){_SHORTENED} |(?!{_UNIT}){_JOINING}{{0,2}}{_PROPER} ){{1,5}}"
     rf"(?:(?:tee|utca|út|u\.) )?{_NUMBER}"
     rf"|{_NUMBERS},?(?: (?!{_UNIT}){_JOINING}{{0,2}}(?:{_SHORTENED}|{_PROPER})){{1,5}}"
 )
+_LOOSELY = _lazily(_LOOSE_STREET)
 _BREAK = r"(?:\.?,?[ \t]*+(?:\r?\n[ \t>]*+){1,2}(?:, )?|\.?, )"
-_BEFORE_UNIT = re.compile(rf"(?:{_LOOSELY.pattern})(?=\.?(?:{_BREAK}| )\Z)")
-_BEFORE_TOWN = re.compile(rf"(?:{_LOOSELY.pattern})(?={_BREAK}{_NAME}\Z)")
-_ENDS_HERE = re.compile(rf"(?:{_LOOSELY.pattern})\Z")
+_BEFORE_UNIT = _lazily(rf"(?:{_LOOSE_STREET})(?=\.?(?:{_BREAK}| )\Z)")
+_BEFORE_TOWN = _lazily(rf"(?:{_LOOSE_STREET})(?={_BREAK}{_NAME}\Z)")
+_ENDS_HERE = _lazily(rf"(?:{_LOOSE_STREET})\Z")
 _IS_UNIT = re.compile(_UNIT).match
 _UNIT_BEFORE = re.compile(rf"(?<!\w)(?P<unit>{_UNIT}),?\s\Z")
 _IN_ANY_CASE = rf"(?:{POSTCODE}|[a-z]{{1,2}}\d[a-z\d]? \d[a-z]{{2}}\b)"
-_ANY_STREET = re.compile(
+_ANY_STREET = _lazily(
     rf"(?:{_NUMBERS},?(?: (?!{_UNIT}){WORD}){{1,4}}|(?:{WORD} ){{1,4}}{_NUMBER})"
     rf"(?=\.?\Z|[,\r\n]| {_UNIT})"
 )
-_NEXT_PART = re.compile(
+_NEXT_PART = _lazily(
     rf"(?:{_BREAK}|\.? {{1,2}}|;)(?:(?P<unit>{_UNIT})|(?P<postcode>{_IN_ANY_CASE})"
     rf"|(?<=, )(?P<small_town>[a-z]{{3,30}}(?:,? [a-z]{{2}})?)(?=,? {_IN_ANY_CASE})"
     rf"|(?P<state>[A-Z]{{2}}\b(?! [A-Z]{{3}}))"
@@ -85,7 +93,7 @@ _NEXT_PART = re.compile(
 )
 _PART_END = re.compile(r"""[ \t]*+(?:[,.?!;)"\r\n]|\Z)| (?:and|in|for|after|by|on|but|if) """)
 _HAN = "[\u3005\u30a1-\u30fc\u3400-\u9fff]"
-_UNSPACED = re.compile(
+_UNSPACED = _lazily(
     rf"(?:(?![是在到至往为址寄给的从于]){_HAN}){{2,30}}+"
     rf"(?:(?<=[路街道巷弄段村])\d{{1,5}}[号號弄巷]|\d{{1,3}}(?:丁目|番地|-\d{{1,3}}))"
     rf"(?:[-\dA-Z]|(?<=\d)(?:[号號弄巷番]地?[楼院]?|[楼樓栋棟幢室层座]|单元)|(?<=[A-Z])[座栋]"
@@ -105,7 +113,7 @@ def with_locality(text: str, start: int, end: int) -> Iterator[Span]:
     unconfirmed: list[Span] = []
     has_postcode = False
     for count in range(_MOST_PARTS):
-        if not (part := _NEXT_PART.match(text, end)):
+        if not (part := _NEXT_PART().match(text, end)):
             return
         kind, end = part.lastgroup or "", part.end()
         words = [standing(word) for word in part[kind].split()] if kind == "town" else []
@@ -126,10 +134,10 @@ def announced(text: str, start: int) -> Iterator[Span]:
     """The address at a place where the text has said that one stands."""
     if is_unspaced(text, start):
         return
-    street = _NUMBER_FIRST.match(text, start) or _KIND_FIRST.match(text, start)
-    street = street or _IN_SMALL_LETTERS.match(text, start)
+    street = _NUMBER_FIRST().match(text, start) or _KIND_FIRST().match(text, start)
+    street = street or _IN_SMALL_LETTERS().match(text, start)
     if not (street and _is_named(street["name"] or "x")):
-        street = _LOOSELY.match(text, start)
+        street = _LOOSELY().match(text, start)
         if not (street and _has_proper_word(street[0])):
             return
     yield from with_locality(text, *street.span())
@@ -137,7 +145,7 @@ def announced(text: str, start: int) -> Iterator[Span]:
 
 def whole_answer(text: str) -> Iterator[Span]:
     """Asked for an address, a number and a few words are one, unless all are everyday words."""
-    if street := _ANY_STREET.match(text):
+    if street := _ANY_STREET().match(text):
         words = [standing(word) for word in re.findall(WORD, street[0])]
         if _is_named(street[0]) and not all(word.everyday for word in words):
             yield from with_locality(text, *street.span())
@@ -183,9 +191,9 @@ def _has_proper_word(street: str) -> bool:
 
 def _number_first(text: str, start: int, end: int) -> Iterator[Span]:
     """The match may start at an earlier number, as in `Flat 3, 27 Harrow Road`."""
-    street = _NUMBER_FIRST.search(text, start, end + 8)
+    street = _NUMBER_FIRST().search(text, start, end + 8)
     if not street and text[start:end].islower():
-        street = _IN_SMALL_LETTERS.search(text, start, end + 1)
+        street = _IN_SMALL_LETTERS().search(text, start, end + 1)
     if street and _is_named(street["name"] or "x"):
         if flat := _UNIT_BEFORE.search(text, max(0, street.start() - 20), street.start()):
             yield Span(*flat.span("unit"), ADDRESS)
@@ -193,13 +201,13 @@ def _number_first(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _kind_first(text: str, start: int, end: int) -> Iterator[Span]:
-    street = _KIND_FIRST.search(text, max(0, start - 20), end + 100)
+    street = _KIND_FIRST().search(text, max(0, start - 20), end + 100)
     if street and street.start() <= start and _is_named(street["name"]):
         yield from with_locality(text, *street.span())
 
 
 def _ending_last(text: str, start: int, end: int) -> Iterator[Span]:
-    for street in _ENDING_LAST.finditer(text, max(0, start - 30), end + 12):
+    for street in _ENDING_LAST().finditer(text, max(0, start - 30), end + 12):
         is_here = street.start() <= start < street.end()
         if (
             is_here
@@ -226,14 +234,14 @@ def _military(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _before_unit(text: str, start: int, end: int) -> Iterator[Span]:
     """A street of any country is known by the flat that follows it."""
-    street = _BEFORE_UNIT.search(text, max(0, start - 90), start)
+    street = _BEFORE_UNIT().search(text, max(0, start - 90), start)
     if street and _has_proper_word(street[0]):
         yield from with_locality(text, *street.span())
 
 
 def _before_town(text: str, start: int, end: int) -> Iterator[Span]:
     """Or by a town, a state and a ZIP code."""
-    if street := _BEFORE_TOWN.search(text, max(0, start - 100), start):
+    if street := _BEFORE_TOWN().search(text, max(0, start - 100), start):
         yield from with_locality(text, *street.span())
 
 
@@ -243,20 +251,20 @@ def _before_lettered_postcode(text: str, start: int, end: int) -> Iterator[Span]
         return
     last = start - text.endswith(",", 0, start)
     first = max(0, last - 100)
-    if street := _BEFORE_TOWN.search(text, first, last) or _ENDS_HERE.search(text, first, last):
+    if street := _BEFORE_TOWN().search(text, first, last) or _ENDS_HERE().search(text, first, last):
         yield from with_locality(text, *street.span())
 
 
 def _before_postcode(text: str, start: int, end: int) -> Iterator[Span]:
     """Or by a postcode and a town, as most of Europe writes them."""
     comma = text.index(",", start)
-    street = _ENDS_HERE.search(text, max(0, start - 80), comma)
+    street = _ENDS_HERE().search(text, max(0, start - 80), comma)
     if street and not street[0][0].isdigit() and not lexicon.is_english(street[0].split()[-2]):
         yield from with_locality(text, *street.span())
 
 
 def _unspaced(text: str, start: int, end: int) -> Iterator[Span]:
-    for address in _UNSPACED.finditer(text, max(0, start - 30), end + 60):
+    for address in _UNSPACED().finditer(text, max(0, start - 30), end + 60):
         if address.start() <= start < address.end() and _IS_PLACED(address[0]):
             yield Span(*address.span(), ADDRESS)
 
