@@ -4,7 +4,6 @@ from random import Random
 import pytest
 
 from gateway.text import views
-from gateway.text.automata import any_of
 from gateway.text.encoded import encoded_runs
 from gateway.text.views import decoded
 
@@ -50,8 +49,9 @@ def test_an_escape_that_means_nothing_can_be_blanked_where_it_stands():
     assert decoded("Zen%20Ltd").raw_apart() == "Zen%20Ltd"
 
 
-def test_patterns_are_found_amid_base64_as_elsewhere():
-    search = any_of([b"word %d;" % number for number in range(30)])
-    noise = base64.b64encode(Random(1).randbytes(9000))
-    words = b"word 0; word 8; word 29;"
-    assert sorted(search(noise + words + noise)) == sorted(search(words)) == [0, 8, 29]
+def test_one_kind_of_escape_reads_as_it_does_among_others():
+    random = Random(2)
+    for _ in range(2000):
+        text = "".join(random.choices(PIECES, k=3))
+        view = decoded(text)
+        assert decoded(f"%20&lt; {text}").text == f" < {view.text if view else text}"
