@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from gateway.documents.model import MOST_CHARACTERS, Edits, Unreadable
 from gateway.text.spans import splice
@@ -26,6 +27,8 @@ class Slot:
 
     def merged_edits(self) -> Edits:
         """Where edits overlap, the first one's stand-in replaces all that they cover."""
+        if len(self.edits) == 1:
+            return self.edits
         merged: Edits = []
         for start, end, new in sorted(self.edits, key=lambda edit: (edit[0], not edit[2])):
             if merged and start < merged[-1][1]:
@@ -54,7 +57,11 @@ def last_word(stand_in: str) -> str:
 
 
 def text_of(run: Run) -> str:
-    return "".join([piece if isinstance(piece, str) else piece.text for piece in run])
+    return run[0].text if len(run) == 1 and isinstance(run[0], Slot) else "".join(_strings(run))
+
+
+def _strings(pieces: Sequence["_Piece"]) -> list[str]:
+    return [piece if isinstance(piece, str) else piece.text for piece in pieces]
 
 
 def joined(runs: Iterable[Run], separator: str) -> Run:
@@ -89,7 +96,7 @@ class Passages:
         self._room = MOST_CHARACTERS
 
     def add(self, pieces: Sequence[_Piece], is_wording: bool = False) -> None:
-        strings = [piece if isinstance(piece, str) else piece.text for piece in pieces]
+        strings = _strings(pieces)
         self._spend(sum(map(len, strings)))
         if (text := "".join(strings)).strip():
             self.texts.append(text)
@@ -135,13 +142,14 @@ class Passages:
             for column in columns:
                 if run := row.get(column):
                     text = text_of(run)
-                    pieces += _quoted(run) if _NEEDS_QUOTES.search(text) else run
+                    needs_quotes = not text.isalnum() and _NEEDS_QUOTES.search(text)
+                    pieces += _quoted(run) if needs_quotes else run
                     # Neither a form's label nor a notation within the cell is seen in a table.
                     if before.endswith((":", "：")):
                         self.add([before, " ", *run])
                     elif may_be_form and _LABEL.fullmatch(before) and _DATA.search(text):
                         self.add([before, ": ", *run])
-                    elif ":" in text[:-1] or _HAS_NOTATION.search(text):
+                    elif ":" in text[:-1] or (needs_quotes and _HAS_NOTATION.search(text)):
                         self.add(run)
                     before = text.rstrip() if len(text) < _LONGEST_LABEL else ""
                 pieces.append("\t")
@@ -158,9 +166,7 @@ class Passages:
         for pieces, its_edits in zip(self._pieces, edits, strict=True):
             if not its_edits:
                 continue
-            starts = [0]
-            for piece in pieces:
-                starts.append(starts[-1] + len(piece if isinstance(piece, str) else piece.text))
+            starts = list(accumulate(map(len, _strings(pieces)), initial=0))
             for start, end, new in its_edits:
                 index = bisect_right(starts, start) - 1
                 while starts[index] < end:

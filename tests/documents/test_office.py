@@ -11,6 +11,7 @@ from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from gateway.documents.document import read
+from gateway.documents.office import package, parts
 from tests.support.files import (
     STAND_IN,
     WORD,
@@ -73,6 +74,15 @@ def test_a_value_anywhere_in_a_word_body_is_replaced(body):
     rebuilt = without(docx("Dear reader", body), SECRET, "93KfLm")
     assert STAND_IN in everything_in(rebuilt)
     assert python_docx.Document(io.BytesIO(rebuilt)).paragraphs[0].text == "Dear reader"
+
+
+def test_markup_that_recurs_is_read_as_it_was_the_first_time(monkeypatch):
+    breaks = paragraph("<w:r><w:t/><w:tab/><w:t>a</w:t><w:br/><w:fldChar/><w:t> </w:t></w:r>")
+    data = docx("Dear reader", "".join([*BODIES.values(), breaks] * 2))
+    texts = package.read(data).texts
+    assert without(data, SECRET)
+    monkeypatch.setattr(parts, "_MOST_REMEMBERED", 0)
+    assert texts == package.read(data).texts
 
 
 def test_headers_comments_links_and_metadata_count():

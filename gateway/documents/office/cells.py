@@ -6,7 +6,7 @@ from lxml import etree
 
 from gateway.documents.office import numbers
 from gateway.documents.office.formulas import Formulas, refers_to_cells
-from gateway.documents.office.markup import Element, Strings, name_of, remove, rename, write
+from gateway.documents.office.markup import TEXT, Element, Strings, name_of, remove, rename, write
 from gateway.documents.passages import Run, Slot, text_of
 
 _CACHED_ITEMS = ("{*}s", "{*}n", "{*}d")
@@ -24,18 +24,13 @@ class Cells:
 
     def rich_text(self, holder: Element) -> Run:
         """A string that may be made of runs. Its pronunciation goes when it changes."""
-
-        def write_run(element: Element, slot: Slot) -> None:
-            write(element, "#text", slot.edited())
-            for spelled in holder.findall("{*}rPh"):
-                holder.remove(spelled)
-
         run = []
         for element in holder.iter("{*}t"):
             if name_of(element.getparent()) == "rPh":
                 self._strings.add_text(element)
             elif element.text:
-                run.append(self._strings.on_edit(Slot(element.text), partial(write_run, element)))
+                write_run = partial(_write_run, holder, element)
+                run.append(self._strings.on_edit(Slot(element.text), write_run))
         self._shown.append(run)
         return run
 
@@ -136,8 +131,14 @@ class Cells:
                 remove(value.getparent())
 
 
+def _write_run(holder: Element, element: Element, slot: Slot) -> None:
+    write(element, TEXT, slot.edited())
+    for spelled in list(holder.iterchildren("{*}rPh")) if len(holder) > 1 else ():
+        holder.remove(spelled)
+
+
 def _write_cell(cell: Element, slot: Slot) -> None:
-    value, formula = cell.find("{*}v"), cell.find("{*}f")
+    value, formula = next(cell.iterchildren("{*}v")), next(cell.iterchildren("{*}f"), None)
     if formula is not None and formula.text and not refers_to_cells(formula.text):
         cell.remove(formula)  # it would only work the value out again
         formula = None

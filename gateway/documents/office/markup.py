@@ -86,6 +86,12 @@ def attribute(element: Element, name: str) -> str:
     return next((value for key, value in items if _split(key)[1] == name), "")
 
 
+def is_without_text(element: Element) -> bool:
+    """Whether nothing but white space stands in it before its first child, or after it."""
+    text, tail = element.text, element.tail
+    return (not text or text.isspace()) and (not tail or tail.isspace())
+
+
 def remove(element: Element) -> None:
     if (parent := element.getparent()) is not None:
         parent.remove(element)
@@ -102,9 +108,10 @@ def write(element: Element, where: str, text: str) -> None:
         element.set(where, text)
     else:
         element.text = text
-        if name_of(element) in ("t", "delText", "instrText") and "drawingml" not in element.tag:
+        name, tag = name_of(element), element.tag
+        if name in ("t", "delText", "instrText") and "drawingml" not in tag:
             element.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
-        elif name_of(element) and element.tag.partition("}")[0].endswith("VTypes"):
+        elif name and tag.partition("}")[0].endswith("VTypes"):
             rename(element, "lpwstr")  # it may have been a number or a date
 
 
@@ -137,10 +144,11 @@ class Strings(Passages):
             writer(slot)
         return [slot for slot, _ in changed]
 
-    def add_attributes(self, element: Element, but: tuple[str, ...] = ()) -> None:
-        is_office, name = _split(element.tag)
+    def add_attributes(self, element: Element, but: tuple[str, ...] = ()) -> bool:
+        """Gives whether any of them is a text."""
+        (is_office, name), count = _split(element.tag), len(self._writers)
         if not name or (is_office and name in _FORMATTING):
-            return
+            return False
         for key, value in element.items():
             short = _split(key)[1]
             if not value or short in but:
@@ -158,6 +166,7 @@ class Strings(Passages):
             else:
                 label = ""
             self.bound(self.alone(value, label), element, key)
+        return len(self._writers) > count
 
     def add_text(self, element: Element) -> None:
         is_office, name = _split(element.tag)

@@ -6,7 +6,14 @@ from urllib.parse import quote
 
 from gateway.documents.office.cells import Cells
 from gateway.documents.office.formulas import Formulas
-from gateway.documents.office.markup import Element, Strings, attribute, name_of, remove
+from gateway.documents.office.markup import (
+    Element,
+    Strings,
+    attribute,
+    is_without_text,
+    name_of,
+    remove,
+)
 from gateway.documents.office.numbers import Display
 from gateway.documents.passages import Run, Slot, joined
 from gateway.text.spans import splice
@@ -24,6 +31,12 @@ _RANGE_NAMES = {
     "table": ("name", "displayName"),
     "worksheetSource": ("name",),
 }
+_MEANINGFUL = frozenset(
+    "sheetData si t delText instrText delInstrText v binData p text tbl sdt noBreakHyphen fldChar"
+    " Relationship Override s n d hyperlink name".split()
+).union(_BREAKS, _TRACKED, _FORMULAS, _SHEET_NAMES, _RANGE_NAMES)
+"""The elements that may matter for their name or their place, whatever text they have."""
+_MOST_REMEMBERED = 20_000
 
 
 class Paragraph:
@@ -62,6 +75,8 @@ class PartReader:
         self._shown: set[int] = set()
         self._lines: list[Run] = []
         self._paragraph: Paragraph | None = None
+        self._formatting: set[tuple[object, ...]] = set()
+        """Tags with attributes that hold nothing to read. They are most of a file, and recur."""
 
     def read(self, root: Element) -> None:
         self._strings.add_surroundings(root)
@@ -83,11 +98,16 @@ class PartReader:
         return joined(lines, "\n")
 
     def _read(self, element: Element) -> None:
+        opening = element.tag, *element.items()
+        if opening in self._formatting and is_without_text(element):
+            return self._read_all(element) if len(element) else None
         name, strings, paragraph = name_of(element), self._strings, self._paragraph
         strings.add_tail(element)
         taken = self._take_files(element)
-        if element.attrib:
-            strings.add_attributes(element, but=taken + self._read_references(element, name))
+        but = taken + self._read_references(element, name) if element.attrib else taken
+        is_idle = not (strings.add_attributes(element, but) or but or name in _MEANINGFUL)
+        if is_idle and len(self._formatting) < _MOST_REMEMBERED:
+            self._formatting.add(opening)
         if name == "sheetData":
             shown, others = self._cells.add_sheet(element, self._shared, self.displays)
             self._shown |= shown
