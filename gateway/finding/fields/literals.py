@@ -63,6 +63,7 @@ SCHEMA_WORDS = re.compile(
     r"type|description|title|format|pattern|enum|default|examples?|required|properties|items"
     r"|nullable|const|\$?ref|(?:any|one|all)Of|(?:min|max|exclusive|additional|unique)\w+"
 )
+_STEP = 64
 
 Step = tuple[str, re.Match[str], Path, int]
 """A token's kind, the token, the keys that lead to it, and how many brackets are open after it."""
@@ -72,8 +73,9 @@ def walk(text: str, start: int = 0) -> Iterator[Step]:
     outer: list[Path] = []
     path: Path = ()
     key: str | None = None
-    for token in _TOKEN.finditer(text, start):
-        checkpoint()
+    for number, token in enumerate(_TOKEN.finditer(text, start)):
+        if not number % _STEP:
+            checkpoint()
         kind = token.lastgroup or "other"
         if kind == "key":
             name = token["name"]

@@ -84,14 +84,16 @@ class Results:
         self._code = {form for w in WORD.findall(code) for form in (w, w.lower(), w.upper())}
         self.named = cache(self._named)
         self.in_order = cache(self._in_order)
+        self.of_key = cache(lambda key: (self.named(key), loose_key(key), self.is_heading(key)))
 
     def is_heading(self, cell: str) -> bool:
         """Whether a cell only repeats a name or an expression of the query."""
-        words = WORD.findall(cell)
         known = self._words if "(" in cell else self._code
-        has_number = _NUMBER.search(cell) and not _EXPRESSION.search(cell)
-        is_repeated = bool(words) and known.issuperset(words) and not has_number
-        return is_repeated or bool(_MADE_UP_HEADING.fullmatch(cell))
+        if (first := WORD.search(cell)) and first[0] in known:
+            has_number = _NUMBER.search(cell) and not _EXPRESSION.search(cell)
+            if known.issuperset(WORD.findall(cell)) and not has_number:
+                return True
+        return bool(_MADE_UP_HEADING.fullmatch(cell))
 
     def is_field(self, name: str) -> bool:
         """Whether a column of this name is protected in one of the tables."""

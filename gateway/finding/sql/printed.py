@@ -41,10 +41,9 @@ _AMOUNT = (
     r"\d[\d.,]*+ ?(?=(?:of \d+ |more |total )?(?:rows?|results?|records?|col|warn|m?s\b|sec))"
     r"|(?:rows|affected|returned|records|results)\b:? ?\d{1,3}\b"
 )
-_REMARK = re.compile(
-    rf"(?i)(?=.*\b(?:{_TELLING.replace(' ', '|')})\b)(?:{_AMOUNT}|\W|(?:{_SAID})\b)++"
-    r"|```\w*|</?[\w-]+>"
-)
+_REMARK = re.compile(rf"(?i)(?:{_AMOUNT}|\W|(?:{_SAID})\b)++")
+_TELLS = re.compile(rf"(?i).*\b(?:{_TELLING.replace(' ', '|')})\b")
+_FENCE_OR_TAG = re.compile(r"```\w*|</?[\w-]+>")
 
 
 def lines_of(text: str, start: int, end: int) -> list[Line]:
@@ -53,7 +52,10 @@ def lines_of(text: str, start: int, end: int) -> list[Line]:
 
 
 def is_remark(line: str) -> bool:
-    return len(line) < 200 and _REMARK.fullmatch(line.strip(" \ufeff")) is not None
+    if len(line) >= 200:
+        return False
+    line = line.strip(" \ufeff")
+    return bool((_REMARK.fullmatch(line) and _TELLS.match(line)) or _FENCE_OR_TAG.fullmatch(line))
 
 
 def pairs_in(text: str, lines: list[Line], results: Results) -> list[tuple[str, Cell]] | None:

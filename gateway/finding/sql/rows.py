@@ -90,6 +90,8 @@ def _group_at(text: str, start: int) -> tuple[_Group | None, int]:
         if kind == "prose":
             break
         end = token.end()
+        if kind == "comma" and depth:
+            continue
         if kind == "key":
             key = token["name"].strip("\"'")
         if token[0].lstrip().startswith("'") or token["open"] == "(":
@@ -206,8 +208,7 @@ class _Reader:
                 if loose_key(key) in _HEADERS:
                     self._header = tuple(map(_name_in, item.items))
         for at, (key, item) in enumerate(members):
-            named, loose, is_nested = results.named(key), loose_key(key), isinstance(item, _Group)
-            is_own = results.is_heading(key)
+            (named, loose, is_own), is_nested = results.of_key(key), isinstance(item, _Group)
             if loose in _ABOUT and is_envelope and (holds_rows or not is_own):
                 continue
             if is_own and named:
@@ -238,5 +239,7 @@ class _Reader:
         else:
             yield from self._row([item], is_first=False)
 
-    def _all(self, item: _Group | Cell, fields: Fields) -> Iterator[Suspect]:
-        return ((cell, fields) for cell in (_cells_in(item) if fields else ()))
+    def _all(self, item: _Group | Cell, fields: Fields) -> Sequence[Suspect]:
+        if isinstance(item, _Group):
+            return [(cell, fields) for cell in _cells_in(item)] if fields else ()
+        return [(item, fields)] if item and fields else ()
