@@ -9,10 +9,12 @@ from collections.abc import (
     Iterator,
     Sequence,
 )
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from gateway.core.hits import (
+    FIELD,
     KNOWN,
     OWN_SECRET,
     Hit,
@@ -32,7 +34,7 @@ from gateway.text import encoded
 from gateway.text.automata import any_of
 from gateway.text.encoded import encoded_runs
 from gateway.text.exact_json import utf8
-from gateway.text.views import decoded, single_spaced
+from gateway.text.views import View, decoded, single_spaced
 from gateway.work import counts
 from gateway.work.deadline import checkpoint, in_steps
 
@@ -61,6 +63,7 @@ class Scanner(Discovery):
         self.registered = KnownValues(self._registered)
         super().__init__(policy, self.registered.prefilter())
         self._for_index = any_of([*haystack.PREFILTERS, self.registered.prefilter()])
+        self._rivals_of = lru_cache(256)(self._rivals_among)
         in_words = [name for name in detectors.IN_WORDS if name in policy.classes]
         self._word_detectors = detectors.Detectors(
             in_words, (encoded.PREFILTER, haystack.DOTS_PREFILTER)
@@ -69,7 +72,7 @@ class Scanner(Discovery):
     def known(
         self, reading: Reading, index: KnownValues, applies: Applies, learned: Collection[Hit] = ()
     ) -> list[Hit]:
-        if learned and shortcuts.is_all_learned(reading, learned, index, self._takes_over):
+        if len(learned) == 1 and self._is_all_of(reading, next(iter(learned)), index):
             index = _NO_VALUES
         hits = self._known(reading, index, applies, learned)
         if isinstance(reading, wrapped.Wrapped):
@@ -86,6 +89,22 @@ class Scanner(Discovery):
         rank, other = self.ranks.get(inner), self.ranks[outer]
         return rank is not None and rank > other and (rank[0] > 0 or rank[1] > other[1])
 
+    def _is_all_of(self, reading: Reading, hit: Hit, index: KnownValues) -> bool:
+        """Whether the text is this one learned value, whatever the index has within it."""
+        if hit.end - hit.start != len(reading.text):
+            return False
+        has_other_forms = reading.view or reading.prefilter_bits & BASE64
+        return hit.origin is FIELD or not (
+            has_other_forms or self._may_change(hit.cls, reading.text, index)
+        )
+
+    def _may_change(self, cls: str, value: str, index: KnownValues) -> bool:
+        rivals = self._rivals_of(cls, index.classes)
+        return bool(rivals) and index.may_be_within(value, rivals)
+
+    def _rivals_among(self, cls: str, classes: frozenset[str]) -> frozenset[str]:
+        return frozenset(other for other in classes if self._takes_over(other, cls))
+
     def _known(
         self, reading: Reading, index: KnownValues, applies: Applies, learned: Collection[Hit]
     ) -> list[Hit]:
@@ -98,8 +117,15 @@ class Scanner(Discovery):
             return []
         checkpoint()
         plain = view.text if view else text
-        unsettled = shortcuts.without_learned(reading, learned, index, self._takes_over)
-        hits = self._look_up(plain, prefilter_bits, index, applies, unsettled)
+
+        def look_up(text: str, view: View | None, bits: int) -> list[Hit]:
+            rest = shortcuts.without_learned(text, view, learned, index, self._may_change)
+            if rest is None:
+                return self._look_up(text, bits, index, applies)
+            found = self._look_up(rest.text, bits & ~REGISTERED_WORD, index, applies)
+            return [*rest.in_whole(found), *self._look_up(text, bits, _NO_VALUES, applies)]
+
+        hits = look_up(plain, view, prefilter_bits)
         for start, end, content in encoded_runs(plain) if prefilter_bits & BASE64 else ():
             inside = self._look_up(content, self._prefilter_bits_of(content), index, applies)
             hits += (replace(hit, start=start, end=end) for hit in inside)
@@ -107,7 +133,7 @@ class Scanner(Discovery):
             hits = unviewed(view, hits)
             if view.moves_a_boundary or self._escape_may_start_value(text, index):
                 for raw in dict.fromkeys((text, view.raw_apart())):
-                    hits += self._look_up(raw, self._prefilter_bits_of(raw), index, applies)
+                    hits += look_up(raw, None, self._prefilter_bits_of(raw))
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
 
     def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
@@ -146,11 +172,16 @@ class Scanner(Discovery):
 
     def is_quiet(self, before: str, piece: str, index: KnownValues) -> bool:
         """A quick yes for most of a stream: no value is in the piece, and none can start in it."""
-        text = before + piece
-        if self._patterns or not detectors.NEVER_OPEN.fullmatch(piece) or decoded(text):
+        if self._patterns or not detectors.NEVER_OPEN.fullmatch(piece):
             return False
-        if any(self._word_detectors.survey(before[-CONTEXT:] + piece)):
-            return False
+        contexts = [before]
+        if view := decoded(before + piece):
+            if not (before[-1:].isspace() and view.text.endswith(before[-1] + piece)):
+                return False  # an escape is in the piece, or may reach into it
+            contexts.append(view.text.removesuffix(piece))
+        for context in contexts:
+            if any(self._word_detectors.survey(context[-CONTEXT:] + piece)):
+                return False
         openings = openings_of(fold(piece))
         return not (index.may_start_in(openings) or self.registered.may_start_in(openings))
 
@@ -185,30 +216,22 @@ class Scanner(Discovery):
         return min(cut, digits.start()) if digits else cut
 
     def _look_up(
-        self,
-        text: str,
-        prefilter_bits: int,
-        index: KnownValues,
-        applies: Applies,
-        unsettled: str = "",
+        self, text: str, prefilter_bits: int, index: KnownValues, applies: Applies
     ) -> list[Hit]:
-        """The index's values are looked for in `unsettled`, if that is given."""
-        if not (index.version or prefilter_bits & _MAY_BE_REGISTERED):
+        registered = self.registered
+        if not (index.version or (registered.version and prefilter_bits & _MAY_BE_REGISTERED)):
             return []
         hay = Haystack(text, prefilter_bits)
-        rest = Haystack(unsettled, prefilter_bits) if unsettled and unsettled != text else hay
-        matches = index.find(rest)
+        matches = index.find(hay)
         if prefilter_bits & REGISTERED_WORD:
-            matches += self.registered.find(hay)
-        elif prefilter_bits & _MAY_BE_REGISTERED and self.registered.version:
-            matches += self.registered.find_respelled(hay)
+            matches += registered.find(hay)
+        elif prefilter_bits & _MAY_BE_REGISTERED and registered.version:
+            matches += registered.find_respelled(hay)
         hits = self._hits(matches, text, applies)
-        for searched in (hay,) if rest is hay else (rest, hay):
-            if searched.needs_single_spacing and (view := single_spaced(searched.text)):
-                single = Haystack(view.text, 0, for_phrases=True)
-                matches = index.find(single) if searched is rest else []
-                matches += self.registered.find(single) if searched is hay else []
-                hits += unviewed(view, self._hits(matches, view.text, applies))
+        if hay.needs_single_spacing and (view := single_spaced(text)):
+            single = Haystack(view.text, 0, for_phrases=True)
+            matches = index.find(single) + registered.find(single)
+            hits += unviewed(view, self._hits(matches, view.text, applies))
         return hits
 
     def _hits(self, matches: list[Match], text: str, applies: Applies) -> list[Hit]:

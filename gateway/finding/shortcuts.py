@@ -2,16 +2,19 @@
 
 import re
 import string
-from collections.abc import Callable, Collection
-from functools import cache
-from io import StringIO
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate
+from operator import attrgetter
+
+from msgspec.structs import replace
 
 from gateway.core.hits import FIELD, Hit
-from gateway.core.interfaces import Reading
 from gateway.core.stand_ins import ClassOfId
 from gateway.index.known import KnownValues
 from gateway.text.spans import ascii_shadow
-from gateway.work.deadline import in_steps
+from gateway.text.views import View
+from gateway.work.deadline import checkpoint, in_steps
 
 _LONG = 500
 _MANY = 32
@@ -26,8 +29,8 @@ _NOT_A_PHRASES = r";(?![\s+])|,(?![\s+])(?!(?<=\d,)\d{3}\b)"
 _OPENS_CELL = re.compile(rf"(?:{_NOT_A_PHRASES}|[|>]|(?<=\|) )").match
 _CLOSES_CELL = re.compile(rf"{_NOT_A_PHRASES}|<| *\|").match
 
-TakesOver = Callable[[str, str], bool]
-"""Whether a known value of one class gives its class to a detected value that it lies in."""
+MayChange = Callable[[str, str, KnownValues], bool]
+"""Whether a known value may lie in a detected one, of this class and text, and change its class."""
 
 
 def may_hold_tokens(text: str, class_of: ClassOfId | None) -> bool:
@@ -43,56 +46,59 @@ def may_hold_tokens(text: str, class_of: ClassOfId | None) -> bool:
     return False
 
 
-def is_all_learned(
-    reading: Reading, learned: Collection[Hit], index: KnownValues, takes_over: TakesOver
-) -> bool:
-    """Whether all of it is one value, which is replaced whatever the index has within it."""
-    if len(learned) != 1:
-        return False
-    (hit,) = learned
-    return hit.end - hit.start == len(reading.text) and (
-        hit.origin is FIELD or not any(takes_over(cls, hit.cls) for cls in index.classes)
-    )
+class Remainder:
+    """What lies between the learned cells of a text. A stretch that recurs is there only once."""
+
+    def __init__(self, text: str, cells: list[tuple[int, int]]) -> None:
+        self._starts = [0, *(end for _, end in cells)]
+        ends = [*(start for start, _ in cells), len(text)]
+        self._stretches = [text[start:end] for start, end in zip(self._starts, ends, strict=True)]
+        self._distinct = list(dict.fromkeys(self._stretches))
+        self.text = '"'.join(self._distinct)
+
+    def in_whole(self, hits: list[Hit]) -> Iterator[Hit]:
+        """From hits in `text` to one for each place of theirs."""
+        firsts = list(accumulate([len(one) + 1 for one in self._distinct], initial=0))
+        found: dict[str, list[tuple[Hit, int]]] = {}
+        for hit in hits:
+            number = bisect_right(firsts, hit.start) - 1
+            found.setdefault(self._distinct[number], []).append((hit, firsts[number]))
+        for start, stretch in zip(self._starts, self._stretches, strict=True) if found else ():
+            for hit, first in found.get(stretch, ()):
+                checkpoint()
+                yield replace(hit, start=hit.start - first + start, end=hit.end - first + start)
 
 
 def without_learned(
-    reading: Reading, learned: Collection[Hit], index: KnownValues, takes_over: TakesOver
-) -> str:
-    """The plain text, with quotes written over each learned value that fills a string or a cell.
+    text: str,
+    view: View | None,
+    learned: Collection[Hit],
+    index: KnownValues,
+    may_change: MayChange,
+) -> Remainder | None:
+    """The text, less each learned value that fills a string or a cell, if there are many.
 
     In a list of records, that is most of what a search for known values would find. Only a value
-    that holds the delimiter could reach out of the cell. Where a value within it could matter,
-    the cell stays, but without its `@` if no such value has one.
+    that holds the delimiter could reach out of the cell. With a `view`, the text is that view's.
     """
-    text, view, marks = reading.plain, reading.view, index.classes_by_mark
-    if len(learned) < _MANY or '"' in marks:
-        return text
-
-    @cache
-    def may_be_taken(cls: str, by_an_address: bool = False) -> bool:
-        classes = marks.get("@", ()) if by_an_address else index.classes
-        return any(takes_over(other, cls) for other in classes)
+    if len(learned) < _MANY or index.has_key_with('"'):
+        return None
 
     def is_cell(start: int, end: int) -> bool:
         opens, closes = _OPENS_CELL(text, start - 1), _CLOSES_CELL(text, end)
-        if not (opens and closes):
-            return False
-        return (opens[0].strip() or "|") not in marks and closes[0][-1] not in marks
+        marks = (opens[0].strip() or "|", closes[0][-1]) if opens and closes else ()
+        return bool(marks) and not any(map(index.has_key_with, marks))
 
-    blanked = StringIO(text, newline="")
-    for some in in_steps(learned):
+    cells, done, length = [], 0, len(text)
+    for some in in_steps(sorted(learned, key=attrgetter("start"))):
         for hit in some:
             start, end = hit.start, hit.end
             if view:
                 start, end = view.offset_of(start), view.offset_of(end)
-            if not 0 < start < end < len(text):
-                continue
-            if not (text[start - 1] == '"' == text[end] or is_cell(start, end)):
-                continue
-            if hit.origin is not FIELD and may_be_taken(hit.cls):
-                if (start := text.find("@", start, end)) < 0 or may_be_taken(hit.cls, True):
-                    continue
-                end = start + 1
-            blanked.seek(start)
-            blanked.write('"' * (end - start))
-    return blanked.getvalue()
+            if (
+                done < start < end < length
+                and (text[start - 1] == '"' == text[end] or is_cell(start, end))
+                and (hit.origin is FIELD or not may_change(hit.cls, text[start:end], index))
+            ):
+                cells.append((start, done := end))
+    return Remainder(text, cells)

@@ -22,10 +22,11 @@ _NOT_ALNUM = bytes(code for code in range(256) if not bytes([code]).isalnum())
 _FOLDED_WORDS = _ASCII_FOLDING.translate(bytes.maketrans(_NOT_ALNUM, b" " * len(_NOT_ALNUM)))
 _INSIDE_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f]){{2}}").match
 DOMAIN = re.compile("@[a-z0-9]+")
-_LETTER = "[\xc0-\u1fff\u2c00-\u2fff\u3040-\U0010ffff]"
+_NO_LETTER = "[\0-\xbf\u2000-\u2bff\u3000-\u303f]"
+_LETTER = f"[^{_NO_LETTER[1:]}"
 """Anything outside ASCII but the common punctuation."""
 _OTHER_SCRIPT = re.compile(_LETTER * 2)
-_PASSAGE = re.compile(f"{_LETTER * 2}(?:[^{_LETTER[1:]}{{0,64}}+{_LETTER}++)*+")
+_PASSAGE = re.compile(f"{_LETTER * 2}(?:{_NO_LETTER}{{0,64}}+{_LETTER}++)*+")
 _NOT_DIGITS = bytes(code for code in range(256) if not bytes([code]).isdigit())
 _GAP = "[ ()+./-]"
 # Seven digits or more, with at least one gap between them.

@@ -52,7 +52,8 @@ def _sections(shadow: bytes) -> Iterator[tuple[int, bytes]]:
 def _may_spell(shadow: bytes, wanted: KeysView[bytes], lengths: Collection[int]) -> bool:
     """Rules out a table full of dates and amounts without visiting each of them."""
     runs = set(shadow.translate(_ONLY_DIGITS, b" ()+./-").split())
-    return any(
+    # In a long row, only where groups start is worth a try, which `_stretches` knows.
+    return max(map(len, runs), default=0) > _LONGEST_WRITTEN or any(
         not wanted.isdisjoint(
             run[start : start + length]
             for run in runs
@@ -77,11 +78,9 @@ def _stretches(
     places: list[int] = []
     for length in lengths:
         last_ends: dict[bytes, int] = {}
-        for first in firsts:
-            end = first + length
-            if end in ends and (number := digits[first:end]) in wanted:
-                if first < last_ends.get(number, 0):  # it overlaps itself, as in 7 7 7 7
-                    continue
+        for first in [f for f in firsts if f + length in ends and digits[f : f + length] in wanted]:
+            number = digits[first : (end := first + length)]
+            if first >= last_ends.get(number, 0):  # or it overlaps itself, as in 7 7 7 7
                 last_ends[number] = end
                 places = places or list(compress(count(offset), map((32).__ne__, run)))
                 yield places[first], places[end - 1] + 1, number

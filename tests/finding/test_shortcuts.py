@@ -114,6 +114,9 @@ def test_detected_values_in_cells(monkeypatch, layout, earlier):
     [
         ("Call 415-555-0132.", "Write to 4155550132.ann@example.com", "email"),
         ("Write to ann@example.com", '{"street": "c/o ann@example.com, 7 Elm Row"}', "street"),
+        ('{"street": "wexcombe9"}', "ann.wexcombe9@example.com", "street"),
+        ('{"street": "79460958"}', "+44 20 7946 0958", "street"),
+        ('{"street": "wexcombe9"}', "ann@example.com", "email"),
         ('{"street": "wexcombe9"}', "Write to ann.wexcombe9@example.com", "street"),
         ('{"password": "wexcombe9"}', "Write to ann.wexcombe9@example.com", "credential"),
     ],
