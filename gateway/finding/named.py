@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gateway.finding.detectors import Gated
 from gateway.finding.detectors.quotes import CLOSING_QUOTE
-from gateway.finding.detectors.secret_labels import ANY_LABEL, LABEL_STEM
+from gateway.finding.detectors.secret_labels import ANY_LABEL, LABEL_GATE
 from gateway.text.automata import Search
 from gateway.text.spans import ascii_shadow
 
@@ -29,7 +29,7 @@ _BEFORE_A_VALUE = (
     rf"""|{_FALLS_BACK}| or ["']|["'], ?["']|\$\{{"""
 )
 _WHOLE_LABEL = rf"{_LABEL}\b"
-PREFILTERS = [Gated(each.encode(), LABEL_STEM.encode()) for each in (_BEFORE_A_VALUE, _WHOLE_LABEL)]
+PREFILTERS = [Gated(each.encode(), LABEL_GATE.encode()) for each in (_BEFORE_A_VALUE, _WHOLE_LABEL)]
 """Both match every text in which `named_values` can find something."""
 
 _RECORDS = Search(f"{_PAIRED}|{_HEADS_A_BLOCK}".encode())

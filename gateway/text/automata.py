@@ -20,7 +20,8 @@ _ANY_LETTER = re.compile(rb"(?!\[\^).*(?:\\[wS]|a-z|A-Z)").match
 _OTHER_SCRIPT = rb"[\xc6-\xe1\xe3-\xef]"
 """The first byte of a letter that is not Latin."""
 _SPELLED_IN_OTHER_SCRIPT = re.compile(_OTHER_SCRIPT + rb"[\x80-\xbf]+(?![*+?{\x80-\xbf])")
-_NOTHING = rb"[^\x00-\xff]"
+_NOTHING = b"\xff"
+"""UTF-8 has no such byte."""
 _SHORT = 4096
 _FEW = 8
 
@@ -70,7 +71,7 @@ def any_of(patterns: list[bytes]) -> AnyOf:
 def _latin_first(patterns: list[bytes]) -> _Match:
     """Words in other scripts make every state larger and slower to build, so most texts are read
     without them."""
-    latin = [_SPELLED_IN_OTHER_SCRIPT.sub(lambda _: _NOTHING, pattern) for pattern in patterns]
+    latin = [_SPELLED_IN_OTHER_SCRIPT.sub(_NOTHING, pattern) for pattern in patterns]
     if latin == patterns:
         return _automaton(patterns)
     in_latin, in_any = _automaton([*latin, _OTHER_SCRIPT]), cache(lambda: _automaton(patterns))

@@ -16,7 +16,7 @@ from gateway.finding.detectors.rule import Extent, Match, distant_rule
 from gateway.finding.detectors.secret_labels import (
     ANY_LABEL,
     DIRECTIVE,
-    LABEL_STEM,
+    LABEL_GATE,
     PASSWORD_LABEL,
 )
 from gateway.text.encoded import from_base64
@@ -141,19 +141,19 @@ RULES = (
         _several_words,
         ahead=_LINE_END,
         trigger=rf"{PASSWORD_LABEL}(?:=|: | = )\S+ \S",
-        gate=LABEL_STEM,
+        gate=LABEL_GATE,
     ),
     distant_rule(
         rf"(?P<name>{ANY_LABEL})[ \t]{{0,4}}[\"']?(?P<sign>[=:]|：| is )[ \t]{{0,4}}[\"']?"
         rf"(?P<value>{_RUN}{{0,64}}[\x80-\xff][^\s\"'`&<]{{0,128}})",
         _beyond_ascii,
         trigger=rf"{ANY_LABEL}[ \t\"']*(?:[=:]|：| is )[ \t\"']*{_RUN}*[\x80-\xff]",
-        gate=LABEL_STEM,
+        gate=LABEL_GATE,
     ),
     # A connection string's value runs to its semicolon, or lies in braces.
     *(
         distant_rule(
-            rf"(?i:pwd|password)={value}", _unless_filler, ahead=end, trigger=sign, gate=LABEL_STEM
+            rf"(?i:pwd|password)={value}", _unless_filler, ahead=end, trigger=sign, gate=LABEL_GATE
         )
         for value, end, sign in (
             (r"\{(?P<value>[^\n\"'{}]{0,64}[; ][^\n\"'{}]{1,64})", r"\}", r"(?i:pwd|password)=\{"),
@@ -170,7 +170,7 @@ RULES = (
         r"(?:(?:login|account|port)\s+\S+\s+){0,3}password[ \t]+",
         _whatever_follows,
         trigger=r"\spassword[ \t]",
-        gate=LABEL_STEM,
+        gate=LABEL_GATE,
     ),
     distant_rule(
         rf"(?:{_LINE_START}(?:{DIRECTIVE}|user(?:name)?[ \t]+\S+\s+password)"
@@ -179,7 +179,7 @@ RULES = (
         _whatever_follows,
         ahead=rf"(?:{_UNBROKEN}+|\"[^\"\n]+\"|'[^'\n]+'){_LINE_END}",
         trigger=rf"(?:{PASSWORD_LABEL}|secret)[ \t]",
-        gate=LABEL_STEM,
+        gate=LABEL_GATE,
     ),
     distant_rule(
         rf"{_LINE_START}(?P<host>[\w.-]{{1,128}}|\*):(?:\d{{4,5}}|\*):"

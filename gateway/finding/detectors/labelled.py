@@ -11,7 +11,7 @@ from gateway.finding.detectors.candidates import (
     looks_random,
 )
 from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule, preceded_by
-from gateway.finding.detectors.secret_labels import KEY_LABEL, LABEL_STEM, PASSWORD, PASSWORD_LABEL
+from gateway.finding.detectors.secret_labels import KEY_LABEL, LABEL_GATE, PASSWORD, PASSWORD_LABEL
 
 _ASSIGNED = (
     r"(?:[\"']?[,\s]\s{0,24}[\"']?[Vv]alue[\"']?: ?"
@@ -137,7 +137,7 @@ def _worded_key(label: Match) -> Extent | None:
 
 
 def _after(
-    label: str, confirm: Callable[[Match], Extent | None], ahead: str, gate: str = LABEL_STEM
+    label: str, confirm: Callable[[Match], Extent | None], ahead: str, gate: str = LABEL_GATE
 ) -> Rule:
     """`ahead` lets RE2 pass over most labels that no secret follows."""
     return Rule("credential", label, confirm, ahead=ahead, gate=gate, overlapping=False)

@@ -11,7 +11,7 @@ from gateway.finding.detectors.quotes import CLOSING_QUOTE
 from gateway.finding.detectors.rule import Extent, Match, distant_rule
 from gateway.finding.detectors.secret_labels import (
     KEY_LABEL,
-    LABEL_STEM,
+    LABEL_GATE,
     PASSWORD_LABEL,
     PASSWORD_WORD,
 )
@@ -106,19 +106,19 @@ RULES = (
         rf"(?:(?P<password>{PASSWORD_LABEL}|\b(?:pw|PW))|{KEY_LABEL})",
         _after_label,
         ahead=r"""[ \t"',)\]=:\x80-\xff]""",
-        gate=LABEL_STEM,
+        gate=LABEL_GATE,
     ),
     distant_rule(
         rf"(?i:{PASSWORD_WORD})(?: \S+){{0,4}}?{_LINK}(?P<value>[a-z]{{4}}(?: [a-z]{{4}}){{3}})\b",
         _in_groups,
         trigger=rf"(?i:{PASSWORD_WORD})[ :']",
-        gate=LABEL_STEM,
+        gate=LABEL_GATE,
     ),
     distant_rule(
         rf"(?:^|[ \"'`])(?P<value>{_RUN}{{8,64}})[\"'`]?{_AS_PASSWORD}",
         if_chosen,
         trigger=rf"\w (?i:{PASSWORD_WORD})",
-        gate=LABEL_STEM,
+        gate=LABEL_GATE,
     ),
     distant_rule(
         rf"{_SIGNS_IN}(?:[\w'@.:-]{{1,32}} ){{0,5}}?[\w.@+-]{{2,48}}(?: / |[/:]){_LAST_VALUE}",

@@ -41,7 +41,7 @@ _KEY_WORD = in_any_case(
 )
 KEY = rf"(?i:(?:{_KIND_OF_KEY})[ _.-]?key|{_KEY_WORD})|[A-Z]_KEY"
 
-LABEL_STEM = rf"(?:{PASSWORD}|(?:{KEY})(?:[^A-Za-z]|$)|(?i:\bpw|\bpass[\"']? ?[:=]|authorization))"
+LABEL_GATE = rf"(?:{PASSWORD}|(?:{KEY})(?:[^A-Za-z]|$)|(?i:\bpw|\bpass[\"']? ?[:=]|authorization))"
 """Matches wherever a label does, loose ones included."""
 
 _SUFFIX = r"(?i:_?\d\d?|_(?:prod|production|dev|staging|test|live|value))?"
