@@ -23,6 +23,7 @@ _SPELLED_IN_OTHER_SCRIPT = re.compile(_OTHER_SCRIPT + rb"[\x80-\xbf]+(?![*+?{\x8
 _NOTHING = b"\xff"
 """UTF-8 has no such byte."""
 _SHORT = 4096
+_GLANCE = 200
 _FEW = 8
 
 
@@ -77,6 +78,8 @@ def _latin_first(patterns: list[bytes]) -> _Match:
     in_latin, in_any = _automaton([*latin, _OTHER_SCRIPT]), cache(lambda: _automaton(patterns))
 
     def match(data: bytes) -> list[int] | None:
+        if len(data) > _SHORT and re.search(_OTHER_SCRIPT, data[:_GLANCE]):
+            return in_any()(data)
         found = in_latin(data)
         return in_any()(data) if found and len(patterns) in found else found
 

@@ -79,3 +79,9 @@ def test_a_flag_is_a_cue_whatever_else_the_text_holds():
     surveyor, text = Detectors(NAMES, headed.PREFILTERS), "tool --oauth Xk9fP2qLm7Zr4Tb1"
     found = headed.Headed(surveyor).find(text, prefilter_bits=surveyor.survey(text)[1])
     assert found == [(13, len(text), "credential")]
+
+
+@pytest.mark.parametrize("filler", ["字 ", "a "])
+def test_a_word_of_another_script_is_found_at_the_end_of_a_long_text(filler):
+    search = any_of(["密码".encode(), b"word", b"absent"])
+    assert sorted(search(f"{filler * 5000}word 密码".encode())) == [0, 1]
