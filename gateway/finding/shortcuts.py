@@ -4,7 +4,7 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
-from itertools import accumulate
+from itertools import accumulate, compress, filterfalse, groupby
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -49,11 +49,9 @@ def may_hold_tokens(text: str, class_of: ClassOfId | None) -> bool:
 class Remainder:
     """What lies between the learned cells of a text. A stretch that recurs is there only once."""
 
-    def __init__(self, text: str, cells: list[tuple[int, int]]) -> None:
-        self._starts = [0, *(end for _, end in cells)]
-        ends = [*(start for start, _ in cells), len(text)]
-        self._stretches = [text[start:end] for start, end in zip(self._starts, ends, strict=True)]
-        self._distinct = list(dict.fromkeys(self._stretches))
+    def __init__(self, stretches: list[str], starts: list[int]) -> None:
+        self._stretches, self._starts = stretches, starts
+        self._distinct = list(dict.fromkeys(stretches))
         self.text = '"'.join(self._distinct)
 
     def in_whole(self, hits: list[Hit]) -> Iterator[Hit]:
@@ -89,16 +87,32 @@ def without_learned(
         marks = (opens[0].strip() or "|", closes[0][-1]) if opens and closes else ()
         return bool(marks) and not any(map(index.has_key_with, marks))
 
-    cells, done, length = [], 0, len(text)
-    for some in in_steps(sorted(learned, key=attrgetter("start"))):
-        for hit in some:
+    ordered = sorted(learned, key=attrgetter("start"))
+    kept = set(_open_to_change(text, view, ordered, index, may_change))
+    stretches, starts, done, length = [], [0], 0, len(text)
+    for some in in_steps(ordered):
+        for hit in filterfalse(kept.__contains__, some) if kept else some:
             start, end = hit.start, hit.end
             if view:
                 start, end = view.offset_of(start), view.offset_of(end)
-            if (
-                done < start < end < length
-                and (text[start - 1] == '"' == text[end] or is_cell(start, end))
-                and (hit.origin is FIELD or not may_change(hit.cls, text[start:end], index))
+            if done < start < end < length and (
+                text[start - 1] == '"' == text[end] or is_cell(start, end)
             ):
-                cells.append((start, done := end))
-    return Remainder(text, cells)
+                stretches.append(text[done:start])
+                starts.append(done := end)
+    return Remainder([*stretches, text[done:]], starts)
+
+
+def _open_to_change(
+    text: str, view: View | None, learned: list[Hit], index: KnownValues, may_change: MayChange
+) -> Iterator[Hit]:
+    """As a rule none of a class is, which one look at all of them shows."""
+    detected = sorted([hit for hit in learned if hit.origin is not FIELD], key=attrgetter("cls"))
+    for cls, column in groupby(detected, attrgetter("cls")):
+        for some in in_steps(column):
+            if view:
+                values = [text[view.offset_of(h.start) : view.offset_of(h.end)] for h in some]
+            else:
+                values = [text[hit.start : hit.end] for hit in some]
+            if may_change(cls, '"'.join(values), index):
+                yield from compress(some, [may_change(cls, value, index) for value in values])

@@ -145,7 +145,7 @@ class KnownValues:
         return mark in self._classes_by_mark
 
     def may_be_within(self, value: str, classes: frozenset[str]) -> bool:
-        """A quick no for whether another value of these classes lies in a short text."""
+        """A quick no for whether another value of these classes lies in a text."""
         if self._symbols or not value.isascii() or "," in value or "..." in value:
             return True
         of_numbers = self._classes_by_mark.get(_NUMBER, ())
