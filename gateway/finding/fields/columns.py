@@ -35,6 +35,8 @@ class _Key(NamedTuple):
     """Where the name that was searched for stands in `written`."""
     cls: str
     form: Form
+    is_simple: bool
+    """Whether `simple_value` reads the pair too, and not one of the slower readers."""
 
 
 class Columns:
@@ -86,16 +88,17 @@ class Columns:
         if not (cls and (found := simple or IN_COLUMNS.at(text, *extent))):
             return None
         form, value_start, _ = found
-        if not (simple and extent == (start, end)):
+        if not (is_simple := bool(simple) and extent == (start, end)):
             if keys.class_of((*self._parents, word)) != cls or word.startswith("_"):
                 return None
             if "\n" in form.before and not _OPENS_LINE(text, first):
                 return None
-        return _Key(text[first:value_start], word, (start - first, end - first), cls, form)
+        name = start - first, end - first
+        return _Key(text[first:value_start], word, name, cls, form, is_simple)
 
     def _read_column(self, key: _Key) -> None:
         checkpoint()
-        written, word, (name_start, _), cls, form = key
+        written, word, (name_start, _), cls, form, is_simple = key
         if form is WORD and may_declare_types(self._text):
             return
         counts.check("found_values", (len(self._values) + self._rest.count(written)) // 2)
@@ -109,7 +112,7 @@ class Columns:
         alike = repeat(bool(form.quote)), repeat(form.quote)
         self._values += map(FieldValue, ends[1::3], ends[2::3], classes, meant, *alike)
         pieces[1::3] = repeat(_LETTER.sub("_", written), len(values))
-        if self._keys.looks_at_values:
+        if self._keys.looks_at_values or not is_simple:  # otherwise the value may be a name too
             pieces[2::3] = map("_".__mul__, map(len, values))
         if closing:
             pieces[3::3] = ["_" * len(closing) + rest[len(closing) :] for rest in pieces[3::3]]

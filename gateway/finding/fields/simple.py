@@ -47,6 +47,10 @@ WORD = Form(_INDENTS, ": ", rf"(?!{TYPE.pattern}|Null\b)[A-Z][a-z]++", _ENTRY_BE
 _COLUMN_FORMS = [
     *(NULL, ESCAPED, ELEMENT, WORD),
     *(Form(_INDENTS, f": {mark}", rf"\w[^{mark}\\\n]*+", mark + _ENTRY_BELOW) for mark in "'\""),
+    *(
+        Form(("{", " "), f": ?{mark}", rf"\w[^{mark}\\\n]*+", rf"{mark}(?:,| ?\}})")
+        for mark in "'\""
+    ),
 ]
 
 
