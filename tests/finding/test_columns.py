@@ -72,3 +72,17 @@ def test_a_bare_name_is_a_persons_only_beside_a_persons_key():
     people = [{"name": "Maria Gonzalez", "email": "x"}, {"name": "Maria Gonzalez", "size": "x"}]
     text = json.dumps(people * 40)
     assert [text[found.end + 4] for found in BUILT_IN.find(text)] == ["e"] * 40
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "customer_name: Ann Okafor",
+        "Patient Name: Ann Okafor",
+        "id,customer_name,total\n1,Ann Okafor,3\n",
+        "| Customer Name | Total |\n|---|---|\n| Ann Okafor | 3 |",
+        "Order(customerName='Ann Okafor')",
+    ],
+)
+def test_a_roles_name_is_one_label(text):
+    assert [found.value for found in BUILT_IN.find(text)] == ["Ann Okafor"]

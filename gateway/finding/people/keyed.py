@@ -189,9 +189,10 @@ class Keyed:
         self._kinds = kinds
         vague_kinds = [kind for kind in kinds if kind in _VAGUE]
         telling_kinds = [kind for kind in kinds if kind not in _VAGUE]
-        owned = rf"|\b{_spelled(['role'])}{_GAP}(?i:name)" if "role" in kinds else ""
-        vague = rf"(?:{_spelled(vague_kinds)}{owned}){_NUMBERED}"
-        vague_key = rf"(?:{_spelled(vague_kinds, at_word_start=True)}{owned}){_NUMBERED}"
+        # First, or of `customer_name` only `customer` would be taken for the label.
+        owned = rf"\b{_spelled(['role'])}{_GAP}(?i:name)|" if "role" in kinds else ""
+        vague = rf"(?:{owned}{_spelled(vague_kinds)}){_NUMBERED}"
+        vague_key = rf"(?:{owned}{_spelled(vague_kinds, at_word_start=True)}){_NUMBERED}"
         telling = _spelled(telling_kinds, at_word_start=True) + _SUFFIX
         holders = f"(?i:name|{'|'.join(_GROUPS)})"
         self.prefilter = (
