@@ -53,21 +53,24 @@ def _is_code(match: Match) -> bool:
     return bool(goes_on or _ATTRIBUTE.fullmatch(top))
 
 
+def _is_domain(domain: bytes, top: bytes) -> bool:
+    is_file = top.lower() in _FILE_ENDINGS and not re.search(rb"\.(?:com|org|net)\.", domain)
+    return not (is_file or _NOT_A_DOMAIN.match(domain))
+
+
 def _email(match: Match) -> Extent | None:
     data, (start, end) = match.string, match.span()
     local, domain, top = match.groups()
-    if top.lower() in _FILE_ENDINGS and not re.search(rb"\.(?:com|org|net)\.", domain):
-        return None
-    if local in (b"git", b"hg") or _NOT_A_DOMAIN.match(domain):
+    if local in (b"git", b"hg") or not _is_domain(domain, top):
         return None
     if domain in _SSH_DOMAINS and _SSH_EXTENSION.match(local):
         return None
-    if top not in (b"com", b"org", b"net") and _is_code(match):
+    if top not in (b"com", b"org", b"net") and (_is_code(match) or _DECORATOR.fullmatch(match[0])):
         return None
-    is_login = data.startswith((b":~", b":/"), end)  # A shell's prompt, or a target of scp.
-    if is_login or _DECORATOR.fullmatch(data, start, end):
+    if data[end : end + 2] in (b":~", b":/"):  # A shell's prompt, or a target of scp.
         return None
-    if data.find(b"://", max(0, start - CONTEXT), start) >= 0 and _in_url_authority(data, start):
+    before = data[start - CONTEXT if start > CONTEXT else 0 : start]
+    if b"://" in before and _in_url_authority(data, start):
         return None
     if data[end : end + 1] == b"'" and data[start - 1 : start] != b"'":
         start += local.find(b"'") + 1  # That apostrophe opened a quotation, as in f'a@b.org'.
@@ -158,7 +161,15 @@ def _ipv6(match: Match) -> Extent | None:
 
 
 RULES = (
-    Rule("email", _EMAIL, _email, trigger=rf"@{_LABEL}\.", overlapping=False, mark=b"@"),
+    Rule(
+        "email",
+        _EMAIL,
+        _email,
+        trigger=rf"@{_LABEL}\.",
+        overlapping=False,
+        mark=b"@",
+        ends_of_words=b'",;<>|\t\n',
+    ),
     Rule(
         "ip_address",
         rf"{NUMBER_START}(?P<value>{_IPV4})(?:\b|_)",

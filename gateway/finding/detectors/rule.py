@@ -100,6 +100,8 @@ class Rule:
     """Whether to look for a candidate inside another. Linear only if the pattern is bounded."""
     mark: bytes = b""
     """For a pattern within one word that is not `overlapping`: something in every candidate."""
+    ends_of_words: bytes = b""
+    """With a `mark`: what no candidate holds, besides a space."""
     is_number: bool = False
     """Whether every value has seven digits and gaps in a row. The search skips to such rows."""
     is_fallback: bool = False
@@ -133,38 +135,58 @@ class Rule:
     def _exact(self) -> re.Pattern[bytes]:
         return re.compile(f"{self.pattern}(?={self.ahead}){self.then}".encode())
 
+    @cached_property
+    def _to_words(self) -> bytes:
+        return bytes.maketrans(self.ends_of_words, b" " * len(self.ends_of_words))
+
     def find(self, data: bytes, spans: list[Span]) -> None:
         """Add this rule's values to those of the earlier rules."""
-        cls, marks, mark, position = self.cls, data, self.mark, 0
-        if self.is_number:
-            marks, mark = data.translate(_NUMBERS_AS_ZEROS) + b" ", _NUMBER_MARK
-        earlier = {span[:2] for span in spans if span.cls == cls} if self.is_fallback else ()
-        while (marked := marks.find(mark, position)) >= 0:
-            end = -1
+        if self.mark:
+            return self._find_in_words(data, spans)
+        marks = data.translate(_NUMBERS_AS_ZEROS) + b" " if self.is_number else b""
+        earlier = {span[:2] for span in spans if span.cls == self.cls} if self.is_fallback else ()
+        position = 0
+        while True:
             if self.is_number:
+                if (marked := marks.find(_NUMBER_MARK, position)) < 0:
+                    return None
                 if earlier and _trimmed(data, marked, end := marks.find(b" ", marked)) in earlier:
                     position = end
                     continue
                 position = max(position, marked - CONTEXT)
-            elif mark:
-                position = max(position, data.rfind(b" ", position, marked))
-                end = data.find(b" ", marked, position + _SHORT_WORD)
-            if end >= 0 and not self.is_number:  # `re` is quicker, and safe on a short word.
-                start, match = position, self._exact.search(data, position, end)
+            start, end = self._locate(data, position)
+            if start < 0:
+                return None
+            position = start + 1 if self.overlapping else end
+            if match := self._exact.match(data, start):
+                last = self._add(match, spans)
+                position = position if self.overlapping else max(match.end(), last)
+
+    def _find_in_words(self, data: bytes, spans: list[Span]) -> None:
+        words, position = data.translate(self._to_words) + b" ", 0
+        while (marked := data.find(self.mark, position)) >= 0:
+            start = space if (space := words.rfind(b" ", position, marked)) >= 0 else position
+            if (end := words.find(b" ", marked, start + _SHORT_WORD)) >= 0:
+                # `re` is quicker, and safe on a short word.
+                match = self._exact.search(data, start, end)
             else:
-                start, end = self._locate(data, position)
+                start, end = self._locate(data, start)
                 if start < 0:
                     return
                 match = self._exact.match(data, start)
-            position = start + 1 if self.overlapping else match.end() if match else end
-            extent = match and self.confirm(match)
-            if match and extent and extent[0] - match.start() < self.reach:
-                for first, last in self.split(data, *extent) if self.split else (extent,):
-                    is_certain = self.is_certain and self.is_certain(data[first:last])
-                    spans.append((Certain if is_certain else Span)(first, last, cls))
-                counts.check("found_values", len(spans))
-                if not self.overlapping and position < extent[1]:
-                    position = extent[1]
+            position = match.end() if match else end
+            if match:
+                self._add(match, spans)
+
+    def _add(self, match: Match, spans: list[Span]) -> int:
+        """A candidate's value, if it has one. Gives where that ends."""
+        if not (extent := self.confirm(match)) or extent[0] - match.start() >= self.reach:
+            return 0
+        for first, last in self.split(match.string, *extent) if self.split else (extent,):
+            is_certain = self.is_certain and self.is_certain(match.string[first:last])
+            spans.append((Certain if is_certain else Span)(first, last, self.cls))
+        counts.check("found_values", len(spans))
+        return extent[1]
 
 
 distant_rule = partial(Rule, "credential", overlapping=False, reach=inf)

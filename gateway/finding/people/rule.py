@@ -73,7 +73,8 @@ def blocks(text: str) -> list[Block]:
     for cut in range(0, len(text) - _OVERLAP, _BLOCK):
         space = text.rfind(" ", max(0, cut - 60), cut)
         start = cut if space < 0 else space
-        found.append(Block.of(text[start : cut + _BLOCK + _OVERLAP], start))
+        end = cut + _BLOCK + _OVERLAP
+        found.append(Block.of(text[start : max(end, text.find(" ", end, end + 60))], start))
     return found
 
 
