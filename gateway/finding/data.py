@@ -21,6 +21,9 @@ from gateway.finding.fields import FieldValue
 from gateway.text.exact_json import Json, dump
 from gateway.work.deadline import in_steps
 
+Piece = tuple[Hit, int]
+"""A hit, and the number of a key or scalar that it reaches into."""
+
 _SCALAR = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"|[^"{}\[\],: ]++)')
 _ESCAPE = re.compile(r"\\(?:u....|.)")
 
@@ -107,17 +110,44 @@ class AsText:
             data = {key: data}
         return _spaced(dump(data)).decode()
 
-    def by_leaf(self, hits: list[Hit]) -> dict[int, list[Hit]]:
-        """Hits in `text`, as they lie in each leaf. Syntax and nulls are left out."""
-        placed: dict[int, list[Hit]] = {}
+    def by_leaf(self, hits: list[Hit]) -> dict[int, list[Piece]]:
+        """Hits in `text`, by the leaves that they lie in. Syntax and nulls are left out."""
+        if not hits:
+            return {}
+        placed: dict[int, list[Piece]] = {}
+        edges, leaf_by_number = self._edges, self._leaf_by_number
         for some in in_steps(hits):
             for hit in some:
-                for number, start, end in self._pieces(hit.start, hit.end):
-                    if (at := self._leaf_by_number.get(number)) is not None:
-                        field = hit.field and self._field(hit.field, number, start, end)
-                        piece = replace(hit, start=start, end=end, field=field)
-                        placed.setdefault(at, []).append(piece)
+                number = bisect_right(edges, hit.start) // 2
+                while 2 * number < len(edges) and edges[2 * number] < hit.end:
+                    if (at := leaf_by_number.get(number)) is not None:
+                        placed.setdefault(at, []).append((hit, number))
+                    number += 1
         return placed
+
+    def in_scalar(self, pieces: Sequence[Piece]) -> list[Hit]:
+        """As they lie in their key or scalar."""
+        hits = []
+        for hit, number in pieces:
+            first, last = self._edges[2 * number], self._edges[2 * number + 1]
+            if is_string := self.text[first] == '"':
+                first, last = first + 1, last - 1
+            start, end = max(hit.start, first) - first, min(hit.end, last) - first
+            if start >= end:  # it covers only a quote
+                continue
+            if self._has_escapes and (offsets := self._offsets_in(first, last)):
+                start, end = bisect_right(offsets, start) - 1, bisect_left(offsets, end)
+            # A field's value, as a reader of that scalar alone would describe it.
+            if (field := hit.field) and not is_string:
+                field = FieldValue(start, end, field.cls, self.text[first:last], True, "")
+            elif field and first <= field.start and field.end <= last:
+                quote = field.quote and _unescaped(field.quote)
+                field = replace(field, start=start, end=end, quote=quote)
+            elif field:
+                value = json.loads(self.text[first - 1 : last + 1])[start:end]
+                field = FieldValue(start, end, field.cls, value, False, "")
+            hits.append(replace(hit, start=start, end=end, field=field))
+        return hits
 
     @cached_property
     def _numbers(self) -> list[int]:
@@ -137,37 +167,10 @@ class AsText:
         leaf_at = {leaf.place: at for at, leaf in enumerate(self.leaves)}
         return {number: leaf_at[place] for number, place in enumerate(places) if place in leaf_at}
 
-    def _field(self, found: FieldValue, number: int, start: int, end: int) -> FieldValue:
-        """A field's value, as a reader of that scalar alone would describe it."""
-        first, last = self._edges[2 * number : 2 * number + 2]
-        if self.text[first] != '"':
-            return FieldValue(start, end, found.cls, self.text[first:last], True, "")
-        if first < found.start and found.end < last:
-            quote = found.quote and _unescaped(found.quote)
-            return replace(found, start=start, end=end, quote=quote)
-        value = json.loads(self.text[first:last])[start:end]
-        return FieldValue(start, end, found.cls, value, False, "")
-
     @cached_property
     def _edges(self) -> list[int]:
         """Where each key or scalar starts, and where it ends."""
         return list(accumulate(map(len, _SCALAR.split(self.text)[:-1])))
-
-    def _pieces(self, start: int, end: int) -> list[tuple[int, int, int]]:
-        """Each key or scalar that a stretch covers: its number, and which part."""
-        text, edges, pieces = self.text, self._edges, []
-        at = bisect_right(edges, start) // 2 * 2
-        while at < len(edges) and (first := edges[at]) < end:
-            is_string = text[first] == '"'
-            first, last = first + is_string, edges[at + 1] - is_string
-            low = start - first if start > first else 0
-            high = (end if end < last else last) - first
-            if low < high:
-                if self._has_escapes and (offsets := self._offsets_in(first, last)):
-                    low, high = bisect_right(offsets, low) - 1, bisect_left(offsets, high)
-                pieces.append((at // 2, low, high))
-            at += 2
-        return pieces
 
     @cached_property
     def _has_escapes(self) -> bool:

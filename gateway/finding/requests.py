@@ -15,6 +15,7 @@ from gateway.core.shapes import Text
 from gateway.core.stand_ins import ClassOfId, masked
 from gateway.core.tree import Leaf, text_of
 from gateway.finding import data, fields
+from gateway.finding.data import Piece
 from gateway.finding.docstrings import is_explanation
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.sql import ResultReader
@@ -50,6 +51,7 @@ class RequestReader:
         self._classes: dict[tuple[str, ...], str | None] = {}
         self._forms: dict[str, Reading] = {}
         self._clean: dict[object, Found] = {}  # records repeat their keys and many values
+        self._may_hold_ids = True
         self._readings: dict[tuple[str, str, bool], Reading] = {}
 
     def read(self, source: Json, leaves: Sequence[Leaf]) -> list[Found]:
@@ -64,20 +66,19 @@ class RequestReader:
         role = next(filter(data.is_data, leaves)).role
         whole, in_fields = self._read_leaf(Leaf((), as_text.text, role, ()))
         detected, declared = as_text.by_leaf(whole.detected), as_text.by_leaf(in_fields)
-        is_without_ids = bool(whole.detected or in_fields) and not whole.tokens
+        # Only a text with hits was searched for ids.
+        self._may_hold_ids = bool(whole.tokens) or not (whole.detected or in_fields)
         self._read_forms(leaves)
         found: list[Found | None] = []
         for some in in_steps(enumerate(leaves)):
             for at, leaf in some:
                 if not (leaf.role is role or leaf.is_key or data.is_data(leaf)):
                     one = None
-                elif at in detected or at in declared:
-                    hits = detected.get(at, []), declared.get(at, [])
-                    one = self._read_scalar(leaf, *hits, is_without_ids)
-                elif not isinstance(leaf.value, str):
-                    one = self._read_scalar(leaf, [], [], is_without_ids)
+                elif at in detected or at in declared or not isinstance(leaf.value, str):
+                    pieces = detected.get(at, ()), declared.get(at, ())
+                    one = self._read_scalar(leaf, as_text, *pieces)
                 elif not (one := self._clean.get(alike := (leaf.value, leaf.keys, leaf.is_key))):
-                    one = self._read_scalar(leaf, [], [], is_without_ids)
+                    one = self._read_scalar(leaf, as_text, (), ())
                     if not (one[0].detected or one[1]):
                         self._clean[alike] = one
                 found.append(one)
@@ -107,24 +108,27 @@ class RequestReader:
         return reading
 
     def _read_scalar(
-        self, leaf: Leaf, detected: list[Hit], declared: list[Hit], is_without_ids: bool
+        self, leaf: Leaf, as_text: data.AsText, pieces: Sequence[Piece], in_fields: Sequence[Piece]
     ) -> Found:
         """A key or scalar of data that was read whole, with the hits that lie in it."""
         scanner, value = self._scanner, leaf.value
         text = value if isinstance(value, str) else text_of(value)
         cls = None if leaf.is_key else self._class_under(leaf.keys)
+        declared = []
+        if cls:  # Declared fields are promised, so they do not rest on how the text around reads.
+            declared = self._hits([FieldValue(0, len(text), cls, text, text is not value, "")])
+        if in_fields and not declared:
+            declared = as_text.in_scalar(in_fields)
         if isinstance(value, bool) and not (cls or declared):
             return Reading("", ""), []
         reading = self._forms.get(text) or self._read_form(text)
-        if cls:  # Declared fields are promised, so they do not rest on how the text around reads.
-            field = FieldValue(0, len(text), cls, text, text is not value, "")
-            declared = self._hits([field]) or declared
-        elif (self._more or scanner.may_have_fields(reading)) and not text.isidentifier():
+        if not cls and (self._more or scanner.may_have_fields(reading)) and not text.isidentifier():
             inside = [found for each in self._finders for found in each.find(text, leaf.keys)]
             declared = list({hit.field: hit for hit in declared + self._hits(inside)}.values())
+        detected = as_text.in_scalar(pieces) if pieces else []
         if declared or detected or reading.detected:
             reading = replace(reading, detected=reading.detected + detected)
-            if not is_without_ids or reading.view or "[" in text:
+            if self._may_hold_ids or reading.view or "[" in text:
                 scanner.note_tokens(reading, self._class_of)
                 declared = scanner.outside_stand_ins(reading, declared)
         return reading, declared
