@@ -45,6 +45,7 @@ def translated(workload: Workload, dialect: Dialect) -> Workload:
 
 
 def ticket_of(body: bytes) -> int:
+    """It comes last, but for the notice that the gateway may add."""
     return int(_TICKET.findall(body, max(len(body) - 4096, 0))[-1])
 
 

@@ -25,7 +25,7 @@ def spend_on_json(raw: bytes) -> None:
     while start < len(raw):
         checkpoint()
         section = raw[start : start + _SECTION]
-        plain = section.replace(b"\\\\", b"__").replace(b'\\"', b"__")  # as long, which is quicker
+        plain = section.replace(b"\\\\", b"__").replace(b'\\"', b"__")  # quicker than removing
         pieces = plain.split(b'"')
         structure = b"".join(pieces[is_in_string::2])
         steps = array("b", structure.translate(_UP_OR_DOWN, _NOT_BRACKETS))

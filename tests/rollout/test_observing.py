@@ -102,9 +102,10 @@ async def test_a_compressed_body_and_a_stream_stay_as_they_are(start, provider):
     )
 
 
-async def test_a_stream_that_breaks_off_breaks_off_for_the_client(start, provider):
-    gateway = await start(POLICY)
-    provider.answer = sse([chat.chunk({"content": "Hi"}), 0.05, DROP])
+@pytest.mark.parametrize("ending", [DROP, 1.0], ids=["dropped", "stalled"])
+async def test_a_stream_that_breaks_off_breaks_off_for_the_client(start, provider, ending):
+    gateway = await start(POLICY + "limits: {upstream_seconds: 0.3}")
+    provider.answer = sse([chat.chunk({"content": "Hi"}), 0.05, ending])
     with pytest.raises(aiohttp.ClientPayloadError):
         await gateway.post({"stream": True, "messages": []})
 

@@ -60,7 +60,8 @@ class GeminiStream(Stream):
         if data == b"[DONE]":  # as proxies that also speak OpenAI's protocols send
             return self.on_close()
         chunk = event_object(data)
-        self.hold(len(_only_text(chunk) or data))
+        is_behind_call = 0 in self._candidates and self._candidates[0].turn.held
+        self.hold(len(data if is_behind_call else _only_text(chunk) or data))
         out = self._flow(self._finishing) if self._finishing else []
         if chunk.get("error"):
             return self._abandon(out, chunk)
