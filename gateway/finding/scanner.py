@@ -5,6 +5,7 @@ import re
 from collections.abc import (
     Callable,
     Collection,
+    Container,
     Iterable,
     Iterator,
     Sequence,
@@ -36,7 +37,7 @@ from gateway.text.encoded import encoded_runs
 from gateway.text.exact_json import utf8
 from gateway.text.views import View, decoded, single_spaced
 from gateway.work import counts
-from gateway.work.deadline import checkpoint, in_steps
+from gateway.work.deadline import checkpoint
 
 CONTEXT = detectors.CONTEXT
 _MAY_BE_REGISTERED = REGISTERED_WORD | haystack.ANY_NUMBER | haystack.DOTS
@@ -51,6 +52,7 @@ _DIGIT_TAIL = re.compile(r"[+(]*[0-9]")
 _NUMBER_CHARACTERS = "0123456789 ()./-+"
 
 
+Spans = Container[tuple[int, int, str]]
 Applies = Callable[[Value], bool]
 """Whether a known value is live, and within its reach, here."""
 
@@ -121,7 +123,8 @@ class Scanner(Discovery):
         def look_up(text: str, view: View | None, bits: int) -> list[Hit]:
             rest = shortcuts.without_learned(text, view, learned, index, self._may_change)
             if rest is None:
-                return self._look_up(text, bits, index, applies)
+                own = () if view else {hit.span for hit in learned}
+                return self._look_up(text, bits, index, applies, own)
             found = self._look_up(rest.text, bits & ~REGISTERED_WORD, index, applies)
             return [*rest.in_whole(found), *self._look_up(text, bits, _NO_VALUES, applies)]
 
@@ -216,7 +219,7 @@ class Scanner(Discovery):
         return min(cut, digits.start()) if digits else cut
 
     def _look_up(
-        self, text: str, prefilter_bits: int, index: KnownValues, applies: Applies
+        self, text: str, prefilter_bits: int, index: KnownValues, applies: Applies, but: Spans = ()
     ) -> list[Hit]:
         registered = self.registered
         if not (index.version or (registered.version and prefilter_bits & _MAY_BE_REGISTERED)):
@@ -227,21 +230,24 @@ class Scanner(Discovery):
             matches += registered.find(hay)
         elif prefilter_bits & _MAY_BE_REGISTERED and registered.version:
             matches += registered.find_respelled(hay)
-        hits = self._hits(matches, text, applies)
+        hits = self._hits(matches, text, applies, but) if matches else []
         if hay.needs_single_spacing and (view := single_spaced(text)):
             single = Haystack(view.text, 0, for_phrases=True)
             matches = index.find(single) + registered.find(single)
             hits += unviewed(view, self._hits(matches, view.text, applies))
         return hits
 
-    def _hits(self, matches: list[Match], text: str, applies: Applies) -> list[Hit]:
-        return [
-            Hit(start, end, value.cls, KNOWN, value)
-            for some in (in_steps(matches) if matches else ())
-            for start, end, values in some
-            for value in values
-            if self._counts(value, text, start, end) and applies(value)
-        ]
+    def _hits(
+        self, matches: list[Match], text: str, applies: Applies, but: Spans = ()
+    ) -> list[Hit]:
+        hits = []
+        for start, end, values in matches:
+            checkpoint()
+            for value in values:
+                is_wanted = (start, end, value.cls) not in but
+                if is_wanted and self._counts(value, text, start, end) and applies(value):
+                    hits.append(Hit(start, end, value.cls, KNOWN, value))
+        return hits
 
     def _escape_may_start_value(self, text: str, index: KnownValues) -> bool:
         """As in `dir\\name`, where what was taken for an escape is the start of a word."""

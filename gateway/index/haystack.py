@@ -140,6 +140,8 @@ class Haystack:
         return not ((start and _INSIDE_WORD(folded, start - 1)) or _INSIDE_WORD(folded, end - 1))
 
     def words(self, anchors: KeysView[bytes]) -> Iterator[tuple[int, bytes]]:
+        if len(anchors) <= _FEW and not any(word.decode() in self.folded for word in [*anchors]):
+            return
         for offset, text, kept in self._sections or self._cut_into_sections():
             checkpoint()
             if len(anchors) <= _FEW:
