@@ -19,6 +19,8 @@ from gateway.work.deadline import checkpoint
 _SAMPLE = 64
 """So many names show which keys a text repeats. With fewer, it is read name by name."""
 _MOST_COLUMNS = 40
+_SHORTEST_COLUMN = 10
+"""Fewer values would not pay for compiling the column's pattern."""
 _LONGEST_LEAD = 80
 # No name reaches back across these marks, and no search for an earlier label forward.
 _LEAD = re.compile(r"""(?:[{<(\n]|,(?=\W))[ "'\\-]*+(?P<head>\w*+)\Z""", re.ASCII)
@@ -58,8 +60,8 @@ class Columns:
             if not (new := new[: _MOST_COLUMNS - len(self._tried)]):
                 break
             self._tried.update(new)
-            for key in new:
-                self._read_column(key)
+            if not sum(map(self._read_column, new)):
+                break
             names = self._keys.occurrences(self._rest)
         self._name_starts.sort()
         self._values.sort(key=START)
@@ -70,12 +72,11 @@ class Columns:
 
     def take(self, floor: int, position: int) -> list[FieldValue]:
         """The next values whose names start before `position`, but not before `floor`."""
+        if self._taken == len(self._values):
+            return []
         first = bisect_left(self._name_starts, floor, self._taken)
         self._taken = bisect_left(self._name_starts, position, self._taken)
         return [value for value in self._values[first : self._taken] if value.cls]
-
-    def __bool__(self) -> bool:
-        return bool(self._values)
 
     def _key_at(self, start: int, end: int) -> _Key | None:
         text, keys = self._text, self._keys
@@ -89,6 +90,7 @@ class Columns:
             return None
         form, value_start, _ = found
         if not (is_simple := bool(simple) and extent == (start, end)):
+            # A slower reader would go by the parents too, and by where the key stands in its line.
             if keys.class_of((*self._parents, word)) != cls or word.startswith("_"):
                 return None
             if "\n" in form.before and not _OPENS_LINE(text, first):
@@ -96,19 +98,22 @@ class Columns:
         name = start - first, end - first
         return _Key(text[first:value_start], word, name, cls, form, is_simple)
 
-    def _read_column(self, key: _Key) -> None:
+    def _read_column(self, key: _Key) -> int:
+        """Gives the number of its values."""
         checkpoint()
         written, word, (name_start, _), cls, form, is_simple = key
-        if form is WORD and may_declare_types(self._text):
-            return
-        counts.check("found_values", (len(self._values) + self._rest.count(written)) // 2)
+        count = self._rest.count(written)
+        if count < _SHORTEST_COLUMN or (form is WORD and may_declare_types(self._text)):
+            return 0
+        counts.check("found_values", (len(self._values) + count) // 2)
         closing = f"</{word}>" if form.after == "</" else ""
         value = f"{self._openings(key)}({form.value})(?={re.escape(closing) or form.after})"
         pieces = re.split(f"({re.escape(written)}){value}", self._rest)
+        # Each value is the third piece of three, after its key and after what precedes that.
         ends, values = list(accumulate(map(len, pieces))), pieces[2::3]
         self._name_starts += map(name_start.__add__, ends[:-1:3])
         meant = map(unescape, values) if form is ESCAPED else values
-        classes = repeat("" if form is NULL else cls)
+        classes = repeat("" if form is NULL else cls)  # a null is kept only to check for overlaps
         alike = repeat(bool(form.quote)), repeat(form.quote)
         self._values += map(FieldValue, ends[1::3], ends[2::3], classes, meant, *alike)
         pieces[1::3] = repeat(_LETTER.sub("_", written), len(values))
@@ -117,6 +122,7 @@ class Columns:
         if closing:
             pieces[3::3] = ["_" * len(closing) + rest[len(closing) :] for rest in pieces[3::3]]
         self._rest = "".join(pieces)
+        return len(values)
 
     def _openings(self, key: _Key) -> str:
         """A pattern for how a value has to start to be in the column."""

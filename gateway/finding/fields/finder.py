@@ -114,7 +114,8 @@ def _find_by_name(keys: Keys, text: str, parents: Path, layers: int) -> list[Fie
     if first and "┌" in text:
         text = with_plain_headers(text)
     columns, more, names = Columns(keys, text, parents), chain(first, more), []
-    for some in in_steps(more if keys.has_marks or text != given else columns.read(more)):
+    may_have_columns = text == given and not keys.has_marks
+    for some in in_steps(columns.read(more) if may_have_columns else more):
         names += some
         counts.check("found_values", len(names) // 2)  # a name may well have no value
     search = _Search(keys, text, parents, layers)
@@ -163,14 +164,14 @@ class _Search:
         value = None
         for start, end in names:
             checkpoint()
-            if columns and (passed := columns.take(self._done, start)):
+            if passed := columns.take(self._done, start):
                 self._found += passed
                 value, self._done = passed[-1], passed[-1].end
             # Where `name` is declared too, `"name": "zip"` still names the value beside it.
             if start < self._done and not (value and value.start == start and value.end == end):
                 continue
             if text.startswith("</", start - 2) and text.startswith(">", end):
-                continue
+                continue  # a closing tag
             cls = class_by_name(text[start:end])
             if cls and (value := simple_value(text, start, end, cls)):
                 self._found.append(value)

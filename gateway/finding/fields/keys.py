@@ -60,6 +60,7 @@ class Keys:
         self._needing_parents = {parts[-1] for parts, _ in patterns if len(parts) > 1}
         self.class_without_parents = lru_cache(_MEMO_ENTRIES)(self._class_without_parents)
         self.has_marks = any(mark in name for name in names for mark in "\"'<>\\{(,:=\n")
+        """Whether a name could reach across the marks that stand around a key."""
         self._ascii = all(name.isascii() for name in names)
         longest_first = sorted(names, key=lambda name: (-len(name), name))
         source = "(?i:" + "|".join(map(_name_pattern, longest_first)) + ")"
