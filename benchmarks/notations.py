@@ -9,9 +9,12 @@ import csv
 import io
 import json
 import pprint
+import re
 import time
 from collections.abc import Callable
 from html import escape
+from pydoc_data.topics import topics
+from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,6 +26,8 @@ from benchmarks.workloads import POLICY
 from gateway import Gateway
 
 Records = list[dict[str, Any]]
+
+_WORDS = sorted(set(re.findall("[a-z]{4,}", " ".join(topics.values()))))
 
 
 def customers(seed: int, count: int) -> Records:
@@ -86,6 +91,17 @@ def _reprs(records: Records) -> str:
     return "[" + ", ".join(f"Customer({each})" for each in members) + "]"
 
 
+def _minified(records: Records) -> str:
+    """A component for each customer, with `name:` keys and nobody's values."""
+    words = Random(records[0]["email"]).choices(_WORDS, k=4 * len(records))
+    return "".join(
+        f'function {a}(e,t){{return{{name:"{b.title()}{c.title()}",type:e.{d},address:t}}}}'
+        f'var n={{name:e.name,{b}:!0}};r.push({{name:"{c}",{d}:function(e){{return e.{a}(t)}}}});'
+        f'o({{name:"{d.title()}",props:{{{c}:String}}}},e=>e.{b});'
+        for a, b, c, d in zip(*[iter(words)] * 4, strict=True)
+    )
+
+
 NOTATIONS: dict[str, Callable[[Records], Any]] = {
     "object": lambda records: records,
     "json": json.dumps,
@@ -103,6 +119,7 @@ NOTATIONS: dict[str, Callable[[Records], Any]] = {
     "yaml": lambda records: yaml.dump(records, Dumper=yaml.CSafeDumper, sort_keys=False),
     "pprint": lambda records: pprint.pformat(records, sort_dicts=False),
     "reprs": _reprs,
+    "minified-code": _minified,
 }
 
 
