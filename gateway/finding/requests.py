@@ -66,7 +66,7 @@ class RequestReader:
         role = next(filter(data.is_data, leaves)).role
         whole, in_fields = self._read_leaf(Leaf((), as_text.text, role, ()))
         detected, declared = as_text.by_leaf(whole.detected), as_text.by_leaf(in_fields)
-        # Only a text with hits was searched for ids.
+        # A scalar holds no id if the whole text has none, but only one with hits was searched.
         self._may_hold_ids = bool(whole.tokens) or not (whole.detected or in_fields)
         self._read_forms(leaves)
         found: list[Found | None] = []

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from gateway.finding.fields import FieldFinder, columns, finder, tables
+from gateway.finding.fields import FieldFinder, columns, finder, literals, tables
 from gateway.finding.people import keyed
 from tests.finding.test_fields_records import ESCAPING, KEYS, PLAIN
 
@@ -66,6 +66,16 @@ def test_a_long_last_line_may_be_a_pair_but_heads_nothing():
     long = "7 " + "Elm, " * 2000 + "8"
     assert [found.value for found in DECLARED.find(f"last_name\t{long}")] == [long]
     assert DECLARED.find(f"last_name,{long}") == []
+
+
+def test_no_bare_number_stands_where_nothing_opens_data(monkeypatch):
+    random = Random(3)
+    pieces = [*"\"'(),:= \n", "[", "7", "12", "a", "a: ", "f(", "=>", "\n3: "]
+    texts = ["".join(random.choices(pieces, k=8)) for _ in range(20_000)]
+    found = list(map(literals.bare_numbers, texts))
+    monkeypatch.setattr(literals, "_MAY_OPEN_DATA", bool)
+    assert found == list(map(literals.bare_numbers, texts))
+    assert any(found)
 
 
 def test_a_bare_name_is_a_persons_only_beside_a_persons_key():

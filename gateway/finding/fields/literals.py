@@ -63,6 +63,8 @@ SCHEMA_WORDS = re.compile(
     r"type|description|title|format|pattern|enum|default|examples?|required|properties|items"
     r"|nullable|const|\$?ref|(?:any|one|all)Of|(?:min|max|exclusive|additional|unique)\w+"
 )
+_MAY_OPEN_DATA = re.compile(r"""[\[{]|\((?<=[\w.]\()|["'] ?[:=]|[:=][^,(:=]*+\(""").search
+"""A list, an object, a call, a quoted key, or a tuple after a key. A table seldom has any."""
 _STEP = 64
 
 Step = tuple[str, re.Match[str], Path, int]
@@ -179,6 +181,8 @@ class Brackets:
 
 def bare_numbers(text: str, layers: int = MAX_LAYERS) -> list[tuple[int, int, str]]:
     """Each number that stands unquoted in JSON or a Python literal, and the quote that it needs."""
+    if not _MAY_OPEN_DATA(text):
+        return []
     found = []
     quote = '"'
     previous = ""

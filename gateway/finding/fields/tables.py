@@ -69,7 +69,8 @@ def with_plain_headers(text: str) -> str:
 
 
 def read_table(text: str, line_start: int, is_declared: Callable[[str], bool]) -> Reading:
-    """A long last line, such as all of a JSON text, heads no rows. It can only be a pair."""
+    """The table, if any, in which the line at `line_start` is the header or a key's row."""
+    # A long last line, such as all of a JSON text, heads no rows. It can only be a pair.
     line = text[line_start:] if line_end(text, line_start) == len(text) else ""
     if len(line) > _LONG_LINE and _row_start(text, line_start) == line_start:
         line = line[skip(table_margin(text, line_start), line, 0) :]
@@ -77,12 +78,10 @@ def read_table(text: str, line_start: int, is_declared: Callable[[str], bool]) -
         keys = (_label(cell) for row in rows if 1 < len(row) <= _WIDEST_PAIR for cell in row)
         if not any(key and is_declared(key) for key in keys):
             return Reading([], len(text))
-    return Table(text, line_start, is_declared).read()
+    return _Table(text, line_start, is_declared).read()
 
 
-class Table:
-    """The table, if any, in which the line at `line_start` is the header or a key's row."""
-
+class _Table:
     def __init__(self, text: str, line_start: int, is_declared: Callable[[str], bool]) -> None:
         self._text = text
         last_line_end = line_end(text, line_start)
