@@ -159,9 +159,12 @@ class Scanner(Discovery):
         return [v for v in self._registered if not self.allows(v.cls, v.text(TO_SEARCH))]
 
     def twins_of(self, texts: list[str], index: KnownValues) -> list[tuple[Value, ...]]:
-        keys = keys_of_all(texts)
-        learned, registered = index.filed_under(*keys), self.registered.filed_under(*keys)
-        return [learned.get(at, ()) + registered.get(at, ()) for at in range(len(texts))]
+        twins: list[tuple[Value, ...]] = [()] * len(texts)
+        keys, numbers = keys_of_all(texts)
+        for each in (index, self.registered):
+            for number, values in each.filed_under(keys, numbers).items():
+                twins[number] += values
+        return twins
 
     def summary_of(self, readings: Iterable[Reading]) -> Summary:
         forms = []

@@ -9,7 +9,7 @@ list can pass `HEAD` entries, whatever is filed.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, compress, islice, product
+from itertools import chain, islice, product
 from string import ascii_lowercase, digits
 from threading import Lock
 from typing import Any
@@ -110,8 +110,9 @@ class KnownValues:
     def filed_under(self, keys: list[str], numbers: Sequence[int]) -> dict[int, tuple[Value, ...]]:
         """The same for what `keys_of_all` gives: by number, for each text that has any."""
         found: dict[int, tuple[Value, ...]] = {}
-        for key, number in compress(zip(keys, numbers, strict=True), map(self._by_key.get, keys)):
-            found.setdefault(number, self._values_under(key))
+        for at, key in enumerate(keys):
+            if self._by_key.get(key):
+                found.setdefault(numbers[at], self._values_under(key))
         return found
 
     def _values_under(self, key: str) -> tuple[Value, ...]:

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain
 
 from gateway.index.haystack import digits_of, fold
 from gateway.text.views import decoded
@@ -21,16 +20,17 @@ _EACH_IF_PLAIN = re.compile(rf"([a-z]++|{_PLAIN.pattern})\n|.*+\n", re.ASCII).fi
 
 def keys_of_all(texts: list[str]) -> tuple[list[str], Sequence[int]]:
     """The keys of many texts, and for each key the number of its text. Most take no step alone."""
-    if len(texts) < _MANY or (lines := "\n".join([*texts, ""])).count("\n") > len(texts):
-        plain = [""] * len(texts)
-    else:
-        plain = _EACH_IF_PLAIN(lines.lower())
-        plain = [text if text == key else key for text, key in zip(texts, plain, strict=True)]
-    if all(plain):
-        return plain, range(len(texts))
-    spelled = [[key] if key else keys_of(text) for text, key in zip(texts, plain, strict=True)]
-    numbers = [number for number, keys in enumerate(spelled) for _ in keys]
-    return list(chain.from_iterable(spelled)), numbers
+    plain: list[str] = []
+    if len(texts) >= _MANY and (lines := "\n".join([*texts, ""])).count("\n") == len(texts):
+        pairs = zip(texts, _EACH_IF_PLAIN(lines.lower()), strict=True)
+        if all(plain := [text if text == key else key for text, key in pairs]):
+            return plain, range(len(texts))
+    keys, numbers = [], []
+    for number, text in enumerate(texts):
+        own = plain[number : number + 1] if plain and plain[number] else keys_of(text)
+        keys += own
+        numbers += [number] * len(own)
+    return keys, numbers
 
 
 def keys_of(text: str) -> list[str]:
