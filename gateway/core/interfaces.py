@@ -82,8 +82,8 @@ class Search(Protocol):
         """Where the policy's values and those of the index stand, unless within one that was just
         `learned` and is replaced as its own class all the same."""
 
-    def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
-        """Where values that a tool was given stand, however short, and whatever joins them."""
+    def echo_search(self, values: Iterable[Value]) -> Callable[[Reading], list[Hit]]:
+        """For the values that a tool was given, however short, and whatever joins them."""
 
     def twins_of(self, texts: list[str], index: Index) -> list[tuple[Value, ...]]:
         """For each text, the values of which all of it is a spelling."""

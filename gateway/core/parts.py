@@ -34,7 +34,7 @@ class Slot(Struct, eq=False, gc=False):
     declared: list[Hit]
     voice: Voice
     use: Use
-    echoes: Sequence[Value]
+    echoes: Callable[[Reading], list[Hit]] | None
     spares: Callable[[Hit], bool] | None = None
     """In a link that the provider fetches: whether a hit is the credential for that."""
     stand_ins: dict[Hit, str] = field(default_factory=dict)
@@ -150,12 +150,14 @@ class PartReader:
         """Make slots of some of the leaves of `source`, all of which are texts."""
         checkpoint()
         context, slots = self.context, []
+        given = [*echoes, *context.echoes]
+        search = context.scanner.echo_search(given) if given and leaves else None
         found = context.scanner.discover(source, leaves, setting, context.session.class_of)
         for leaf, (reading, declared) in zip(leaves, found, strict=True):
             assert isinstance(leaf.role, Text)
             if reading.detected:
                 reading.detected = [h for h in reading.detected if not self._is_made_up(reading, h)]
-            slots.append(Slot(leaf, reading, declared, leaf.role.voice, use, echoes))
+            slots.append(Slot(leaf, reading, declared, leaf.role.voice, use, search))
         self.part.slots += slots
         return slots
 

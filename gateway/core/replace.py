@@ -113,8 +113,8 @@ def _hits(conversation: Conversation, slot: Slot, outcome: Outcome) -> list[Hit]
         hits.append(hit)
     if instructions:
         outcome.unshared_lines |= {line[0] for line in instructions} - changed_lines
-    if (slot.echoes or context.echoes) and voice != "structure":
-        hits += context.scanner.echoes(reading, (*slot.echoes, *context.echoes))
+    if slot.echoes and voice != "structure":
+        hits += slot.echoes(reading)
     detected = reading.detected
     if slot.use == "drop if known":
         detected = list(filter(is_secret, detected))

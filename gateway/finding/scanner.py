@@ -8,7 +8,6 @@ from collections.abc import (
     Container,
     Iterable,
     Iterator,
-    Sequence,
 )
 from functools import lru_cache
 
@@ -24,6 +23,7 @@ from gateway.core.interfaces import Reading
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
 from gateway.finding import detectors, shortcuts, wrapped
 from gateway.finding.discovery import BASE64, REGISTERED_WORD, Discovery
+from gateway.finding.echoes import EchoSearch
 from gateway.finding.overlaps import outside, unviewed
 from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
@@ -43,8 +43,6 @@ CONTEXT = detectors.CONTEXT
 _MAY_BE_REGISTERED = REGISTERED_WORD | haystack.ANY_NUMBER | haystack.DOTS
 _BITS_OF_INDEX = (*(1 << n for n in range(len(haystack.PREFILTERS))), REGISTERED_WORD)
 _NO_VALUES = KnownValues()
-_SHORTEST_JOINED = 5
-"""A shorter value is an echo only where it is a whole word."""
 # One pattern for each mark, since `re` skips to a single character ten times as fast.
 _AFTER_ESCAPE_MARKS = [re.compile(rf"(?s)\{mark}([A-Za-z0-9][^\W_]*+)(?=(.?))") for mark in "\\%&"]
 _RUN = "".join(map(chr, range(0x21, 0x7F))) + "\x1b"  # which opens a terminal's colour code
@@ -139,20 +137,8 @@ class Scanner(Discovery):
                     hits += look_up(raw, None, self._prefilter_bits_of(raw))
         return self.outside_stand_ins(reading, hits) if hits and "[" in plain else hits
 
-    def echoes(self, reading: Reading, values: Sequence[Value]) -> list[Hit]:
-        given = [value for value in values if value.text(TO_SEARCH) not in ("true", "false")]
-        short = KnownValues(  # the others are searched for everywhere
-            v for v in given if v.reach is not Reach.SESSION or self.is_ordinary(v.text(TO_SEARCH))
-        )
-        hits = self.known(reading, short, given.__contains__) if short.version else []
-        folded, joined = fold(reading.plain), []
-        for value in given:
-            key = fold(text := value.text(TO_SEARCH).strip())
-            if len(key) >= _SHORTEST_JOINED and key in folded and not self.is_ordinary(text):
-                places = haystack.places_of(key, folded, len(key))
-                joined += [Hit(at, at + len(key), value.cls, KNOWN, value) for at in places]
-        joined = unviewed(reading.view, joined) if reading.view else joined
-        return hits + self.outside_stand_ins(reading, joined)
+    def echo_search(self, values: Iterable[Value]) -> EchoSearch:
+        return EchoSearch(self, values)
 
     @property
     def registered_values(self) -> list[Value]:
