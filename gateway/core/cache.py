@@ -60,11 +60,9 @@ class PartCache:
     def put(self, context: Context, kept: KeptPart) -> None:
         """Once it has been learned from. A token that is unknown now may yet become known."""
         assert kept.learned
-        slots = kept.part.slots
         kept.weight = _BYTES_PER_PART + _BYTES_PER_BYTE * len(kept.key[-1])
-        kept.weight += sum(
-            _BYTES_PER_SLOT + _BYTES_PER_CHARACTER * len(s.reading.text) for s in slots
-        )
+        for slot in kept.part.slots:
+            kept.weight += _BYTES_PER_SLOT + _BYTES_PER_CHARACTER * len(slot.reading.text)
         is_too_large = kept.weight > self._capacity // 4
         if is_too_large or _is_particular(context) or kept.learned.carries_unknown_token:
             return

@@ -59,7 +59,7 @@ def merged(hits: list[Hit], ranks: Mapping[str, object]) -> list[Hit]:
         return hit.cls == OWN_SECRET, is_field, ranks[hit.cls], hit.end - hit.start, hit.origin
 
     ordered = sorted(hits, key=attrgetter("start"))
-    if all(first.end <= second.start for first, second in pairwise(ordered)):
+    if not [first for first, second in pairwise(ordered) if first.end > second.start]:
         return ordered
     best, *rest = ordered
     start, end = best.start, best.end

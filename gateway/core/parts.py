@@ -148,10 +148,12 @@ class PartReader:
         echoes: Sequence[Value] = (),
     ) -> list[Slot]:
         """Make slots of some of the leaves of `source`, all of which are texts."""
+        if not leaves:
+            return []
         checkpoint()
         context, slots = self.context, []
         given = [*echoes, *context.echoes]
-        search = context.scanner.echo_search(given) if given and leaves else None
+        search = context.scanner.echo_search(given) if given else None
         found = context.scanner.discover(source, leaves, setting, context.session.class_of)
         for leaf, (reading, declared) in zip(leaves, found, strict=True):
             assert isinstance(leaf.role, Text)

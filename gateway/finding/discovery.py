@@ -141,10 +141,12 @@ class Discovery:
         bits = self._detectors.bits_unless("credential", text)
         return None if bits is None or bits & (BASE64 | _WRAPPED) or bits >> _FIRST_HEADED else bits
 
-    def note_tokens(self, reading: Reading, class_of: ClassOfId | None) -> None:
+    def note_tokens(
+        self, reading: Reading, class_of: ClassOfId | None, near: Sequence[Hit] = ()
+    ) -> None:
         """Find the tokens, and take all stand-ins out of what was detected."""
         text, view, tokens = reading.text, reading.view, []
-        may_have_any = shortcuts.may_hold_tokens(reading.plain, class_of)
+        may_have_any = shortcuts.may_hold_tokens(reading.plain, class_of, () if view else near)
         for token in tokens_in(reading.plain, class_of) if may_have_any else ():
             if view:  # one that comes back escaped is still that token
                 written = reading.plain[token.start : token.end]
@@ -160,7 +162,7 @@ class Discovery:
     def discover(
         self, source: Json, leaves: Sequence[Leaf], setting: Setting, class_of: ClassOfId
     ) -> list[tuple[Reading, list[Hit]]]:
-        found = RequestReader(self, setting, class_of).read(source, leaves) if leaves else []
+        found = RequestReader(self, setting, class_of).read(source, leaves)
         counts.spend("found_values", sum([max(len(r.detected), len(hits)) for r, hits in found]))
         return found
 

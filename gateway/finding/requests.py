@@ -129,7 +129,7 @@ class RequestReader:
         if declared or detected or reading.detected:
             reading = replace(reading, detected=reading.detected + detected)
             if self._may_hold_ids or reading.view or "[" in text:
-                scanner.note_tokens(reading, self._class_of)
+                scanner.note_tokens(reading, self._class_of, declared + reading.detected)
                 declared = scanner.outside_stand_ins(reading, declared)
         return reading, declared
 
@@ -169,7 +169,7 @@ class RequestReader:
             voice = self._setting.voice or role.voice
             reading = scanner.with_people(reading, declared, voice, self._setting.expected)
         if declared or reading.detected:  # the model may have written a bare id where a value goes
-            scanner.note_tokens(reading, self._class_of)
+            scanner.note_tokens(reading, self._class_of, declared + reading.detected)
             declared = scanner.outside_stand_ins(reading, declared)
         return reading, declared
 

@@ -3,7 +3,7 @@
 import re
 import string
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate, compress, filterfalse, groupby
 from operator import attrgetter
 
@@ -19,6 +19,8 @@ from gateway.work.deadline import checkpoint, in_steps
 _LONG = 500
 _MANY = 32
 _ID_LENGTH = 12
+_WRAPPING = 90
+"""No token is longer, but for one of a class with a very long name."""
 _IN_IDS = (string.ascii_lowercase + string.digits).encode()
 _SHAPES = bytes(
     ord("x" if code in _IN_IDS else "X" if bytes([code]).isalpha() else " ") for code in range(256)
@@ -33,12 +35,17 @@ MayChange = Callable[[str, str, KnownValues], bool]
 """Whether a known value may lie in a detected one, of this class and text, and change its class."""
 
 
-def may_hold_tokens(text: str, class_of: ClassOfId | None) -> bool:
-    """False if no token is written in it, and no word of an id's shape is an id."""
+def may_hold_tokens(text: str, class_of: ClassOfId | None, near: Sequence[Hit] = ()) -> bool:
+    """False if no token is written in it, and no word of an id's shape is an id.
+
+    With `near`, bare ids matter only where one of those hits could be a part of one.
+    """
     if len(text) < _LONG or "[[p:" in text:
         return len(text) >= _ID_LENGTH
     if class_of is None:
         return False
+    if 0 < len(near) < len(text) // (4 * _WRAPPING):
+        text = " ".join([text[max(0, h.start - _WRAPPING) : h.end + _WRAPPING] for h in near])
     shape, at = b" %b " % ascii_shadow(text).translate(_SHAPES), -1
     while (at := shape.find(_ID_SHAPE, at + 1)) >= 0:
         if class_of(text[at : at + _ID_LENGTH]):

@@ -48,6 +48,15 @@ def test_a_bare_id_is_noticed_in_a_long_text(around):
     assert not shortcuts.may_hold_tokens(f"{filler}X{token_id}", guarded.session.class_of)
 
 
+@pytest.mark.parametrize("written", ["{}", "p:street:{}", "[p:street:{}]"])
+def test_an_id_that_stands_for_a_value_in_a_long_text_is_not_replaced_again(written):
+    guarded = Guarded(POLICY)
+    token_id = TOKEN.search(guarded.shown('{"street": "786 Larkspur"}'))[0][-14:-2]
+    filler = "conversation " * 200
+    text = f"{filler}{json.dumps({'street': written.format(token_id)})} {filler}"
+    assert guarded.shown(text) == text
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_tables(monkeypatch, seed):
     random, mark = Random(seed), ",;|\t"[seed % 4]
