@@ -157,3 +157,11 @@ def test_no_prefilter_tells_the_end_of_a_text_from_a_line_break():
             assert among is None or (alone is not None and alone & among == alone), piece
             shown += alone is None
     assert shown > 100
+
+
+def test_each_piece_of_a_value_round_a_token_is_replaced():
+    guarded = Guarded(POLICY)
+    token = guarded.shown("bob@example.org")
+    data = {"name": "salary", "value": f"Zorblat {token} Quuxwen 50%25"}
+    shown = guarded.shown(data)["value"]
+    assert token in shown and "Zorblat" not in shown and "Quuxwen" not in shown
