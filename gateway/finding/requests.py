@@ -124,7 +124,7 @@ class RequestReader:
         reading = self._forms.get(text) or self._read_form(text)
         if not cls and (self._more or scanner.may_have_fields(reading)) and not text.isidentifier():
             inside = [found for each in self._finders for found in each.find(text, leaf.keys)]
-            declared = list({(hit.span, hit.field): hit for hit in declared + self._hits(inside)}.values())
+            declared = list({(h.span, h.field): h for h in declared + self._hits(inside)}.values())
         detected = as_text.in_scalar(pieces) if pieces else []
         if declared or detected or reading.detected:
             reading = replace(reading, detected=reading.detected + detected)

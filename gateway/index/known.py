@@ -17,9 +17,9 @@ from typing import Any
 from gateway.core.values import TO_SEARCH, Value
 from gateway.index import haystack
 from gateway.index.directory import Directory
-from gateway.index.fingerprint import Needle, needle_of
 from gateway.index.haystack import WORD_OR_SYMBOL, Haystack, digits_of
 from gateway.index.long_keys import HEAD, LongKeys
+from gateway.index.newcomers import Newcomers
 from gateway.index.numbers import numbers_in
 from gateway.index.shortened import OPENING, may_be_shortened, shortened_in
 from gateway.index.spellings import DOTTED, keys_of_all
@@ -46,7 +46,8 @@ _SPACING = 200
 _MOST_ANCHORS_IN_PREFILTER = 64
 _LONG = 0
 """In place of a length: `_long_keys` has the key."""
-_REMEMBERED_KEYS = 768
+_REMEMBERED_KEYS = 4096
+_REMEMBERED_VERSIONS = 8
 _RESPELLED = haystack.ANY_NUMBER | haystack.DOTS
 _SHORT = 400
 _LONG_NUMBER = 7
@@ -79,8 +80,8 @@ class KnownValues:
         """The first one, two and three characters of every key."""
         self._recent: list[str] = []
         """The last keys that were added."""
-        self._needles: list[Needle] = []
-        """Those of the first of the recent keys. The others' are made when they are asked for."""
+        self._since: dict[int, Newcomers | int] = {}
+        """By version, until the next addition: its newcomers, or what they were worth so far."""
         self._lock = Lock()
         self.classes: frozenset[str] = frozenset()
         self._classes_by_mark: dict[str, frozenset[str]] = {}
@@ -94,12 +95,12 @@ class KnownValues:
         keys, numbers = keys_of_all([value.text(TO_SEARCH) for value in values])
         owners = [values[number] for number in numbers]
         with self._lock:
+            self._since = {}
             self._note_classes(keys, owners)
             filed = self._by_key.add_all(keys, owners)
             self._file(keys if filed == owners else self._new_among(keys, owners, filed))
             self._recent += keys
             if len(self._recent) >= 2 * _REMEMBERED_KEYS:
-                del self._needles[: len(self._recent) - _REMEMBERED_KEYS]
                 del self._recent[:-_REMEMBERED_KEYS]
             self.version += len(keys)
 
@@ -119,13 +120,21 @@ class KnownValues:
         filed = self._by_key.get(key)
         return filed.values() if isinstance(filed, Twins) else (filed,) if filed else ()
 
-    def needles_since(self, version: int) -> list[Needle] | None:
-        """What tells whether values added since can be in a text. None if there are too many."""
+    def newcomers(self, version: int, worth: int) -> Newcomers | None:
+        """None if there are too many. The turns of a conversation all ask for the same.
+
+        They are arranged once the callers together have found that `worth` it, counted in keys.
+        """
+        if not isinstance(new := self._since.get(version, 0), int):
+            return new
         with self._lock:
-            if (first := len(self._recent) - (self.version - version)) < 0:
-                return None
-            self._needles += map(needle_of, self._recent[len(self._needles) :])
-            return self._needles[first:]
+            count, new = self.version - version, new + worth
+            if count <= min(new, len(self._recent)):
+                new = Newcomers(self._recent[len(self._recent) - count :])
+            if len(self._since) >= _REMEMBERED_VERSIONS:
+                self._since = {}
+            self._since[version] = new
+        return None if isinstance(new, int) else new
 
     def prefilter(self) -> bytes:
         """An RE2 pattern. Where it doesn't match, only a number or a shortened value can stand."""

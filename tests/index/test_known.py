@@ -11,6 +11,7 @@ from gateway.index import haystack
 from gateway.index.haystack import Haystack, fold
 from gateway.index.known import KnownValues
 from gateway.index.spellings import keys_of, keys_of_all
+from gateway.index.summary import Summary
 
 PIECES = [
     "ab",
@@ -125,3 +126,30 @@ def test_a_column_has_the_keys_that_its_texts_have_alone(seed):
     texts = ["".join(random.choices(pieces, k=random.randint(0, 4))) for _ in range(200)]
     alone = [(key, number) for number, text in enumerate(texts) for key in keys_of(text)]
     assert list(zip(*keys_of_all(texts), strict=True)) == alone
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_summary_never_rules_out_a_newer_value_that_a_search_finds(seed):
+    random, pieces = Random(seed), [*PIECES, "4155", "550132", "...", "larkspur"]
+
+    def made(count):
+        return "".join(random.choices(pieces, k=count)).strip() or "x"
+
+    known, ruled_out = knowing("older"), 0
+    for _ in range(60):
+        version, text = known.version, made(12)
+        new = [Value("name", made(random.randint(1, 4)), SESSION) for _ in range(3)]
+        known.add(*new)
+        if not Summary([text]).may_hold_newer(known, version):
+            ruled_out += 1
+            assert not found_in(text, KnownValues(new), haystack.ANY_NUMBER | haystack.DOTS)
+    assert ruled_out
+
+
+def test_many_newer_values_are_ruled_out_once_enough_turns_have_asked():
+    known = knowing(*(f"customer{number}" for number in range(500)))
+    answers = [Summary(["nothing here"]).may_hold_newer(known, 0) for _ in range(100)]
+    assert answers[0] and not answers[-1]
+    assert Summary(["to Customer7"]).may_hold_newer(known, 0)
+    known.add(Value("name", "Nothing", SESSION))
+    assert Summary(["nothing here"]).may_hold_newer(known, 0)
