@@ -139,8 +139,7 @@ def _taught_by(context: Context, part: Part) -> Learned:
         if pieces := parts_of(some):
             session.hold_all(pieces, [CONVERSATION] * len(pieces))
         learned.local_keys.update(map(conversation_key, local + [one.text for one in pieces]))
-    if in_instructions:
-        texts = [value.text(TO_SEARCH) for value in in_instructions]
-        texts += (piece.text for piece in parts_of(in_instructions))
+    for some in in_steps(in_instructions) if in_instructions else ():
+        texts = [value.text(TO_SEARCH) for value in some] + [one.text for one in parts_of(some)]
         learned.in_instructions.update(map(conversation_key, texts))
     return learned

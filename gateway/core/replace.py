@@ -15,10 +15,7 @@ from gateway.core.reach import APPLICATION_VOICES, Conversation, Question
 from gateway.core.shapes import REMOVE, SOURCE
 from gateway.core.stand_ins import HIDDEN
 from gateway.core.tree import edited
-from gateway.core.values import (
-    REGISTERED,
-    Value,
-)
+from gateway.core.values import REGISTERED, Value
 from gateway.text.exact_json import Json
 from gateway.text.spans import Edit, splice
 from gateway.work.deadline import checkpoint

@@ -84,10 +84,14 @@ class Scanner(Discovery):
         return hits
 
     def _takes_over(self, inner: str, outer: str) -> bool:
-        """Only a declared class, a credential or a stricter mode does. A known name in a detected
-        street leaves it a street."""
-        rank, other = self.ranks.get(inner), self.ranks[outer]
-        return rank is not None and rank > other and (rank[0] > 0 or rank[1] > other[1])
+        """Whether a known value gives its class to a detected one that it lies in.
+
+        Not if it is ahead only in the order of the classes: a name leaves a street a street.
+        """
+        if (rank := self.ranks.get(inner)) is None or rank <= self.ranks[outer]:
+            return False
+        would_show = outer in self.revealed_classes and inner not in self.revealed_classes
+        return would_show or rank[:-1] > self.ranks[outer][:-1]
 
     def _is_all_of(self, reading: Reading, hit: Hit, index: KnownValues) -> bool:
         """Whether the text is this one learned value, whatever the index has within it."""
@@ -99,7 +103,7 @@ class Scanner(Discovery):
         )
 
     def _may_change(self, cls: str, value: str, index: KnownValues) -> bool:
-        rivals = self._rivals_of(cls, index.classes)
+        rivals = self._rivals_of(cls, index.marks.classes)
         return bool(rivals) and index.may_be_within(value, rivals)
 
     def _rivals_among(self, cls: str, classes: frozenset[str]) -> frozenset[str]:

@@ -38,7 +38,7 @@ MayChange = Callable[[str, str, KnownValues], bool]
 def may_hold_tokens(text: str, class_of: ClassOfId | None, near: Sequence[Hit] = ()) -> bool:
     """False if no token is written in it, and no word of an id's shape is an id.
 
-    With `near`, bare ids matter only where one of those hits could be a part of one.
+    With `near`, a bare id is looked for only beside those hits, which must leave it whole.
     """
     if len(text) < _LONG or "[[p:" in text:
         return len(text) >= _ID_LENGTH
@@ -86,13 +86,13 @@ def without_learned(
     In a list of records, that is most of what a search for known values would find. Only a value
     that holds the delimiter could reach out of the cell. With a `view`, the text is that view's.
     """
-    if len(learned) < _MANY or index.has_key_with('"'):
+    if len(learned) < _MANY or '"' in index.marks.by_mark:
         return None
 
     def is_cell(start: int, end: int) -> bool:
         opens, closes = _OPENS_CELL(text, start - 1), _CLOSES_CELL(text, end)
         marks = (opens[0].strip() or "|", closes[0][-1]) if opens and closes else ()
-        return bool(marks) and not any(map(index.has_key_with, marks))
+        return bool(marks) and index.marks.by_mark.keys().isdisjoint(marks)
 
     ordered = sorted(learned, key=attrgetter("start"))
     kept = set(_open_to_change(text, view, ordered, index, may_change))

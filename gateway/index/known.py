@@ -19,6 +19,7 @@ from gateway.index import haystack
 from gateway.index.directory import Directory
 from gateway.index.haystack import WORD_OR_SYMBOL, Haystack, digits_of
 from gateway.index.long_keys import HEAD, LongKeys
+from gateway.index.marks import LONG_NUMBER, Marks
 from gateway.index.newcomers import Newcomers
 from gateway.index.numbers import numbers_in
 from gateway.index.shortened import OPENING, may_be_shortened, shortened_in
@@ -37,9 +38,6 @@ Found = dict[tuple[int, int], str]
 """The key that stands at each span."""
 
 _SPACES = re.compile("  +")
-_MARKS = '",;|<>@'
-_NUMBER = "0"
-"""In place of a mark: the key is a long number."""
 _LONG_WORD = re.compile("[a-z0-9]{6,}")
 _SPACING = 200
 """The extra white space, as of wrapped and indented lines, that a stream waits through."""
@@ -50,7 +48,6 @@ _REMEMBERED_KEYS = 4096
 _REMEMBERED_VERSIONS = 8
 _RESPELLED = haystack.ANY_NUMBER | haystack.DOTS
 _SHORT = 400
-_LONG_NUMBER = 7
 _ANCHORS_AT_A_TIME = 256
 _IN_WORD = frozenset(map("".join, product(ascii_lowercase + digits, repeat=2)))
 
@@ -83,9 +80,7 @@ class KnownValues:
         self._since: dict[int, Newcomers | int] = {}
         """By version, until the next addition: its newcomers, or what they were worth so far."""
         self._lock = Lock()
-        self.classes: frozenset[str] = frozenset()
-        self._classes_by_mark: dict[str, frozenset[str]] = {}
-        """Those that have a key with an `@`, or with a delimiter of cells or strings."""
+        self.marks = Marks()
         self.version = 0
         """Grows with every addition."""
         self.add(*values)
@@ -96,7 +91,7 @@ class KnownValues:
         owners = [values[number] for number in numbers]
         with self._lock:
             self._since = {}
-            self._note_classes(keys, owners)
+            self.marks.note(keys, owners)
             filed = self._by_key.add_all(keys, owners)
             self._file(keys if filed == owners else self._new_among(keys, owners, filed))
             self._recent += keys
@@ -151,19 +146,20 @@ class KnownValues:
         words = self._words.keys()
         return bool(words) and (len(text) > _SHORT or not words.isdisjoint(haystack.words_of(text)))
 
-    def has_key_with(self, mark: str) -> bool:
-        return mark in self._classes_by_mark
-
-    def may_be_within(self, value: str, classes: frozenset[str]) -> bool:
-        """A quick no for whether another value of these classes lies in a text."""
-        if self._symbols or not value.isascii() or "," in value or "..." in value:
+    def may_be_within(self, text: str, classes: frozenset[str]) -> bool:
+        """A quick no for whether a value of these classes lies in a text."""
+        marks = self.marks
+        if "..." in text or "…" in text:
             return True
-        of_numbers = self._classes_by_mark.get(_NUMBER, ())
-        if not classes.isdisjoint(of_numbers) and len(digits_of(value)) >= _LONG_NUMBER:
+        if "@" in text and not classes.isdisjoint(marks.by_mark.get("@", ())):
             return True
-        if "@" in value and not classes.isdisjoint(self._classes_by_mark.get("@", ())):
+        if not classes.isdisjoint(marks.of_numbers) and len(digits_of(text)) >= LONG_NUMBER:
             return True
-        return not self._words.keys().isdisjoint(haystack.words_of(value))
+        if classes.isdisjoint(marks.of_others):
+            return False
+        if self._symbols or not text.isascii() or "," in text:
+            return True
+        return not self._words.keys().isdisjoint(haystack.words_of(text))
 
     def find(self, hay: Haystack) -> list[Match]:
         found = self._respelled(hay)
@@ -209,19 +205,6 @@ class KnownValues:
                 return start
         return len(folded)
 
-    def _note_classes(self, keys: list[str], owners: list[Value]) -> None:
-        classes = frozenset([value.cls for value in owners])
-        self.classes |= classes
-        # Before a space, a comma is a phrase's own punctuation.
-        joined = "\0".join(keys).replace(", ", "").replace("; ", "")
-        marks = list(filter(joined.__contains__, _MARKS))
-        if any(len(key) >= _LONG_NUMBER for key in filter(str.isdigit, keys)):
-            marks.append(_NUMBER)
-        for mark in marks:
-            pairs = zip(keys, owners, strict=True)
-            having = {v.cls for k, v in pairs if _has(k, mark)} if len(classes) > 1 else classes
-            self._classes_by_mark[mark] = self._classes_by_mark.get(mark, frozenset()) | having
-
     def _new_among(self, keys: list[str], owners: list[Value], filed: list[Filed]) -> list[str]:
         """The owners of the others become twins."""
         new = []
@@ -240,7 +223,7 @@ class KnownValues:
         if numbers := [word for word in filter(bytes.isdigit, words) if len(word) >= 5]:
             self._numbers.update(dict.fromkeys(numbers))
         # A shorter number is a word, unless it is written with a comma.
-        if long := {number for number in numbers if len(number) >= _LONG_NUMBER}:
+        if long := {number for number in numbers if len(number) >= LONG_NUMBER}:
             self._number_lengths = tuple({*self._number_lengths, *map(len, long)})
             words = [word for word in words if word not in long]
             keys = [key for key in keys if utf8(key) not in long]
@@ -370,10 +353,6 @@ class KnownValues:
             if text.endswith("(", 0, start) and written.count(")") > written.count("("):
                 start -= 1
             found[start - text.endswith("+", 0, start), end] = number.decode()
-
-
-def _has(key: str, mark: str) -> bool:
-    return key.isdigit() and len(key) >= _LONG_NUMBER if mark == _NUMBER else mark in key
 
 
 class _OfPhrases(tuple[int, ...]):

@@ -93,6 +93,7 @@ KNOWN_BEFORE = [
     {"street": ["wexcombe9@example.com", "5550132"]},
     {"street": ["Lopez | ann", "Lopez</last_name><email>ann", "Lopez,ann"]},
     {"password": "wexcombe9"},
+    {"phone": "415-555-0107", "email": "ann@example.com"},
 ]
 
 
@@ -124,13 +125,15 @@ def test_detected_values_in_cells(monkeypatch, layout, earlier):
         ("Call 415-555-0132.", "Write to 4155550132.ann@example.com", "email"),
         ("Write to ann@example.com", '{"street": "c/o ann@example.com, 7 Elm Row"}', "street"),
         ('{"street": "wexcombe9"}', "ann.wexcombe9@example.com", "street"),
+        ("Call 415-555-2671.", '{"address": "4155552671 Main Street"}', "phone"),
+        ('{"last_name": "Larkspur"}', '{"address": "786 Larkspur Street"}', "address"),
         ('{"street": "79460958"}', "+44 20 7946 0958", "street"),
         ('{"street": "wexcombe9"}', "ann@example.com", "email"),
         ('{"street": "wexcombe9"}', "Write to ann.wexcombe9@example.com", "street"),
         ('{"password": "wexcombe9"}', "Write to ann.wexcombe9@example.com", "credential"),
     ],
 )
-def test_only_a_guarded_value_gives_its_class_to_one_that_it_lies_in(earlier, text, cls):
+def test_only_a_higher_class_takes_over_a_value_that_it_lies_in(earlier, text, cls):
     guarded = Guarded(POLICY)
     guarded.shown(earlier)
     assert [token[0].split(":")[1] for token in TOKEN.finditer(guarded.shown(text))] == [cls]

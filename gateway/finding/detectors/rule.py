@@ -17,6 +17,7 @@ from gateway.finding.detectors.prefilters import Gated
 from gateway.text.automata import Search
 from gateway.text.spans import Span
 from gateway.work import counts
+from gateway.work.deadline import checkpoint
 
 CONTEXT = 64
 """No decision depends on more than this many characters to the left of a value."""
@@ -165,6 +166,7 @@ class Rule:
     def _find_in_words(self, data: bytes, spans: list[Span]) -> None:
         words, position = data.translate(self._to_words) + b" ", 0
         while (marked := data.find(self.mark, position)) >= 0:
+            checkpoint()
             start = space if (space := words.rfind(b" ", position, marked)) >= 0 else position
             if (end := words.find(b" ", marked, start + _SHORT_WORD)) >= 0:
                 # `re` is quicker, and safe on a short word.

@@ -90,7 +90,7 @@ class PeopleReader:
     def is_meant(self, word: str, text: str, start: int, end: int) -> bool:
         """Whether a known value of one word is what a stretch of text means by that word."""
         if self._has_emails and parts.is_in_email(text, end):
-            return False  # or the whole address would take this value's class
+            return False  # or a declared name would give the whole address its class
         return parts.is_meant(word, text, start, end)
 
 
