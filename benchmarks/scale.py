@@ -139,6 +139,7 @@ async def _beside_a_stream(
         await bench.send(gateway.url, [job], 1)
         return perf_counter() - begun
 
+    await bench.send(f"{gateway.url}/s/beside", _small(200), 8)  # which loads the word lists
     working, gap = asyncio.create_task(work()), 0.0
     while not working.done():
         [receipt] = await bench.send(f"{gateway.url}/s/beside", [_stream(100, 0.02)], 1)

@@ -55,6 +55,7 @@ _AFTER_ESCAPE = re.compile(rb"\\(?:[bfnrt]|u....)([0-9A-Za-z]+)")
 _WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256))
 _ONE_BY_ONE, _FEW = 12, 64
 _START, _AT_A_TIME, _SECTION = 40, 3000, 1 << 14
+_SECTIONS = re.compile(rb'(?s).{1,%d}[^ ,"]*' % _SECTION).finditer
 _SEAL = object()
 
 
@@ -234,8 +235,11 @@ def _unexempt(value: Json, key: str, *, in_data: bool) -> Iterator[str]:
 
 def _words_in(data: bytes) -> set[bytes]:
     """With those that follow an escape such as `\\n`."""
-    checkpoint()
-    return {*data.translate(_WORDS).split(), *_AFTER_ESCAPE.findall(data)}
+    words: set[bytes] = set()
+    for section in _SECTIONS(data):
+        checkpoint()
+        words.update(section[0].translate(_WORDS).split(), _AFTER_ESCAPE.findall(section[0]))
+    return words
 
 
 def _own_words(text: str) -> list[bytes]:

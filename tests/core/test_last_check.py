@@ -168,5 +168,8 @@ def test_one_value_among_thousands_is_noticed(value, before):
     for in_ascii in (True, False):
         body = json.dumps({"content": f"{before}{value}."}, ensure_ascii=in_ascii).encode()
         assert last_check._present(wanted, body) == {value}
+        for lead in range(last_check._SECTION - 30, last_check._SECTION - 5):
+            words = last_check._words_in(b"x" * lead + b" " + body)
+            assert words.issuperset(last_check._own_words(value))
     assert last_check._stands_in(wanted, f"x{value} {before}{value}.")
     assert not last_check._stands_in(wanted, f"é{value}é")
