@@ -41,6 +41,9 @@ The customer's name is «River Stone».
 {"patient_first_name": "«Zorblax»"}
 {"customerName": "«Zorblax Quendor»", "fileName": "Zorblax Quendor"}
 {"name": "«Zorblax Quendor»", "email": "z@example.com"}
+{"name": "«Will Okafor»", "email": "w@example.com"}
+{"name": "«Art Vandelay»", "email": "a@example.com"}
+{"name": "Will Not Fix", "email": "a@example.com"}
 {"customer": {"name": "«Alice»"}, "items": [{"name": "Desk Lamp"}, {"name": "Aria"}]}
 {"name": {"first": "«Ann»", "last": "«Lee»"}, "phone": "x"}
 id,name,email\n1,«Zorblax Quendor»,z@example.com\n2,«Ann»,a@example.com\n

@@ -18,6 +18,7 @@ from gateway.finding.people.names import is_full
 from gateway.finding.people.rule import CAPITAL, Block, blocks
 from gateway.finding.people.tables import is_unspaced
 from gateway.finding.people.words import (
+    DOUBTFUL,
     NEVER,
     PARTICLES,
     THING_AFTER,
@@ -265,6 +266,8 @@ def _judged_name(kind: str, value: str) -> str | None:
             return "person"
         is_sentence = any(word.folded in NEVER for word in words[1:])
         return "person" if any(word.may_be_name for word in words) and not is_sentence else None
+    if len(words) > 1 and words[0].folded in DOUBTFUL and words[1].may_be_name:
+        words[0] = words[0]._replace(given=True)  # `Will Okafor`, which no list has
     if not all(word.may_be_name or not word.everyday for word in words) or value.islower():
         return None
     if kind != "name" and (is_full(Name(0, words, False)) or words[0].given):
