@@ -21,12 +21,13 @@ _AFTER_NUMBER = re.compile(r"[0-9.eE+-]*+(?:\s|\\+[nrt])*+(?:[,}\])]|$)")
 def meaning_of(text: str, hit: Hit, bare: bool = False) -> Plaintext:
     meant = written = text[hit.start : hit.end]
     if field := hit.field:
-        meant, bare = field.value, field.literal
-    elif hit.known and hit.known.text(TO_SEARCH) == written:
+        spelling = "" if field.value == written else written
+        return Plaintext(hit.cls, field.value, field.literal, spelling)
+    if hit.known and hit.known.text(TO_SEARCH) == written:
         bare = not text.endswith(('"', "'"), 0, hit.start) if hit.known.literal else bare
     elif "\\" in written:
         meant = layers_of(written, most=string_depth(text, hit.start))[-1]
-    if meant[:5] == "-----" and 0 < len(_LINE_NUMBER.findall(meant)) == meant.count("\n"):
+    if meant.startswith("-----") and 0 < len(_LINE_NUMBER.findall(meant)) == meant.count("\n"):
         # A file viewer numbered the lines. Written back, the numbers would ruin a private key.
         meant = written = _LINE_NUMBER.sub("", meant)
     return Plaintext(hit.cls, meant, bare, "" if meant == written else written)

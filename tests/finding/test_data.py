@@ -7,6 +7,7 @@ import re
 import pytest
 
 from gateway.authoring.preview import preview
+from gateway.core.values import TO_SEARCH
 from gateway.finding import requests
 from tests.support import chat, gemini
 from tests.support.guarding import Guarded, guard_for
@@ -165,3 +166,9 @@ def test_each_piece_of_a_value_round_a_token_is_replaced():
     data = {"name": "salary", "value": f"Zorblat {token} Quuxwen 50%25"}
     shown = guarded.shown(data)["value"]
     assert token in shown and "Zorblat" not in shown and "Quuxwen" not in shown
+
+
+def test_a_declared_value_keeps_what_looks_like_line_numbers():
+    guarded, value = Guarded(POLICY), "----- rates\n1: 40\n2: 55"
+    token = guarded.shown({"salary": value})["salary"]
+    assert guarded.session.value_of(token[-14:-2]).text(TO_SEARCH) == value
