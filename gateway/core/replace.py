@@ -116,8 +116,6 @@ def _hits(conversation: Conversation, slot: Slot, outcome: Outcome) -> list[Hit]
     if slot.use == "drop if known":
         detected = list(filter(is_secret, detected))
     hits += detected + slot.declared
-    if not hits:
-        return hits
     if slot.spares:
         outcome.spared.update(hit.known for hit in hits if hit.known and slot.spares(hit))
         hits = [hit for hit in hits if not slot.spares(hit)]

@@ -19,7 +19,7 @@ from gateway.index import haystack
 from gateway.index.directory import Directory
 from gateway.index.haystack import WORD_OR_SYMBOL, Haystack, digits_of
 from gateway.index.long_keys import HEAD, LongKeys
-from gateway.index.marks import LONG_NUMBER, Marks
+from gateway.index.marks import GROUPED_DIGITS, Marks
 from gateway.index.newcomers import Newcomers
 from gateway.index.numbers import numbers_in
 from gateway.index.shortened import OPENING, may_be_shortened, shortened_in
@@ -153,7 +153,7 @@ class KnownValues:
             return True
         if "@" in text and not classes.isdisjoint(marks.by_mark.get("@", ())):
             return True
-        if not classes.isdisjoint(marks.of_numbers) and len(digits_of(text)) >= LONG_NUMBER:
+        if not classes.isdisjoint(marks.of_numbers) and len(digits_of(text)) >= GROUPED_DIGITS:
             return True
         if classes.isdisjoint(marks.of_others):
             return False
@@ -179,10 +179,10 @@ class KnownValues:
 
     def may_start_in(self, openings: Iterable[tuple[str, str]]) -> bool:
         """False only if no value starts in a text without digits, whether or not it ends there."""
-        initials = self._openings
+        filed = self._openings
         for word, following in openings:
             begun = word + following
-            if (begun[:2] in initials or word in initials) and (
+            if (begun[:2] in filed or word in filed) and (
                 self._by_key.get(word) or self._by_key.any_starts_with(begun)
             ):
                 return True
@@ -223,7 +223,7 @@ class KnownValues:
         if numbers := [word for word in filter(bytes.isdigit, words) if len(word) >= 5]:
             self._numbers.update(dict.fromkeys(numbers))
         # A shorter number is a word, unless it is written with a comma.
-        if long := {number for number in numbers if len(number) >= LONG_NUMBER}:
+        if long := {number for number in numbers if len(number) >= GROUPED_DIGITS}:
             self._number_lengths = tuple({*self._number_lengths, *map(len, long)})
             words = [word for word in words if word not in long]
             keys = [key for key in keys if utf8(key) not in long]

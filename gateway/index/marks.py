@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from gateway.core.values import Value
 
-LONG_NUMBER = 7
-"""Digits. A key that is such a number is found however it is grouped."""
+GROUPED_DIGITS = 7
+"""A number with at least so many is found however it is grouped."""
 
 _MARKS = '",;|<>@'
 
 
 def _is_number(key: str) -> bool:
-    return len(key) >= LONG_NUMBER and key.isdigit()
+    return len(key) >= GROUPED_DIGITS and key.isdigit()
 
 
 def _is_other(key: str) -> bool:

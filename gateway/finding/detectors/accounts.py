@@ -8,12 +8,12 @@ from gateway.finding.detectors.rule import (
     LONG_NUMBER,
     NUMBER_END,
     NUMBER_START,
-    Extent,
     Match,
     Rule,
     cued,
     digits_of,
 )
+from gateway.text.automata import Extent
 
 _ISSUED = re.compile(
     rb"""

@@ -7,11 +7,11 @@ from gateway.finding.detectors.rule import (
     ACCENTED,
     CONTEXT,
     NUMBER_START,
-    Extent,
     Match,
     Rule,
     preceded_by,
 )
+from gateway.text.automata import Extent
 
 _LETTER = rf"(?:[A-Za-z]|{ACCENTED})"
 # Written as runs of ASCII between other letters, which `re` reads several times as fast.

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from gateway.finding.detectors.mentions import is_mention
 from gateway.finding.detectors.quotes import CLOSING_QUOTE, LITERAL, ends_a_string
-from gateway.finding.detectors.rule import RUN, Extent, Match, preceded_by
+from gateway.finding.detectors.rule import RUN, Match, preceded_by
+from gateway.text.automata import Extent
 
 QUOTES = "\"'`"
 JOINS_A_QUOTE = r"[\w<@#$%^*!=(-]"

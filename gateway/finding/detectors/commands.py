@@ -7,8 +7,9 @@ from itertools import pairwise
 from gateway.finding.detectors.candidates import is_filler, is_generated, looks_chosen
 from gateway.finding.detectors.mentions import is_wording
 from gateway.finding.detectors.quotes import CLOSING_QUOTE
-from gateway.finding.detectors.rule import Extent, Match, distant_rule
+from gateway.finding.detectors.rule import Match, distant_rule
 from gateway.finding.detectors.secret_labels import KEY_LABEL, PASSWORD_LABEL
+from gateway.text.automata import Extent
 
 # What comes right before the password. A space stands for the gap between two arguments.
 _FLAGS = {

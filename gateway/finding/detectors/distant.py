@@ -12,13 +12,14 @@ from gateway.finding.detectors.candidates import (
 from gateway.finding.detectors.mentions import is_wording
 from gateway.finding.detectors.nearby import if_chosen
 from gateway.finding.detectors.quotes import CLOSING_QUOTE
-from gateway.finding.detectors.rule import Extent, Match, distant_rule
+from gateway.finding.detectors.rule import Match, distant_rule
 from gateway.finding.detectors.secret_labels import (
     ANY_LABEL,
     DIRECTIVE,
     LABEL_GATE,
     PASSWORD_LABEL,
 )
+from gateway.text.automata import Extent
 from gateway.text.encoded import from_base64
 
 _RUN = r"[!#-&(-_a-~]"

@@ -8,11 +8,11 @@ from gateway.finding.detectors.rule import (
     LONG_NUMBER,
     NUMBER_END,
     NUMBER_START,
-    Extent,
     Match,
     Rule,
     cued,
 )
+from gateway.text.automata import Extent
 
 _NOT_IN_A_LONGER_CODE = r"(?![0-9A-Za-z]|[.-]\d)"
 _CN_ID = r"[1-8]\d{5} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]) ?\d{3}[\dXx]"

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from gateway.finding.detectors.key_formats import FORMATS
-from gateway.finding.detectors.rule import Extent, Match, Rule
+from gateway.finding.detectors.rule import Match, Rule
+from gateway.text.automata import Extent
 
 _URL_SAFE = r"[\w-]"
 _BASE64 = "[0-9A-Za-z+/=]"

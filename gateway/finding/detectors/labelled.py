@@ -10,8 +10,9 @@ from gateway.finding.detectors.candidates import (
     candidate_after,
     looks_random,
 )
-from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule, preceded_by
+from gateway.finding.detectors.rule import ACCENTED, Match, Rule, preceded_by
 from gateway.finding.detectors.secret_labels import KEY_LABEL, LABEL_GATE, PASSWORD, PASSWORD_LABEL
+from gateway.text.automata import Extent
 
 _ASSIGNED = (
     r"(?:[\"']?[,\s]\s{0,24}[\"']?[Vv]alue[\"']?: ?"

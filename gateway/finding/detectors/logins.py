@@ -12,7 +12,8 @@ from gateway.finding.detectors.candidates import (
     looks_chosen,
     looks_random,
 )
-from gateway.finding.detectors.rule import ACCENTED, Extent, Match, Rule
+from gateway.finding.detectors.rule import ACCENTED, Match, Rule
+from gateway.text.automata import Extent
 
 
 def _bearer(match: Match) -> Extent | None:

@@ -8,13 +8,14 @@ from gateway.finding.detectors.candidates import is_filler, is_generated, looks_
 from gateway.finding.detectors.labelled import names_no_secret
 from gateway.finding.detectors.mentions import is_mention
 from gateway.finding.detectors.quotes import CLOSING_QUOTE
-from gateway.finding.detectors.rule import Extent, Match, distant_rule
+from gateway.finding.detectors.rule import Match, distant_rule
 from gateway.finding.detectors.secret_labels import (
     KEY_LABEL,
     LABEL_GATE,
     PASSWORD_LABEL,
     PASSWORD_WORD,
 )
+from gateway.text.automata import Extent
 
 _RUN = r"[!#-&(-_a-~]"
 _LINK = (

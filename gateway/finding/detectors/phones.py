@@ -11,12 +11,12 @@ from gateway.finding.detectors.rule import (
     LONG_NUMBER,
     NUMBER_END,
     NUMBER_START,
-    Extent,
     Match,
     Rule,
     digits_of,
     preceded_by,
 )
+from gateway.text.automata import Extent
 from gateway.work.once import loaded_once
 
 _EXTENSION = r"(?:(?:x|ext\.?)\d{1,6})?"

@@ -14,7 +14,7 @@ from math import inf
 from propcache.api import cached_property
 
 from gateway.finding.detectors.prefilters import Gated
-from gateway.text.automata import Search
+from gateway.text.automata import Extent, Search
 from gateway.text.spans import Span
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
@@ -23,7 +23,6 @@ CONTEXT = 64
 """No decision depends on more than this many characters to the left of a value."""
 
 Match = re.Match[bytes]
-Extent = tuple[int, int]
 
 ACCENTED = r"(?:[\xc3-\xc9\xcc-\xd3][\x80-\xbf]|\xe1[\xb8-\xbb][\x80-\xbf])"
 """A Latin, Greek or Cyrillic letter outside ASCII."""

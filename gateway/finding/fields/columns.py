@@ -11,8 +11,9 @@ from typing import NamedTuple
 from gateway.finding.fields.escapes import unescape
 from gateway.finding.fields.keys import Keys
 from gateway.finding.fields.lookalikes import may_declare_types
-from gateway.finding.fields.model import END, START, Extent, FieldValue, Path, skip
+from gateway.finding.fields.model import END, START, FieldValue, Path, skip
 from gateway.finding.fields.simple import ANYWHERE, ESCAPED, IN_COLUMNS, NULL, WORD, Form
+from gateway.text.automata import Extent
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
 

@@ -35,7 +35,6 @@ from gateway.finding.fields.model import (
     MAX_LAYERS,
     REMARK,
     START,
-    Extent,
     FieldValue,
     Path,
     Reading,
@@ -48,6 +47,7 @@ from gateway.finding.fields.simple import simple_value
 from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import is_minified, read_table, with_plain_headers
 from gateway.policy.model import loose_key
+from gateway.text.automata import Extent
 from gateway.text.views import uncoloured
 from gateway.work import counts
 from gateway.work.deadline import checkpoint, in_steps

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from gateway.finding.fields.literals import CLOSED_STRING, NULLS, token_leaf, walk
 from gateway.finding.fields.lookalikes import COLUMN_TYPE, TYPE
 from gateway.finding.fields.model import (
-    Extent,
     Leaf,
     Reading,
     leaf,
@@ -17,6 +16,7 @@ from gateway.finding.fields.model import (
     table_margin,
     trimmed,
 )
+from gateway.text.automata import Extent
 
 IsDeclared = Callable[[str], bool]
 GridReader = Callable[[str, int, int, IsDeclared], Reading]

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 import re2
 
-from gateway.finding.fields.model import REMARK, Extent, Path
+from gateway.finding.fields.model import REMARK, Path
 from gateway.policy.model import loose_key
-from gateway.text.automata import Search
+from gateway.text.automata import Extent, Search
 from gateway.text.spans import ascii_shadow
 
 _MEMO_ENTRIES = 4096

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from msgspec import Struct
 
 Path = tuple[str, ...]
-Extent = tuple[int, int]
 
 MAX_PATH = 64
 """Only the innermost keys of a path are kept, so that deep nesting costs linear time."""

@@ -12,7 +12,7 @@ from propcache.api import cached_property
 from gateway.finding import lexicon
 from gateway.finding.fields import FieldFinder, FieldValue
 from gateway.finding.fields.keys import Keys
-from gateway.finding.fields.model import Extent, Path
+from gateway.finding.fields.model import Path
 from gateway.finding.people import numbers, streets, tables
 from gateway.finding.people.names import is_full
 from gateway.finding.people.rule import CAPITAL, Block, blocks
@@ -27,7 +27,7 @@ from gateway.finding.people.words import (
     is_han_word,
     standing,
 )
-from gateway.text.automata import Search
+from gateway.text.automata import Extent, Search
 from gateway.work.deadline import checkpoint
 
 KINDS = (
