@@ -9,7 +9,7 @@ list can pass `HEAD` entries, whatever is filed.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice, product
+from itertools import chain, compress, count, islice, product
 from string import ascii_lowercase, digits
 from threading import Lock
 from typing import Any
@@ -106,9 +106,8 @@ class KnownValues:
     def filed_under(self, keys: list[str], numbers: Sequence[int]) -> dict[int, tuple[Value, ...]]:
         """The same for what `keys_of_all` gives: by number, for each text that has any."""
         found: dict[int, tuple[Value, ...]] = {}
-        for at, key in enumerate(keys):
-            if self._by_key.get(key):
-                found.setdefault(numbers[at], self._values_under(key))
+        for at in compress(count(), map(self._by_key.get, keys)):
+            found.setdefault(numbers[at], self._values_under(keys[at]))
         return found
 
     def _values_under(self, key: str) -> tuple[Value, ...]:
@@ -123,9 +122,9 @@ class KnownValues:
         if not isinstance(new := self._since.get(version, 0), int):
             return new
         with self._lock:
-            count, new = self.version - version, new + worth
-            if count <= min(new, len(self._recent)):
-                new = Newcomers(self._recent[len(self._recent) - count :])
+            added, new = self.version - version, new + worth
+            if added <= min(new, len(self._recent)):
+                new = Newcomers(self._recent[len(self._recent) - added :])
             if len(self._since) >= _REMEMBERED_VERSIONS:
                 self._since = {}
             self._since[version] = new
@@ -218,35 +217,38 @@ class KnownValues:
         return new
 
     def _file(self, keys: list[str]) -> None:
-        """The anchors come last, since others search meanwhile."""
-        words = list(filter(bytes.isalnum, utf8("\n".join(keys)).split(b"\n")))
-        if numbers := [word for word in filter(bytes.isdigit, words) if len(word) >= 5]:
-            self._numbers.update(dict.fromkeys(numbers))
-        # A shorter number is a word, unless it is written with a comma.
-        if long := {number for number in numbers if len(number) >= GROUPED_DIGITS}:
-            self._number_lengths = tuple({*self._number_lengths, *map(len, long)})
-            words = [word for word in words if word not in long]
-            keys = [key for key in keys if utf8(key) not in long]
-        self._longest = max(self._longest, max(map(len, keys), default=0))
-        for opening in {key[:OPENING] for key in keys} - self._openings:
-            self._openings.update((opening[0], opening[:2], opening))
-        for word in words:
-            self._words.setdefault(word, ())
-        for key in keys if len(words) < len(keys) else ():
-            if key.isalnum() and key.isascii():
-                continue
-            if (length := len(key)) > HEAD:
-                self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
-                length = _LONG
-            elif length < OPENING and length not in self._tiny_lengths:
-                self._tiny_lengths += (length,)
-            if length not in (lengths := self._lengths.get(opening := key[:OPENING], ())):
-                self._lengths[opening] = _with(lengths, length)
-            table, offset, anchor = self._anchor_for(key)
-            if is_phrase := " " in key:
-                self._has_phrases = True
-            if offset not in (offsets := table.get(anchor, ())) or is_phrase:
-                table[anchor] = _with(offsets, offset, is_phrase)
+        """A key's anchor comes last, since others search meanwhile."""
+        openings, add_word = self._openings, self._words.setdefault
+        for key in keys:
+            length, is_word = len(key), key.isalnum() and key.isascii()
+            # A shorter number is a word, unless it is written with a comma.
+            if is_word and length >= 5 and key.isdigit():
+                self._numbers[key.encode()] = None
+                if length >= GROUPED_DIGITS:
+                    self._number_lengths = _with(self._number_lengths, length)
+                    continue
+            if length > self._longest:
+                self._longest = length
+            if (opening := key[:OPENING]) not in openings:
+                openings.update((opening[0], opening[:2], opening))
+            if is_word:
+                add_word(key.encode(), ())
+            else:
+                self._file_under_anchor(key, opening, length)
+
+    def _file_under_anchor(self, key: str, opening: str, length: int) -> None:
+        if length > HEAD:
+            self._long_keys.setdefault(key[:HEAD], LongKeys()).add(key)
+            length = _LONG
+        elif length < OPENING and length not in self._tiny_lengths:
+            self._tiny_lengths += (length,)
+        if length not in (lengths := self._lengths.get(opening, ())):
+            self._lengths[opening] = _with(lengths, length)
+        table, offset, anchor = self._anchor_for(key)
+        if is_phrase := " " in key:
+            self._has_phrases = True
+        if offset not in (offsets := table.get(anchor, ())) or is_phrase:
+            table[anchor] = _with(offsets, offset, is_phrase)
 
     def _anchor_for(self, key: str) -> tuple[Anchors, int, object]:
         """It starts within the key's head."""

@@ -1,13 +1,12 @@
 """What the keys of each class have in them, which tells where they cannot stand."""
 
-from collections.abc import Callable
-
 from gateway.core.values import Value
 
 GROUPED_DIGITS = 7
 """A number with at least so many is found however it is grouped."""
 
 _MARKS = '",;|<>@'
+_NONE = frozenset[str]()
 
 
 def _is_number(key: str) -> bool:
@@ -16,6 +15,11 @@ def _is_number(key: str) -> bool:
 
 def _is_other(key: str) -> bool:
     return "@" not in key and not _is_number(key)
+
+
+def _has_mark(keys: str, mark: str) -> bool:
+    """Before a space, a comma is a phrase's own punctuation."""
+    return mark in keys.replace(", ", "").replace("; ", "")
 
 
 class Marks:
@@ -30,20 +34,19 @@ class Marks:
         """Those with a key that has an `@`, or a delimiter of cells or strings."""
 
     def note(self, keys: list[str], owners: list[Value]) -> None:
-        classes = frozenset([value.cls for value in owners])
+        classes = {value.cls for value in owners}
+        for cls in classes:
+            pairs = zip(keys, owners, strict=True)
+            self._note(cls, [key for key, v in pairs if v.cls == cls] if len(classes) > 1 else keys)
 
-        def having(test: Callable[[str], bool]) -> frozenset[str]:
-            if len(classes) == 1:
-                return classes if any(map(test, keys)) else frozenset()
-            return frozenset(v.cls for key, v in zip(keys, owners, strict=True) if test(key))
-
-        self.classes |= classes
-        if not classes <= self.of_numbers and any(map(str.isdigit, keys)):
-            self.of_numbers |= having(_is_number)
-        if not classes <= self.of_others:
-            self.of_others |= having(_is_other)
-        # Before a space, a comma is a phrase's own punctuation.
-        joined = "\0".join(keys).replace(", ", "").replace("; ", "")
+    def _note(self, cls: str, keys: list[str]) -> None:
+        if cls not in self.classes:
+            self.classes |= {cls}
+        if cls not in self.of_numbers and any(map(_is_number, filter(str.isdigit, keys))):
+            self.of_numbers |= {cls}
+        if cls not in self.of_others and any(map(_is_other, keys)):
+            self.of_others |= {cls}
+        joined = "\0".join(keys)
         for mark in filter(joined.__contains__, _MARKS):
-            if not classes <= (noted := self.by_mark.get(mark, frozenset())):
-                self.by_mark[mark] = noted | having(lambda key: mark in key)  # noqa: B023
+            if cls not in (noted := self.by_mark.get(mark, _NONE)) and _has_mark(joined, mark):
+                self.by_mark[mark] = noted | {cls}

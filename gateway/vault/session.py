@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import count
+from itertools import compress, count
+from operator import is_, not_
 from threading import RLock
 
 from msgspec import Struct
@@ -23,6 +24,7 @@ Record = list[Json]
 
 _GRACE = 1 / 60
 _REACHES = tuple(Reach)
+_NUMBERS = tuple(map(int, Reach))
 _serials = count()
 
 
@@ -83,16 +85,15 @@ class Session:
             for v, reach in zip(values, reaches, strict=True)
         ]
         with self._lock:  # whoever finds a value held must also find it in the index
-            held, spreading, clashes = self._values.add_all(ids, new), [], False
-            for token_id, value, fresh, one in zip(ids, values, new, held, strict=True):
-                if one is fresh:
-                    self.unsaved.append(_value_record(token_id, value, one.reach, expires))
-                elif one.cls != value.cls or one.text(TO_STORE) != value.text:
+            held, clashes = self._values.add_all(ids, new), False
+            is_new = list(map(is_, held, new))
+            self.unsaved += compress(_value_records(ids, values, reaches, expires), is_new)
+            spreading = [value for value in compress(new, is_new) if value.reach]
+            for at in compress(count(), map(not_, is_new)):
+                one, value = held[at], values[at]
+                if one.cls != value.cls or one.text(TO_STORE) != value.text:
                     clashes = True
-                    continue
-                elif not self._hold_again(token_id, value, one, fresh):
-                    continue
-                if one.reach:
+                elif self._hold_again(ids[at], value, one, new[at]) and one.reach:
                     spreading.append(one)
             if spreading:
                 self.known.add(*spreading)
@@ -108,7 +109,7 @@ class Session:
                 self.due.add(token_id)
             return False
         reach = max(held.reach, fresh.reach)
-        self.unsaved.append(_value_record(token_id, value, reach, fresh.expires))
+        self.unsaved += _value_records([token_id], [value], [reach], fresh.expires)
         return _extend(held, fresh)
 
     def keep(self, value: Value) -> None:
@@ -124,7 +125,7 @@ class Session:
             for v in values
         ]
         key = self.shared_key if self.shares_tokens else self._key
-        return short_names(key, map(utf8, identities))
+        return short_names(key, identities)
 
     def value_of(self, token_id: str) -> Value | None:
         value = self._values.get(token_id)
@@ -244,9 +245,13 @@ def _extend(held: Value, fresh: Value) -> bool:
 def _record(record_id: str, held: Value | Memo, expires: float) -> Record:
     if isinstance(held, Memo):
         return ["memo", record_id, expires, held.content]
-    return _value_record(record_id, held.plaintext(TO_STORE), held.reach, expires)
+    return _value_records([record_id], [held.plaintext(TO_STORE)], [held.reach], expires)[0]
 
 
-def _value_record(token_id: str, value: Plaintext, reach: Reach, expires: float) -> Record:
-    return ["value", token_id, expires, value.cls, value.text, int(reach), value.literal,
-            value.spelling]  # fmt: skip
+def _value_records(
+    ids: list[str], values: Sequence[Plaintext], reaches: Sequence[Reach], expires: float
+) -> list[Record]:
+    return [
+        ["value", token_id, expires, v.cls, v.text, _NUMBERS[reach], v.literal, v.spelling]
+        for token_id, v, reach in zip(ids, values, reaches, strict=True)
+    ]

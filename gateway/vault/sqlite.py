@@ -17,7 +17,6 @@ T = TypeVar("T")
 LOCK_WAIT_SECONDS = 3.0
 _SWEPT_AT_ONCE = 200
 _SCHEMA = """
-PRAGMA page_size = 2048;
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
