@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from gateway.authoring.risks import is_open_ended, within_named
 from gateway.authoring.vocabulary import PEOPLE, class_named_by, words_of
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import list_at, string_at
 from gateway.policy.model import Path
 from gateway.text.exact_json import Json
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from gateway.core import shapes
-from gateway.core.shapes import DATA, Shape, Text, at, list_at, string_at
+from gateway.core.shapes import DATA, Shape, Text, at
 from gateway.core.tree import Leaf, Place, Wrapped, leaves_of
 from gateway.errors import SetupError
 from gateway.outbound.json_shapes import JSON_SCHEMA
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Protocol, Request
 from gateway.protocols.routes import protocol_for
 from gateway.text.exact_json import Json

@@ -134,18 +134,6 @@ Role: TypeAlias = (
 Shape: TypeAlias = "Role | Under | Viewed | dict[Any, Shape] | Callable[[Json], Shape]"
 
 
-def each(keys: str, shape: Shape) -> dict[Any, Shape]:
-    return dict.fromkeys(keys.split(), shape)
-
-
-def opaque(keys: str) -> dict[Any, Shape]:
-    return each(keys, OPAQUE)
-
-
-def keywords(keys: str) -> dict[Any, Shape]:
-    return each(keys, KEYWORD)
-
-
 is_keyword = re.compile(
     r"[0-9]{0,4}[a-z]+[0-9]{0,4}(?:[._/+-][a-z]+[0-9]{0,3})*(?:_20[0-9]{6})?|[A-Z_]+"
 ).fullmatch
@@ -156,14 +144,3 @@ def at(value: Json, *keys: str) -> Json:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
-
-
-def string_at(value: Json, *keys: str) -> str:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else ""
-
-
-def list_at(value: Json, *keys: str) -> list[Json]:
-    found = at(value, *keys)
-    return found if isinstance(found, list) else []

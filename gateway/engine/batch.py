@@ -16,7 +16,7 @@ from gateway.core.context import Context
 from gateway.core.last_check import Cleared
 from gateway.core.memos import Memo
 from gateway.core.protect import too_deep
-from gateway.core.shapes import at, string_at
+from gateway.core.shapes import at
 from gateway.core.values import Value
 from gateway.engine.forms import Written
 from gateway.engine.retrieval import Index
@@ -24,6 +24,7 @@ from gateway.engine.rules import Guard
 from gateway.engine.spool import Parcel
 from gateway.engine.trip import Trip
 from gateway.errors import Refusal
+from gateway.outbound.members import string_at
 from gateway.protocols.base import Notes, Protocol, Request
 from gateway.protocols.inheritance import memo_of
 from gateway.protocols.messages import MESSAGES

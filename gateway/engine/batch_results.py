@@ -1,13 +1,14 @@
 """A batch's results: each is scanned, and has its calls bound, as a reply to its line."""
 
 from gateway.core.context import Context
-from gateway.core.shapes import at, list_at, opaque, string_at
+from gateway.core.shapes import at
 from gateway.core.tree import edited
 from gateway.engine.batch import LINE
 from gateway.engine.rules import Guard
 from gateway.engine.trip import Trip
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, opaque, string_at
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request
 from gateway.protocols.inheritance import inherited
 from gateway.protocols.messages import MESSAGES

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gateway.core.context import Context
 from gateway.core.last_check import Cleared
 from gateway.core.protect import Members, Protected, protect
-from gateway.core.shapes import PLAIN, list_at
+from gateway.core.shapes import PLAIN
 from gateway.engine import envelope
 from gateway.engine.envelope import Envelope, Headers
 from gateway.engine.rules import Guard
@@ -16,6 +16,7 @@ from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.inbound.second_try import errors_for
 from gateway.inbound.verdict import CallRefused
+from gateway.outbound.members import list_at
 from gateway.protocols import stored_ids
 from gateway.protocols.base import ERROR_REPLY, Protocol, Request, Stream
 from gateway.text.document import Document

@@ -29,7 +29,8 @@ from gateway.outbound import round_trip, schemas
 from gateway.outbound.calls import json_in_string
 from gateway.policy.model import Binding, Path
 from gateway.text.exact_json import BadJson, Json
-from gateway.text.spans import Edit, Span, undoing
+from gateway.text.offsets import undoing
+from gateway.text.spans import Edit, Span
 from gateway.work.deadline import in_steps
 
 _LIKE_A_LIST = re.compile(r"""\[{1,2}["' ]{0,4}\]{0,2}|["' ]{0,4}\]{1,2}""").fullmatch

@@ -13,7 +13,8 @@ from gateway.finding.scanner import CONTEXT, settled_length
 from gateway.inbound import wording
 from gateway.inbound.surroundings import Surroundings, number_start
 from gateway.outbound import round_trip
-from gateway.text.spans import Edit, splice, undoing
+from gateway.text.offsets import undoing
+from gateway.text.spans import Edit, splice
 
 _ONLY_WORDS = re.compile(r"""(?:[\s.,:;!?'"()]|[A-Za-z][a-z]{0,15}+(?![A-Za-z]))*+""")
 _LONG_HOLD = 1024

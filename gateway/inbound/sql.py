@@ -9,7 +9,8 @@ from bisect import bisect_right
 from typing import TYPE_CHECKING, NamedTuple
 
 from gateway.text.languages import is_statement
-from gateway.text.spans import Edit, splice, undoing
+from gateway.text.offsets import undoing
+from gateway.text.spans import Edit, splice
 from gateway.work.deadline import checkpoint
 from gateway.work.once import loaded_once
 

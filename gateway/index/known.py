@@ -25,7 +25,6 @@ from gateway.index.numbers import numbers_in
 from gateway.index.shortened import OPENING, may_be_shortened, shortened_in
 from gateway.index.spellings import DOTTED, keys_of_all
 from gateway.index.twins import Twins
-from gateway.text.exact_json import utf8
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
 

@@ -7,9 +7,10 @@ from gateway.authoring.marks import Marks
 from gateway.core.hits import label_of
 from gateway.core.interfaces import Session
 from gateway.core.protect import Layout
-from gateway.core.shapes import DATA, Attachment, string_at
+from gateway.core.shapes import DATA, Attachment
 from gateway.core.tree import Leaf, Place, leaves_of, text_of
 from gateway.engine.rules import Guard
+from gateway.outbound.members import string_at
 from gateway.text.exact_json import Json, parse_last_wins
 
 Piece = dict[str, str]

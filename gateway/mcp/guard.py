@@ -12,7 +12,7 @@ from gateway.core.hits import OWN_SECRET
 from gateway.core.last_check import LastCheck
 from gateway.core.memos import Memo
 from gateway.core.protect import Layout, protect
-from gateway.core.shapes import DATA, Arguments, at, list_at, string_at
+from gateway.core.shapes import DATA, Arguments, at
 from gateway.core.stand_ins import HIDDEN
 from gateway.core.tools import rule_of
 from gateway.core.tree import Place, edited, leaves_of, text_of
@@ -25,6 +25,7 @@ from gateway.mcp.messages import is_response, method_of, with_params
 from gateway.mcp.schemas import admitting_stand_ins, without_mirrored_tokens
 from gateway.mcp.shapes import message_shape
 from gateway.mcp.watch import McpWatch
+from gateway.outbound.members import list_at, string_at
 from gateway.policy.credentials import keys_of
 from gateway.text.exact_json import Json
 

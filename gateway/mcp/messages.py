@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from gateway.core.shapes import at, string_at
+from gateway.core.shapes import at
 from gateway.errors import Refusal
+from gateway.outbound.members import string_at
 from gateway.protocols.base import Protocol
 from gateway.text.document import Document
 from gateway.text.exact_json import BadJson, Json, dump

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from gateway.core.context import Context
 from gateway.core.protect import too_deep
-from gateway.core.shapes import string_at
 from gateway.errors import Refusal
 from gateway.mcp import messages
 from gateway.mcp.guard import NO_CALL, Call, McpGuard
@@ -18,6 +17,7 @@ from gateway.mcp.http import SESSION_HEADER, Answer, Outbound
 from gateway.mcp.messages import id_of, is_request, is_response, method_of
 from gateway.mcp.schemas import mirrored_headers
 from gateway.mcp.watch import McpWatch
+from gateway.outbound.members import string_at
 from gateway.protocols.sse import Event, frame
 from gateway.protocols.wellformed import cut_short
 from gateway.server import upstream

@@ -4,8 +4,9 @@ import base64
 import re
 from collections.abc import Iterator, Mapping
 
-from gateway.core.shapes import DATA, REMOVE, at, list_at, string_at
+from gateway.core.shapes import DATA, REMOVE, at
 from gateway.core.tree import edited, leaves_of, text_of
+from gateway.outbound.members import list_at, string_at
 from gateway.outbound.schemas import types_of
 from gateway.policy.model import Path, ToolRule, binding_for
 from gateway.text.exact_json import Json, utf8

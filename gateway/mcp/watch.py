@@ -4,12 +4,13 @@ from contextlib import suppress
 
 from gateway.core.context import Context
 from gateway.core.protect import Layout, protect
-from gateway.core.shapes import Arguments, at, string_at
+from gateway.core.shapes import Arguments, at
 from gateway.engine.observing import Observation
 from gateway.errors import Refusal
 from gateway.inbound.watching import WatchingGuard
 from gateway.mcp.messages import method_of
 from gateway.mcp.shapes import message_shape
+from gateway.outbound.members import string_at
 from gateway.text.exact_json import Json, dump
 
 

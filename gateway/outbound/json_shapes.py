@@ -12,10 +12,9 @@ from gateway.core.shapes import (
     Text,
     Viewed,
     at,
-    each,
     is_keyword,
-    keywords,
 )
+from gateway.outbound.members import each, keywords
 from gateway.text.exact_json import Json
 
 _WORD = Text("schema", fields=False)

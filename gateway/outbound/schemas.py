@@ -5,8 +5,9 @@ from typing import Literal
 
 import regex
 
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
 from gateway.core.tree import text_of
+from gateway.outbound.members import list_at, string_at
 from gateway.policy.model import Path
 from gateway.text.exact_json import BadJson, Json, Number, parse
 

@@ -8,9 +8,10 @@ import msgspec
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import PLAIN, TEXT, Shape, Viewed, each, keywords, opaque, string_at
+from gateway.core.shapes import PLAIN, TEXT, Shape, Viewed
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import each, keywords, opaque, string_at
 from gateway.protocols import stored_ids
 from gateway.protocols.second_try import SecondTry
 from gateway.protocols.sse import Event, EventReader, frame

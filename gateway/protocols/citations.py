@@ -1,7 +1,8 @@
 """Keeping citations on the words that they point at, when the text before them changes length."""
 
 from gateway.text.exact_json import Json
-from gateway.text.spans import Edit, moved
+from gateway.text.offsets import moved
+from gateway.text.spans import Edit
 
 _OFFSETS = ("start_index", "end_index", "index")
 

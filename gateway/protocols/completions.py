@@ -1,16 +1,8 @@
 """OpenAI's legacy Completions."""
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import (
-    INSTRUCTIONS,
-    KEYWORD,
-    SAID,
-    TEXT,
-    Unscannable,
-    at,
-    keywords,
-    list_at,
-)
+from gateway.core.shapes import INSTRUCTIONS, KEYWORD, SAID, TEXT, Unscannable, at
+from gateway.outbound.members import keywords, list_at
 from gateway.protocols.base import Members, Protocol, route
 from gateway.protocols.chat import shapes as chat
 from gateway.protocols.chat.stream import ChatStream

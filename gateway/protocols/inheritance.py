@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gateway.core.context import Context, Facts
 from gateway.core.memos import Memo
-from gateway.core.shapes import list_at, string_at
+from gateway.outbound.members import list_at, string_at
 from gateway.policy.model import rule_for
 from gateway.text.exact_json import Json, dump
 

@@ -3,9 +3,10 @@
 import msgspec
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import KEYWORD, OPAQUE, TEXT, UNREAD, Shape, each, opaque
+from gateway.core.shapes import KEYWORD, OPAQUE, TEXT, UNREAD, Shape
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link
+from gateway.outbound.members import each, opaque
 from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.protocols.embeddings import text_not_token_ids
 

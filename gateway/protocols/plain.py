@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import DATA, NAME, TEXT, keywords, opaque
+from gateway.core.shapes import DATA, NAME, TEXT
+from gateway.outbound.members import keywords, opaque
 from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.transfers import Transfer, anything
 

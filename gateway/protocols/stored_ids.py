@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from gateway.core.shapes import at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import string_at
 from gateway.text.exact_json import Json
 
 _MUST_OWN = {

@@ -9,8 +9,8 @@ from typing import Any
 import aiohttp
 import jwt
 
-from gateway.core.shapes import list_at, string_at
 from gateway.errors import Refusal
+from gateway.outbound.members import list_at, string_at
 from gateway.policy.checks import is_safe_to_fetch_keys_from
 from gateway.policy.model import Oidc, Policy
 from gateway.server import network

@@ -6,8 +6,8 @@ same however many there are, and another caller's can be told from one that we n
 
 import time
 
-from gateway.core.shapes import string_at
 from gateway.errors import Refusal
+from gateway.outbound.members import string_at
 from gateway.policy.model import Policy
 from gateway.protocols.base import Notes
 from gateway.text.exact_json import Json, utf8

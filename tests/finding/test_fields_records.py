@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.finding.fields import FieldFinder, leaves
-from gateway.text.spans import splice, undoing
+from gateway.text.offsets import undoing
+from gateway.text.spans import splice
 from tests.support.needs import shared_rows
 
 DECLARED = ("email", "last_name", "手机号")

@@ -2,8 +2,9 @@
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Request, route
 from gateway.protocols.bedrock import shapes
 from gateway.protocols.bedrock.base import Bedrock

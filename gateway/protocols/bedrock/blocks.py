@@ -4,8 +4,9 @@ from base64 import b64encode
 from collections.abc import Iterator
 from itertools import chain, groupby
 
-from gateway.core.shapes import at, list_at
+from gateway.core.shapes import at
 from gateway.inbound.channel import Channel
+from gateway.outbound.members import list_at
 from gateway.protocols.bedrock.frames import event_frame
 from gateway.protocols.bedrock.shapes import call_in
 from gateway.protocols.wellformed import an_object, malformed, objects

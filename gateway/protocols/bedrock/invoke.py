@@ -4,8 +4,8 @@ from base64 import b64encode
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import string_at
 from gateway.errors import Refusal
+from gateway.outbound.members import string_at
 from gateway.protocols.base import Request
 from gateway.protocols.bedrock import shapes
 from gateway.protocols.bedrock.base import Bedrock, BedrockStream

@@ -1,6 +1,7 @@
 """A second try in Converse."""
 
-from gateway.core.shapes import Arguments, at, list_at
+from gateway.core.shapes import Arguments, at
+from gateway.outbound.members import list_at
 from gateway.protocols.bedrock import shapes
 from gateway.protocols.second_try import SecondTry
 from gateway.text.exact_json import Json

@@ -24,15 +24,12 @@ from gateway.core.shapes import (
     Unscannable,
     Viewed,
     at,
-    each,
-    keywords,
-    opaque,
-    string_at,
 )
 from gateway.outbound.calls import json_in_string
 from gateway.outbound.carriers import Carrier, has_any
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link
+from gateway.outbound.members import each, keywords, opaque, string_at
 from gateway.protocols.base import Members, by_type, with_arguments
 from gateway.protocols.limits import DOCUMENT_NAME, REQUEST_METADATA
 from gateway.protocols.messages import shapes as messages

@@ -6,7 +6,8 @@ from itertools import count
 from propcache.api import cached_property
 
 from gateway.core.context import Context
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Request
 from gateway.protocols.bedrock.shapes import is_sealed
 from gateway.protocols.citations import with_offsets_moved
@@ -14,7 +15,8 @@ from gateway.protocols.messages.digest import is_thinking
 from gateway.protocols.messages.reasoning import ThinkingLedger
 from gateway.protocols.signed import without_emptied
 from gateway.text.exact_json import Json
-from gateway.text.spans import Edit, undoing
+from gateway.text.offsets import undoing
+from gateway.text.spans import Edit
 
 Body = dict[str, Json]
 

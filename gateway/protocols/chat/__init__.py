@@ -1,9 +1,10 @@
 """OpenAI's Chat Completions."""
 
 from gateway.core.protect import Layout
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
 from gateway.core.tree import edited
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.chat import shapes
 from gateway.protocols.chat.second_try import ChatSecondTry

@@ -1,6 +1,7 @@
 """A second try in Chat Completions."""
 
-from gateway.core.shapes import Arguments, at, list_at, string_at
+from gateway.core.shapes import Arguments, at
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.second_try import BETWEEN_TRIES, SecondTry
 from gateway.text.exact_json import Json

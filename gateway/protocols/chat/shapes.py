@@ -19,14 +19,11 @@ from gateway.core.shapes import (
     Shape,
     Text,
     at,
-    each,
-    keywords,
-    opaque,
-    string_at,
 )
 from gateway.outbound.carriers import as_file_name, has_any, text_carrier, without
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
+from gateway.outbound.members import each, keywords, opaque, string_at
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA, SPEAKER
 from gateway.protocols.signed import signed_if_sealed

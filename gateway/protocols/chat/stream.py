@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from gateway.core.shapes import DATA, OPAQUE, UNREAD, at, list_at
+from gateway.core.shapes import DATA, OPAQUE, UNREAD, at
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at
 from gateway.protocols.base import Protocol, Request, Stream
 from gateway.protocols.chat import shapes
 from gateway.protocols.chat.choice import Choice

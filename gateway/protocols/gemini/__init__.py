@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import list_at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at
 from gateway.protocols.base import Protocol, Request, Stream, Strict, route
 from gateway.protocols.gemini import caches, notice, shapes
 from gateway.protocols.gemini.calls import with_args

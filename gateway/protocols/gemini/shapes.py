@@ -24,13 +24,11 @@ from gateway.core.shapes import (
     Signed,
     Text,
     at,
-    each,
-    keywords,
-    opaque,
 )
 from gateway.outbound.carriers import Carrier, data_url_or, has_any
 from gateway.outbound.json_shapes import JSON_SCHEMA, SETTINGS
 from gateway.outbound.links import file_or_link, server_link
+from gateway.outbound.members import each, keywords, opaque
 from gateway.protocols.base import ERROR, Members
 from gateway.protocols.gemini.spelling import both, get, spellings, string
 from gateway.protocols.limits import LABELS, without_changed

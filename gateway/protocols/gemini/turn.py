@@ -12,7 +12,7 @@ from gateway.protocols.gemini.spelling import get, spellings
 from gateway.protocols.second_try import BETWEEN_TRIES
 from gateway.protocols.wellformed import cut_short
 from gateway.text.exact_json import Json
-from gateway.text.spans import moved
+from gateway.text.offsets import moved
 
 _ONLY_TEXT = frozenset({"text", "thought"})
 _SIGNATURE = spellings("thoughtSignature")

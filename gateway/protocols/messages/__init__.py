@@ -4,9 +4,10 @@ from urllib.parse import unquote
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import at, list_at
+from gateway.core.shapes import at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at
 from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.inheritance import inherited
 from gateway.protocols.messages import shapes

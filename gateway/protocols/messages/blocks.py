@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
 from gateway.inbound.channel import Channel
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.sse import frame
 from gateway.protocols.wellformed import an_object
 from gateway.text.exact_json import BadJson, Json, dump, parse

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from gateway.core.context import Context
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.citations import with_offsets_moved
 from gateway.text.exact_json import Json
-from gateway.text.spans import Edit, undoing
+from gateway.text.offsets import undoing
+from gateway.text.spans import Edit
 
 _OFFSETS = ("start_char_index", "end_char_index")
 

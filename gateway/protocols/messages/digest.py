@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
-from gateway.core.shapes import at, list_at
+from gateway.core.shapes import at
+from gateway.outbound.members import list_at
 from gateway.protocols.signed import is_sealed
 from gateway.text.exact_json import Json, dump, utf8
 

@@ -11,7 +11,8 @@ goes together with all that are older, and stays out, which keeps later turns al
 
 from gateway.core.interfaces import Session
 from gateway.core.memos import Memo
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.messages.digest import Digest, is_thinking
 from gateway.protocols.signed import without_emptied
 from gateway.text.exact_json import Json

@@ -1,6 +1,7 @@
 """A second try in Messages."""
 
-from gateway.core.shapes import Arguments, at, list_at, string_at
+from gateway.core.shapes import Arguments, at
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.messages.shapes import tool_name
 from gateway.protocols.second_try import SecondTry
 from gateway.text.exact_json import Json

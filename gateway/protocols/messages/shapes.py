@@ -24,15 +24,11 @@ from gateway.core.shapes import (
     Text,
     Viewed,
     at,
-    each,
-    keywords,
-    list_at,
-    opaque,
-    string_at,
 )
 from gateway.outbound.carriers import Carrier, text_carrier
 from gateway.outbound.json_shapes import EXAMPLE, JSON_SCHEMA, SETTINGS
 from gateway.outbound.links import file_or_link, server_link
+from gateway.outbound.members import each, keywords, list_at, opaque, string_at
 from gateway.protocols.base import ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import LOCATION, METADATA
 from gateway.protocols.signed import signed_if_sealed

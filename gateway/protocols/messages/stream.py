@@ -2,9 +2,10 @@
 
 import re
 
-from gateway.core.shapes import REMOVE, UNREAD, at, list_at, string_at
+from gateway.core.shapes import REMOVE, UNREAD, at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Members, Protocol, Request
 from gateway.protocols.block_stream import BlockStream
 from gateway.protocols.messages import shapes

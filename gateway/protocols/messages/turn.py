@@ -2,7 +2,8 @@
 
 from gateway.core.context import Context
 from gateway.core.memos import Memo
-from gateway.core.shapes import at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import string_at
 from gateway.protocols.base import Request
 from gateway.protocols.inheritance import memo_of
 from gateway.protocols.messages.citations import Documents

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from gateway.core.context import Context, Facts
 from gateway.core.protect import Layout
-from gateway.core.shapes import REMOVE, at, list_at, string_at
+from gateway.core.shapes import REMOVE, at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Protocol, Request, route
 from gateway.protocols.notice import NOTICE, appended_notice
 from gateway.protocols.responses import chain, reasoning, shapes

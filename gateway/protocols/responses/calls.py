@@ -6,8 +6,9 @@ Clients place and replay items in the order in which they arrive, so none may ov
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import CALLS, Event, call_id_of, is_client_call, part_index
 from gateway.text.exact_json import Json

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from gateway.core.context import Context, Facts
 from gateway.core.memos import Memo
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
 from gateway.errors import Refusal
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Request
 from gateway.protocols.inheritance import inherited, memo_of
 from gateway.protocols.responses.items import references_in

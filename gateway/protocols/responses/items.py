@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from gateway.core.shapes import at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import string_at
 from gateway.text.exact_json import Json
 
 Event = dict[str, Json]

@@ -2,7 +2,8 @@
 
 from itertools import count
 
-from gateway.core.shapes import at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import string_at
 from gateway.protocols.responses.items import Event
 from gateway.text.exact_json import Json
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from gateway.core.interfaces import Session
 from gateway.core.memos import Memo
-from gateway.core.shapes import at, string_at
+from gateway.core.shapes import at
+from gateway.outbound.members import string_at
 from gateway.protocols.responses.items import SEALS, is_reasoning, is_reference
 from gateway.text.exact_json import Json
 

@@ -2,8 +2,9 @@
 
 from itertools import takewhile
 
-from gateway.core.shapes import UNREAD, Shape, at, list_at, string_at
+from gateway.core.shapes import UNREAD, Shape, at
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Members
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.notice import NOTICE

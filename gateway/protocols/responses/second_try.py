@@ -2,7 +2,8 @@
 
 from gateway.core.context import Context
 from gateway.core.memos import Memo
-from gateway.core.shapes import Arguments, list_at, string_at
+from gateway.core.shapes import Arguments
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.responses.items import (
     as_items,
     call_id_of,

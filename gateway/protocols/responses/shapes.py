@@ -23,15 +23,11 @@ from gateway.core.shapes import (
     Text,
     Under,
     at,
-    each,
-    keywords,
-    list_at,
-    opaque,
-    string_at,
 )
 from gateway.outbound.carriers import Carrier, as_file_name, has_any, text_carrier, without
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
+from gateway.outbound.members import each, keywords, list_at, opaque, string_at
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA
 from gateway.protocols.responses.items import (

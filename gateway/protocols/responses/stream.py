@@ -1,8 +1,9 @@
 """A streamed response. Text flows; calls wait for the last event; events are numbered afresh."""
 
-from gateway.core.shapes import PLAIN, at, list_at, opaque, string_at
+from gateway.core.shapes import PLAIN, at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import list_at, opaque, string_at
 from gateway.protocols import sse
 from gateway.protocols.base import ERROR, Protocol, Request, Stream
 from gateway.protocols.responses import chain, second_try, shapes

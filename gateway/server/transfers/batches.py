@@ -11,13 +11,13 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from gateway.core.memos import Memo
-from gateway.core.shapes import string_at
 from gateway.engine.batch import Line, Lines, Upload
 from gateway.engine.batch_results import Result
 from gateway.engine.observing import WatchedTrip
 from gateway.engine.spool import Parcel
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.members import string_at
 from gateway.protocols.base import Notes
 from gateway.protocols.storage import Batches, Content, Files, MessageBatches, Storage
 from gateway.server import owners

@@ -5,8 +5,9 @@ from urllib.parse import urlencode
 import aiohttp
 from aiohttp import web
 
-from gateway.core.shapes import at, list_at, string_at
+from gateway.core.shapes import at
 from gateway.errors import Refusal
+from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Notes
 from gateway.protocols.storage import LISTS, Batches, MessageBatches, Storage
 from gateway.server import owners

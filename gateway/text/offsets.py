@@ -1,0 +1,27 @@
+"""Where things stand in a text once it has been edited."""
+
+from collections.abc import Iterable
+
+from gateway.text.spans import Edit
+
+
+def undoing(edits: Iterable[Edit], text: str) -> list[Edit]:
+    """The edits that turn `splice(text, edits)` back into `text`."""
+    undo = []
+    shift = 0
+    for start, end, replacement in edits:
+        undo.append((start + shift, start + shift + len(replacement), text[start:end]))
+        shift += len(replacement) - (end - start)
+    return undo
+
+
+def moved(offset: int, edits: Iterable[Edit]) -> int:
+    """Where an offset lies once the edits are made. One inside an edit goes to its end."""
+    shift = 0
+    for start, end, replacement in edits:
+        if offset <= start:
+            break
+        if offset < end:
+            return start + shift + len(replacement)
+        shift += len(replacement) - (end - start)
+    return offset + shift
