@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from gateway.core import shapes
 from gateway.core.shapes import DATA, Shape, Text, at
 from gateway.core.tree import Leaf, Place, Wrapped, leaves_of
 from gateway.errors import SetupError
+from gateway.outbound import roles
 from gateway.outbound.json_shapes import JSON_SCHEMA
 from gateway.outbound.members import list_at, string_at
 from gateway.protocols.base import Protocol, Request
@@ -41,11 +41,11 @@ def read_leaves(value: Json, shape: Shape, place: Place = ()) -> Iterator[Leaf]:
     """Every key, string and number that the guard reads as text, and every attachment."""
     for leaf in leaves_of(value, shape, place):
         match leaf.role:
-            case Text() | shapes.Attachment():
+            case Text() | roles.Attachment():
                 yield leaf
-            case shapes.Result(shape=inner) | shapes.Signed(shape=inner):
+            case roles.Result(shape=inner) | roles.Signed(shape=inner):
                 yield from read_leaves(leaf.value, inner, leaf.place)
-            case shapes.Schema():
+            case roles.Schema():
                 yield from read_leaves(leaf.value, JSON_SCHEMA, leaf.place)
             case _:
                 yield from read_leaves(leaf.value, DATA, leaf.place)

@@ -11,11 +11,12 @@ from gateway.authoring.arguments import Argument, arguments_of
 from gateway.authoring.bodies import as_request, read_leaves
 from gateway.authoring.files import json_documents
 from gateway.authoring.vocabulary import EVERYDAY_CLASSES, PEOPLE, class_named_by, unusual_words
-from gateway.core.shapes import DATA, Schema, Shape, Text
+from gateway.core.shapes import DATA, Shape, Text
 from gateway.core.tree import leaves_of, text_of
 from gateway.errors import SetupError
 from gateway.finding.fields import FieldFinder
 from gateway.finding.scanner import Scanner
+from gateway.outbound.roles import Schema
 from gateway.policy.model import Path, loose_key
 from gateway.policy.values import HEADER_WITHIN_LINES, SEPARATORS
 from gateway.text.exact_json import Json

@@ -2,6 +2,7 @@
 
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
 from threading import Lock
 from typing import Any
 
@@ -11,7 +12,7 @@ from gateway.core.context import Context
 from gateway.core.learn import Learned
 from gateway.core.parts import EarlierTurns, Part
 from gateway.core.reach import Conversation
-from gateway.core.replace import Outcome, replace_in
+from gateway.core.replace import Outcome
 
 Key = tuple[int, str, str, bytes]
 """The session's serial, the layout's name, the part's member, and the part's JSON."""
@@ -24,6 +25,8 @@ class KeptPart(Struct):
     part: Part
     learned: Learned | None = None
     outcome: Outcome | None = None
+    turns: Sequence["KeptPart"] = ()
+    """Those that it stands for, if it is a run: see `runs.py`."""
     summary: Any = None
     """Of its texts, for ruling out values that were learned later."""
     weight: int = 0
@@ -46,16 +49,7 @@ class PartCache:
             if (kept := self._parts.get(key)) is None or _is_particular(context):
                 return None
             self._parts.move_to_end(key)
-        part, session = kept.part, context.session
-        is_stale = (
-            part.read_at <= time.time() - session.grace  # reading it again renews its values
-            or (part.schemas and part.forced_tool != context.facts.forced_tool)
-            or (part.missed_memos and session.recalls_any(part.missed_memos))
-            or (part.answered_question and part.answered_question != (earlier.question,))
-        )
-        for call_id, had in part.answered_calls:
-            is_stale = is_stale or earlier.calls.get(call_id, ()) != had
-        return None if is_stale else kept
+        return None if is_stale(context, kept.part, earlier) else kept
 
     def put(self, context: Context, kept: KeptPart) -> None:
         """Once it has been learned from. A token that is unknown now may yet become known."""
@@ -75,12 +69,23 @@ class PartCache:
                 self._weight -= self._parts.popitem(last=False)[1].weight
 
 
-def outcome_of(kept: KeptPart, conversation: Conversation) -> Outcome:
-    """The last outcome, unless a value learned since or another conversation changes it."""
+def is_stale(context: Context, part: Part, earlier: EarlierTurns) -> bool:
+    """Whether something has changed that reading the part took for granted."""
+    for call_id, had in part.answered_calls:
+        if earlier.calls.get(call_id, ()) != had:
+            return True
+    return bool(
+        part.read_at <= time.time() - context.session.grace  # reading it again renews its values
+        or (part.schemas and part.forced_tool != context.facts.forced_tool)
+        or (part.missed_memos and context.session.recalls_any(part.missed_memos))
+        or (part.answered_question and part.answered_question != (earlier.question,))
+    )
+
+
+def last_outcome(kept: KeptPart, conversation: Conversation) -> Outcome | None:
+    """Unless a value learned since, or another conversation, may change it."""
     last = kept.outcome
-    if last is None or not _still_holds(kept, last, conversation):
-        last = kept.outcome = replace_in(conversation, kept.part)
-    return last
+    return last if last and _still_holds(kept, last, conversation) else None
 
 
 def _still_holds(kept: KeptPart, last: Outcome, conversation: Conversation) -> bool:

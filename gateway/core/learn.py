@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from gateway.core.context import Context, conversation_key
 from gateway.core.hits import Hit
 from gateway.core.parts import Part, Slot
+from gateway.core.reach import APPLICATION_VOICES
 from gateway.core.stand_ins import HIDDEN, hint_text, masked, token_text
 from gateway.core.values import (
     CONVERSATION,
@@ -33,6 +34,8 @@ class Learned(Struct):
     """Those that were learned here or whose tokens stand here."""
     local_keys: set[str] = field(default_factory=set)
     in_instructions: set[str] = field(default_factory=set)
+    turns: list[int] = field(default_factory=list)
+    """A hash of its last text, unless the application wrote that."""
     carries_token: bool = False
     carries_unknown_token: bool = False
 
@@ -132,6 +135,8 @@ def _taught_by(context: Context, part: Part) -> Learned:
             values = [*values, *filter(None, carried)]
         taught += values
         in_instructions += values if slot.voice == "instructions" else ()
+    if part.slots and part.slots[-1].voice not in APPLICATION_VOICES:
+        learned.turns.append(hash(part.slots[-1].reading.text))
     for _, call in part.calls:
         taught += filter(None, map(session.value_of, call.given))
     for some in in_steps(taught):

@@ -33,13 +33,5 @@ class Memo(Generic[T]):
 
 MADE_UP = Memo[bool]("made up")
 """By class and text: the model wrote this value itself, so the provider has it."""
-SIGNED = Memo[bool]("signed")
-"""By text: signed reasoning whose values the model made up."""
-CALL = Memo[str]("call")
-"""By call id: its tools, one a line, for a result that comes without its call."""
-GIVEN = Memo[list[str]]("given")
-"""By call id: the ids of the values that it delivered."""
-QUERIES = Memo[list[str]]("queries")
-"""By call id: the SQL in it, which says what the columns of its result are."""
 SHARED_LINE = Memo[bool]("shared line")
 """By text: a line of instructions that several conversations have sent as it is."""

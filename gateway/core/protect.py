@@ -2,33 +2,23 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from gateway.core.cache import KeptPart, outcome_of
+from gateway.core.cache import last_outcome
 from gateway.core.context import Context, Facts
+from gateway.core.cut import Entry, Layout, Members, entries_of, keep_a_run
 from gateway.core.hits import label_of
 from gateway.core.learn import learn
-from gateway.core.parts import EarlierTurns, PartReader, Slot, unscannable, where
-from gateway.core.reach import APPLICATION_VOICES, Conversation
-from gateway.core.replace import Outcome
-from gateway.core.shapes import OPAQUE, PROMPT, Shape
+from gateway.core.parts import Slot, unscannable, where
+from gateway.core.reach import Conversation
+from gateway.core.replace import Outcome, replace_in
+from gateway.core.shapes import PROMPT
 from gateway.core.tally import Stopped
-from gateway.core.tree import NESTED, Place, spread
+from gateway.core.tree import Place, spread
 from gateway.core.values import Value
 from gateway.errors import Refusal
-from gateway.text.exact_json import MAX_DEPTH, Json, TooDeep, dump
-
-Members = dict[str, Json]
-
-
-class Layout(NamedTuple):
-    """A kind of request. Each member is a part, and so is each turn of the list under `history`."""
-
-    name: str
-    shape: dict[Any, Shape]
-    history: str = ""
+from gateway.text.exact_json import MAX_DEPTH, Json, TooDeep
 
 
 class Protected(Struct, frozen=True):
@@ -41,18 +31,10 @@ class Protected(Struct, frozen=True):
     refusals: list[Refusal]
 
 
-class _Entry(Struct):
-    section: int
-    member: str
-    place: Place
-    kept: KeptPart
-    is_new: bool
-
-
 def protect(context: Context, *sections: tuple[Layout, Members]) -> Protected:
     """The sections (a body, then perhaps its URL and headers) as the provider may see them."""
     try:
-        entries = list(_entries(context, sections))
+        entries = list(entries_of(context, sections))
     except (TooDeep, RecursionError):
         return Protected([], context.facts, frozenset(), [too_deep()])
     history = sections[0][0].history
@@ -65,7 +47,11 @@ def protect(context: Context, *sections: tuple[Layout, Members]) -> Protected:
     if refusals and context.enforcing:
         return Protected([], context.facts, frozenset(), refusals)
     conversation = _learn(context, entries, history)
-    return _gathered(conversation, sections, entries, _replace(conversation, entries), refusals)
+    entries, outcomes = _replace(conversation, entries)
+    protected = _gathered(conversation, sections, entries, outcomes, refusals)
+    if not protected.refusals:
+        keep_a_run(context, entries, outcomes)
+    return protected
 
 
 def too_deep() -> Refusal:
@@ -73,61 +59,49 @@ def too_deep() -> Refusal:
     return Refusal("request_too_large", message)
 
 
-def _entries(context: Context, sections: tuple[tuple[Layout, Members], ...]) -> Iterator[_Entry]:
-    earlier = EarlierTurns()
-    for number, (layout, members) in enumerate(sections):
-        for member, given in members.items():
-            shape = layout.shape.get(member)
-            if shape is OPAQUE and type(given) not in NESTED:
-                continue
-            parts: list[tuple[Place, Json]] = [((), {member: given})]
-            if shape and member == layout.history and type(given) is list:
-                parts = [((member, index), turn) for index, turn in enumerate(given)]
-            for place, value in parts:
-                key = context.session.serial, layout.name, member if place else "", dump(value)
-                kept = found = context.cache.get(context, key, earlier)
-                if kept is None:
-                    reader = PartReader(context, value, place, earlier)
-                    reader.read(value, shape if shape and place else layout.shape, place)
-                    kept = KeptPart(key, reader.part)
-                earlier.add(kept.part)
-                yield _Entry(number, member, place, kept, found is None)
-
-
-def _learn(context: Context, entries: list[_Entry], history: str) -> Conversation:
+def _learn(context: Context, entries: list[Entry], history: str) -> Conversation:
     new = [entry.kept for entry in entries if entry.is_new]
     for kept, learned in zip(new, learn(context, [kept.part for kept in new]), strict=True):
         kept.learned = learned
         context.cache.put(context, kept)
-    texts = (e.kept.part.slots[-1] for e in entries if e.member == history and e.kept.part.slots)
-    turns = [hash(slot.reading.text) for slot in texts if slot.voice not in APPLICATION_VOICES]
-    conversation = Conversation(
-        context, set(context.facts.conversation), set(), set(), turns or [0]
-    )
+    own, keys, in_instructions = set[Value](), set(context.facts.conversation), set[str]()
+    turns: list[int] = []
     for entry in entries:
-        if (taught := entry.kept.learned) and taught.values:
-            conversation.own.update(taught.values)
-            conversation.keys.update(taught.local_keys)
-            conversation.in_instructions.update(taught.in_instructions)
-    return conversation
+        taught = entry.kept.learned
+        assert taught
+        turns += taught.turns if entry.member == history else ()
+        if taught.values:
+            own |= taught.values
+            keys |= taught.local_keys
+            in_instructions |= taught.in_instructions
+    return Conversation(context, keys, own, in_instructions, turns or [0])
 
 
-def _replace(conversation: Conversation, entries: list[_Entry]) -> list[Outcome]:
+def _replace(conversation: Conversation, entries: list[Entry]) -> tuple[list[Entry], list[Outcome]]:
     """If another request teaches a value halfway through, the earlier parts may hold it too."""
-    index, replaced = conversation.context.session.known, set(conversation.own)
+    index, others = conversation.context.session.known, set[Value]()
     while True:
-        version, count = index.version, len(replaced)
-        outcomes = [outcome_of(entry.kept, conversation) for entry in entries]
+        version, count = index.version, len(others)
+        waiting, entries, outcomes = entries[::-1], [], []
+        while waiting:
+            entry = waiting.pop()
+            if not (outcome := last_outcome(kept := entry.kept, conversation)):
+                if kept.turns:
+                    waiting += reversed(entry.apart())
+                    continue
+                outcome = kept.outcome = replace_in(conversation, kept.part)
+            entries.append(entry)
+            outcomes.append(outcome)
         if index.version != version:
-            replaced.update(*(outcome.replaced for outcome in outcomes))
-        if len(replaced) == count:
-            return outcomes
+            others.update(*(outcome.replaced - conversation.own for outcome in outcomes))
+        if len(others) == count:
+            return entries, outcomes
 
 
 def _gathered(
     conversation: Conversation,
     sections: tuple[tuple[Layout, Members], ...],
-    entries: list[_Entry],
+    entries: list[Entry],
     outcomes: list[Outcome],
     refusals: list[Refusal],
 ) -> Protected:
@@ -135,7 +109,7 @@ def _gathered(
     replaced, spared = set(conversation.own), set[Value]()
     lossy, schemas = set(inherited.lossy_stand_ins), dict(inherited.schemas)
     holds_stand_in, source_edits = inherited.holds_stand_in, dict(inherited.source_edits)
-    changes: list[list[tuple[_Entry, Json]]] = [[] for _ in sections]
+    changes: list[list[tuple[Entry, Json]]] = [[] for _ in sections]
     stopped: dict[tuple[str, str], int] = {}
     for entry, outcome in zip(entries, outcomes, strict=True):
         part = entry.kept.part
@@ -174,11 +148,16 @@ def _gathered(
     return Protected(sent, facts, frozenset(spared), refusals)
 
 
-def _assembled(given: Members, changes: list[tuple[_Entry, Json]]) -> Members:
+def _assembled(given: Members, changes: list[tuple[Entry, Json]]) -> Members:
     if not changes:
         return given
-    turns = {entry.place: new for entry, new in changes if entry.place}
     members = {entry.member: new for entry, new in changes if not entry.place}
+    turns: dict[Place, Json] = {}
+    for entry, new in changes:
+        if entry.kept.turns:
+            turns |= {(entry.member, entry.place[1] + at): turn for at, turn in new.items()}
+        elif entry.place:
+            turns[entry.place] = new
     sent: Members = {}
     for member, value in given.items():
         if turns and member == next(iter(turns))[0]:
@@ -187,7 +166,7 @@ def _assembled(given: Members, changes: list[tuple[_Entry, Json]]) -> Members:
     return sent
 
 
-def _secrets_in_prompt(context: Context, closing: _Entry, entries: list[_Entry]) -> list[Refusal]:
+def _secrets_in_prompt(context: Context, closing: Entry, entries: list[Entry]) -> list[Refusal]:
     """A credential that the closing user message alone holds, and nothing declares or knows."""
     strangers: dict[str, str] = {}
     for slot in closing.kept.part.slots if closing.is_new else ():

@@ -64,47 +64,17 @@ REMOVE = object()
 """In place of a new value: leave the member or item out."""
 
 
-class Arguments(Struct, frozen=True):
+class Special(Struct, frozen=True):
+    """No plain text: one of `Context.readers` reads it. `outbound/roles.py` has more of these."""
+
+
+class Arguments(Special, frozen=True):
     """The arguments of a call that the client runs: an object, or JSON in a string."""
 
     tool: str
     call_id: str = ""
     raw: bool = False
     """The tool takes plain text instead."""
-
-
-class Result(Struct, frozen=True):
-    """What a tool returned. Where the protocol doesn't name the tool, the call's id does."""
-
-    shape: "Shape"
-    call_id: str = ""
-    tool: str = ""
-    queries: tuple[str, ...] = ()
-
-
-class Schema(Struct, frozen=True):
-    """A JSON Schema: of a tool's arguments, or with no tool, of a structured answer."""
-
-    tool: str = ""
-
-
-class Signed(Struct, frozen=True):
-    """A block that the provider has signed. It passes whole or is left out, and is never edited."""
-
-    shape: "Shape"
-
-
-class Attachment(Struct, frozen=True):
-    """Base64, a `data:` URL, or a link."""
-
-    media_type: str = ""
-    file_name: str = ""
-
-
-class Unscannable(Struct, frozen=True):
-    """The request is refused with this reason, which should name the fix."""
-
-    reason: str
 
 
 class Under(Struct, frozen=True):
@@ -122,15 +92,7 @@ class Viewed(Struct, frozen=True, eq=False):
     shape: "Shape"
 
 
-class Echo:
-    """A reply's text spelled another way, as logprobs. It becomes null if anything is masked."""
-
-
-ECHO = Echo()
-
-Role: TypeAlias = (
-    Text | Opaque | Arguments | Result | Schema | Signed | Attachment | Unscannable | Echo
-)
+Role: TypeAlias = Text | Opaque | Special
 Shape: TypeAlias = "Role | Under | Viewed | dict[Any, Shape] | Callable[[Json], Shape]"
 
 

@@ -58,13 +58,6 @@ def places_for(value: Json, path: Path) -> list[Place]:
     return [(path[0], *place) for place in places_for(at(value, path[0]), path[1:])]
 
 
-def value_in(value: Json, place: Place) -> Json:
-    """What stands at one of `places_for`, or None."""
-    for step in place:
-        value = value[step] if isinstance(step, int) else at(value, step)
-    return value
-
-
 def text_of(scalar: Json) -> str:
     if isinstance(scalar, str):
         return scalar

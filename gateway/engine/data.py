@@ -3,12 +3,14 @@
 from msgspec.structs import replace
 
 from gateway.core.context import Context
-from gateway.core.protect import Layout, protect
-from gateway.core.shapes import DATA, Arguments, Result
+from gateway.core.cut import Layout
+from gateway.core.protect import protect
+from gateway.core.shapes import DATA, Arguments
 from gateway.core.stand_ins import HIDDEN, hint_text, masked
 from gateway.core.tree import leaves_of, text_of
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.roles import Result
 from gateway.text.exact_json import Json
 
 _ITEMS = Layout("data", {"items": DATA}, history="items")

@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote, urlencode
 
+from gateway.core.cut import Layout, Members
 from gateway.core.last_check import EXEMPT_HEADERS, EXEMPT_PARAMETERS
-from gateway.core.protect import Layout, Members
 from gateway.core.shapes import DATA, NAME, Shape, Under
 from gateway.errors import Refusal
 from gateway.protocols.base import Protocol, Request

@@ -3,8 +3,9 @@
 import base64
 
 from gateway.core.context import Context
-from gateway.core.protect import Layout, protect
-from gateway.core.shapes import Attachment
+from gateway.core.cut import Layout
+from gateway.core.protect import protect
+from gateway.outbound.roles import Attachment
 
 _PREFIX = "data:;base64,"
 

@@ -7,8 +7,9 @@ every value that was indexed. No value is ever restored from that session.
 from msgspec import Struct
 
 from gateway.core.context import Context
+from gateway.core.cut import Layout, Members
 from gateway.core.parts import EarlierTurns, PartReader
-from gateway.core.protect import Layout, Members, protect
+from gateway.core.protect import protect
 from gateway.core.values import REGISTERED, SESSION, Value
 from gateway.policy.rules import STATE_CLASS
 from gateway.vault.session import Session

@@ -11,26 +11,26 @@ from gateway.core.parts import PartReader, unscannable
 from gateway.core.tally import Tally
 from gateway.core.tree import Leaf
 from gateway.finding.scanner import Scanner
-from gateway.outbound import attachments, calls, links, results, tool_schemas
+from gateway.outbound import attachments, calls, links, results, roles, tool_schemas
 from gateway.policy.model import Policy
 from gateway.vault import session as stored
 from gateway.workflow.state import State
 
 
 def _read_unscannable(reader: PartReader, leaf: Leaf) -> None:
-    assert isinstance(leaf.role, shapes.Unscannable)
+    assert isinstance(leaf.role, roles.Unscannable)
     reader.part.refusals.append(unscannable(reader.part.place, leaf.role.reason))
 
 
 _READERS: dict[type, Callable[[PartReader, Leaf], None]] = {
     shapes.Text: calls.read_said,
     shapes.Arguments: calls.read_arguments,
-    shapes.Signed: calls.read_signed,
-    shapes.Result: results.read_result,
-    shapes.Schema: tool_schemas.read_schema,
-    shapes.Attachment: attachments.read_attachment,
+    roles.Signed: calls.read_signed,
+    roles.Result: results.read_result,
+    roles.Schema: tool_schemas.read_schema,
+    roles.Attachment: attachments.read_attachment,
     links.Link: links.read_link,
-    shapes.Unscannable: _read_unscannable,
+    roles.Unscannable: _read_unscannable,
 }
 
 

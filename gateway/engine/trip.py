@@ -6,8 +6,9 @@ from collections import Counter
 from msgspec.structs import replace
 
 from gateway.core.context import Context
+from gateway.core.cut import Members
 from gateway.core.last_check import Cleared
-from gateway.core.protect import Members, Protected, protect
+from gateway.core.protect import Protected, protect
 from gateway.core.shapes import PLAIN
 from gateway.engine import envelope
 from gateway.engine.envelope import Envelope, Headers

@@ -8,7 +8,7 @@ from gateway.finding.detectors import Gated
 from gateway.finding.detectors.quotes import CLOSING_QUOTE
 from gateway.finding.detectors.secret_labels import ANY_LABEL, LABEL_GATE
 from gateway.text.automata import Search
-from gateway.text.spans import ascii_shadow
+from gateway.text.offsets import ascii_shadow
 
 _LABEL = rf"(?:{ANY_LABEL}|(?i:authorization))"
 _NAME_KEY = r"(?:(?i:name|key|variable|field|label|header|path|\bid)|\b[kn])"

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from gateway.core.hits import FIELD, Hit
 from gateway.core.stand_ins import ClassOfId
 from gateway.index.known import KnownValues
-from gateway.text.spans import ascii_shadow
+from gateway.text.offsets import ascii_shadow
 from gateway.text.views import View
 from gateway.work.deadline import checkpoint, in_steps
 

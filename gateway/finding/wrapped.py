@@ -11,7 +11,7 @@ from gateway.core.interfaces import Reading
 from gateway.finding.fields import FieldValue
 from gateway.text.automata import Search
 from gateway.text.encoded import from_base64
-from gateway.text.spans import ascii_shadow
+from gateway.text.offsets import ascii_shadow
 from gateway.text.views import View
 
 # Calendars, contact cards and LDIF. Anywhere else, a line that starts with a space is indented.

@@ -9,11 +9,10 @@ from gateway.core import release
 from gateway.core.binding import Binder, Change, Decision, Objection, Released
 from gateway.core.context import Context
 from gateway.core.interfaces import Reading, Session
-from gateway.core.memos import CALL, GIVEN, QUERIES
 from gateway.core.shapes import DATA, Arguments
 from gateway.core.tally import CallRecord
 from gateway.core.tools import all_rules, rule_of, unbound_of
-from gateway.core.tree import Leaf, Place, leaves_of, text_of, value_in
+from gateway.core.tree import Leaf, Place, leaves_of, text_of
 from gateway.core.values import NOWHERE, SESSION
 from gateway.finding.sql import queries_in
 from gateway.inbound import patches, quoting
@@ -27,6 +26,8 @@ from gateway.inbound.damage import (
 from gateway.inbound.joined import joined_words
 from gateway.outbound import round_trip, schemas
 from gateway.outbound.calls import json_in_string
+from gateway.outbound.members import value_in
+from gateway.outbound.memos import CALL, GIVEN, QUERIES
 from gateway.policy.model import Binding, Path
 from gateway.text.exact_json import BadJson, Json
 from gateway.text.offsets import undoing

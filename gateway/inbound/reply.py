@@ -4,20 +4,7 @@ from typing import cast
 
 from gateway.core.context import Context
 from gateway.core.hits import is_secret, label_of
-from gateway.core.memos import SIGNED
-from gateway.core.shapes import (
-    DATA,
-    ECHO,
-    REMOVE,
-    SAID,
-    Arguments,
-    Attachment,
-    Result,
-    Schema,
-    Shape,
-    Signed,
-    Text,
-)
+from gateway.core.shapes import DATA, REMOVE, SAID, Arguments, Shape, Text
 from gateway.core.tally import Stopped
 from gateway.core.tree import Leaf, Place, edited, leaves_of, text_of
 from gateway.core.values import looks_common
@@ -26,6 +13,8 @@ from gateway.inbound.channel import Channel, Replayed
 from gateway.inbound.verdict import CallRefused, Verdict
 from gateway.outbound.calls import signed_text
 from gateway.outbound.json_shapes import JSON_SCHEMA
+from gateway.outbound.memos import SIGNED
+from gateway.outbound.roles import ECHO, Attachment, Result, Schema, Signed
 from gateway.text.exact_json import Json, dump
 from gateway.text.spans import Edit
 

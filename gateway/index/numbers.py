@@ -6,7 +6,7 @@ from itertools import accumulate, compress, count
 from gateway.index import haystack
 from gateway.index.haystack import Haystack
 from gateway.text.automata import Search
-from gateway.text.spans import ascii_shadow
+from gateway.text.offsets import ascii_shadow
 from gateway.work.deadline import checkpoint
 
 Number = tuple[int, int, bytes]

@@ -4,8 +4,8 @@ import weakref
 from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
+from gateway.core.cut import Layout
 from gateway.core.interfaces import Session
-from gateway.core.protect import Layout
 from gateway.engine.rules import Guard
 from gateway.inspector.summary import Summary, flows_of
 from gateway.text.exact_json import dump

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from gateway.authoring.bodies import places_of, unread_strings
 from gateway.authoring.marks import Marks
+from gateway.core.cut import Layout
 from gateway.core.hits import label_of
 from gateway.core.interfaces import Session
-from gateway.core.protect import Layout
-from gateway.core.shapes import DATA, Attachment
+from gateway.core.shapes import DATA
 from gateway.core.tree import Leaf, Place, leaves_of, text_of
 from gateway.engine.rules import Guard
 from gateway.outbound.members import string_at
+from gateway.outbound.roles import Attachment
 from gateway.text.exact_json import Json, parse_last_wins
 
 Piece = dict[str, str]

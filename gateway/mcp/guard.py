@@ -8,10 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gateway.core.context import Context, Facts
+from gateway.core.cut import Layout
 from gateway.core.hits import OWN_SECRET
 from gateway.core.last_check import LastCheck
 from gateway.core.memos import Memo
-from gateway.core.protect import Layout, protect
+from gateway.core.protect import protect
 from gateway.core.shapes import DATA, Arguments, at
 from gateway.core.stand_ins import HIDDEN
 from gateway.core.tools import rule_of

@@ -12,15 +12,13 @@ from gateway.core.shapes import (
     PLAIN,
     REMOVE,
     TEXT,
-    Attachment,
-    Result,
-    Schema,
     Shape,
     at,
 )
 from gateway.outbound.carriers import Carrier, data_url_or, is_data_url, text_carrier
 from gateway.outbound.json_shapes import JSON_SCHEMA, SETTINGS
 from gateway.outbound.members import each, opaque, string_at
+from gateway.outbound.roles import Attachment, Result, Schema
 from gateway.protocols.base import by_type
 from gateway.text.exact_json import Json
 

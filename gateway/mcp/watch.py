@@ -3,7 +3,8 @@
 from contextlib import suppress
 
 from gateway.core.context import Context
-from gateway.core.protect import Layout, protect
+from gateway.core.cut import Layout
+from gateway.core.protect import protect
 from gateway.core.shapes import Arguments, at
 from gateway.engine.observing import Observation
 from gateway.errors import Refusal

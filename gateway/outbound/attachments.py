@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gateway.core.context import Context
 from gateway.core.parts import EarlierTurns, PartReader, unscannable
-from gateway.core.shapes import DATA, PLAIN, TEXT, Attachment
+from gateway.core.shapes import DATA, PLAIN, TEXT
 from gateway.core.stand_ins import HIDDEN
 from gateway.core.tree import Leaf, Place, Wrapped
 from gateway.documents.model import Edits, Rebuilt, Unread, Unreadable
@@ -14,6 +14,7 @@ from gateway.documents.shelf import Shelf, Shelved
 from gateway.errors import Refusal
 from gateway.outbound.carriers import Carrier, Replacement, as_file_name, name_in
 from gateway.outbound.inline import Inline, decoded
+from gateway.outbound.roles import Attachment
 from gateway.text.exact_json import Json
 
 _MEDIA = ("image/", "audio/", "video/")

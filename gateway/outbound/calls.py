@@ -3,21 +3,14 @@
 from msgspec.structs import replace
 
 from gateway.core.interfaces import Setting
-from gateway.core.memos import SIGNED
 from gateway.core.parts import Call, PartReader
-from gateway.core.shapes import DATA, IN_SCHEMA, PLAIN, REMOVE, TEXT, Arguments, Signed, Text
+from gateway.core.shapes import DATA, IN_SCHEMA, PLAIN, REMOVE, TEXT, Arguments, Text
 from gateway.core.tools import rule_of
-from gateway.core.tree import (
-    Leaf,
-    Place,
-    Wrapped,
-    edited,
-    leaves_of,
-    places_for,
-    text_of,
-    value_in,
-)
+from gateway.core.tree import Leaf, Place, Wrapped, edited, leaves_of, places_for, text_of
 from gateway.outbound import round_trip
+from gateway.outbound.members import value_in
+from gateway.outbound.memos import SIGNED
+from gateway.outbound.roles import Signed
 from gateway.text.document import Document
 from gateway.text.exact_json import BadJson, Json, utf8
 from gateway.text.json_size import spend_on_json

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from gateway.core.shapes import TEXT, Attachment, Shape, Viewed
+from gateway.core.shapes import TEXT, Shape, Viewed
 from gateway.core.tree import Several
+from gateway.outbound.roles import Attachment
 from gateway.text.exact_json import Json
 
 _NAME_KEYS = ("filename", "displayName", "display_name", "title")

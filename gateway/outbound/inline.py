@@ -6,9 +6,9 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
-from gateway.core.shapes import Attachment
 from gateway.documents.model import Edits, Unreadable
 from gateway.outbound.carriers import is_data_url
+from gateway.outbound.roles import Attachment
 from gateway.text.encoded import from_base64
 
 _LINK = re.compile(r"\s*[A-Za-z][\w+.-]{0,30}:")

@@ -5,8 +5,9 @@ from functools import partial
 
 from gateway.core.hits import Hit, is_secret
 from gateway.core.parts import PartReader
-from gateway.core.shapes import PLAIN, TEXT, Attachment, Shape, Text
+from gateway.core.shapes import PLAIN, TEXT, Shape, Text
 from gateway.core.tree import Leaf
+from gateway.outbound.roles import Attachment
 from gateway.text.exact_json import Json
 
 _URL = re.compile(

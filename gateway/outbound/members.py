@@ -3,6 +3,7 @@
 from typing import Any
 
 from gateway.core.shapes import KEYWORD, OPAQUE, Shape, at
+from gateway.core.tree import Place
 from gateway.text.exact_json import Json
 
 
@@ -27,3 +28,10 @@ def string_at(value: Json, *keys: str) -> str:
 def list_at(value: Json, *keys: str) -> list[Json]:
     found = at(value, *keys)
     return found if isinstance(found, list) else []
+
+
+def value_in(value: Json, place: Place) -> Json:
+    """What stands at one of `places_for`, or None."""
+    for step in place:
+        value = value[step] if isinstance(step, int) else at(value, step)
+    return value

@@ -1,13 +1,14 @@
 """A tool's own rules for its results: the leaves that may be seen, and the fields they declare."""
 
 from gateway.core.interfaces import Setting
-from gateway.core.memos import CALL, GIVEN, QUERIES
 from gateway.core.parts import UNSEEN_CALL, Call, PartReader
-from gateway.core.shapes import DATA, Result, Shape, Text
+from gateway.core.shapes import DATA, Shape, Text
 from gateway.core.stand_ins import HIDDEN
 from gateway.core.tools import all_rules, rule_of
 from gateway.core.tree import Leaf, edited, leaves_of
 from gateway.finding import fields
+from gateway.outbound.memos import CALL, GIVEN, QUERIES
+from gateway.outbound.roles import Result
 from gateway.policy.model import Path, loose_key, path_matches
 from gateway.text.exact_json import Json
 from gateway.text.spans import splice

@@ -2,11 +2,12 @@
 
 from gateway.core.context import Context
 from gateway.core.parts import PartReader
-from gateway.core.shapes import Schema, at
+from gateway.core.shapes import at
 from gateway.core.tools import NO_RULE, mcp_rules, rule_of, unbound_of
 from gateway.core.tree import Leaf
 from gateway.outbound.json_shapes import JSON_SCHEMA
 from gateway.outbound.members import string_at
+from gateway.outbound.roles import Schema
 from gateway.outbound.schemas import Treatment, relaxed
 from gateway.policy.model import Path, binding_for
 from gateway.text.exact_json import Json

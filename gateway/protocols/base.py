@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gateway.core.context import Context, Facts
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.core.shapes import PLAIN, TEXT, Shape, Viewed
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard

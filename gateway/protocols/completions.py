@@ -1,8 +1,9 @@
 """OpenAI's legacy Completions."""
 
-from gateway.core.protect import Layout
-from gateway.core.shapes import INSTRUCTIONS, KEYWORD, SAID, TEXT, Unscannable, at
+from gateway.core.cut import Layout
+from gateway.core.shapes import INSTRUCTIONS, KEYWORD, SAID, TEXT, at
 from gateway.outbound.members import keywords, list_at
+from gateway.outbound.roles import Unscannable
 from gateway.protocols.base import Members, Protocol, route
 from gateway.protocols.chat import shapes as chat
 from gateway.protocols.chat.stream import ChatStream

@@ -4,9 +4,10 @@ from typing import Literal
 
 import msgspec
 
-from gateway.core.protect import Layout
-from gateway.core.shapes import TEXT, UNREAD, Shape, Unscannable
+from gateway.core.cut import Layout
+from gateway.core.shapes import TEXT, UNREAD, Shape
 from gateway.outbound.members import keywords, opaque
+from gateway.outbound.roles import Unscannable
 from gateway.protocols.base import ERROR, Members, Protocol, Strict, route
 from gateway.protocols.limits import IDENTIFIER
 from gateway.text.exact_json import Json, Number

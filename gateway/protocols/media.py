@@ -1,11 +1,12 @@
 """OpenAI's routes for speech, transcription and pictures."""
 
-from gateway.core.protect import Layout
-from gateway.core.shapes import ECHO, INSTRUCTIONS, OPAQUE, PLAIN, PROMPT, TEXT, UNREAD, Attachment
+from gateway.core.cut import Layout
+from gateway.core.shapes import INSTRUCTIONS, OPAQUE, PLAIN, PROMPT, TEXT, UNREAD
 from gateway.inbound.reply import ReplyGuard
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link
 from gateway.outbound.members import each, keywords, opaque, string_at
+from gateway.outbound.roles import ECHO, Attachment
 from gateway.protocols.base import ERROR, Members, Protocol, Request, Stream, route
 from gateway.protocols.limits import IDENTIFIER
 from gateway.protocols.sse import Event, frame

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.core.shapes import KEYWORD, OPAQUE, TEXT, UNREAD, Shape
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.core.shapes import DATA, NAME, TEXT
 from gateway.outbound.members import keywords, opaque
 from gateway.protocols.base import Protocol, Request, route

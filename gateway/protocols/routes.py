@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain
 from urllib.parse import unquote
 
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.errors import Refusal
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.protocols import (

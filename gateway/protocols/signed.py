@@ -1,6 +1,7 @@
 """Reasoning that a provider has signed or encrypted. It is sent whole, or it is left out."""
 
-from gateway.core.shapes import Shape, Signed, at
+from gateway.core.shapes import Shape, at
+from gateway.outbound.roles import Signed
 from gateway.text.exact_json import Json
 
 SEALS = ("signature", "data")

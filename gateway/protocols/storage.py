@@ -4,11 +4,12 @@ import re
 from urllib.parse import unquote
 
 from gateway.core.context import Context, Facts
-from gateway.core.protect import Layout
-from gateway.core.shapes import DATA, KEYWORD, NAME, TEXT, UNREAD, Shape, Under, Unscannable
+from gateway.core.cut import Layout
+from gateway.core.shapes import DATA, KEYWORD, NAME, TEXT, UNREAD, Shape, Under
 from gateway.inbound.reply import ReplyGuard
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.members import each, keywords, list_at, opaque, string_at
+from gateway.outbound.roles import Unscannable
 from gateway.protocols.base import ERROR, Members, Protocol, Request, Route, route
 from gateway.protocols.gemini import GEMINI, caches, shapes
 from gateway.protocols.gemini.spelling import both, string

@@ -9,12 +9,13 @@ from typing import Self
 
 from propcache.api import cached_property
 
-from gateway.core.protect import Layout
-from gateway.core.shapes import DATA, IN_SCHEMA, Attachment, Shape
+from gateway.core.cut import Layout
+from gateway.core.shapes import DATA, IN_SCHEMA, Shape
 from gateway.core.stand_ins import TOKEN
 from gateway.errors import Refusal
 from gateway.outbound.carriers import as_file_name, is_data_url
 from gateway.outbound.members import string_at
+from gateway.outbound.roles import Attachment
 from gateway.protocols.base import Members, Protocol
 from gateway.text.exact_json import Json
 

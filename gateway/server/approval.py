@@ -8,10 +8,11 @@ import aiohttp
 from gateway.core.context import Context
 from gateway.core.shapes import REMOVE, at
 from gateway.core.tools import rule_of
-from gateway.core.tree import edited, places_for, value_in
+from gateway.core.tree import edited, places_for
 from gateway.engine.data import protected_items
 from gateway.errors import Refusal
 from gateway.inbound.arguments import DecidedCall
+from gateway.outbound.members import value_in
 from gateway.policy.model import Policy
 from gateway.server.body import read_up_to
 from gateway.server.identity import Identity

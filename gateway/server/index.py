@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gateway.core.context import Context
-from gateway.core.protect import Members
+from gateway.core.cut import Members
 from gateway.core.tally import Tally
 from gateway.engine.retrieval import Index
 from gateway.protocols.base import Protocol

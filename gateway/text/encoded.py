@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gateway.text.automata import Search
-from gateway.text.spans import ascii_shadow
+from gateway.text.offsets import ascii_shadow
 from gateway.work.deadline import checkpoint
 
 SHORTEST_RUN = 11

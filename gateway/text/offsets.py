@@ -1,4 +1,4 @@
-"""Where things stand in a text once it has been edited."""
+"""Where things stand in a text once it has been edited, or turned into bytes."""
 
 from collections.abc import Iterable
 
@@ -25,3 +25,8 @@ def moved(offset: int, edits: Iterable[Edit]) -> int:
             return start + shift + len(replacement)
         shift += len(replacement) - (end - start)
     return offset + shift
+
+
+def ascii_shadow(text: str) -> bytes:
+    """One byte for each character, `?` where it isn't ASCII, so that offsets carry over."""
+    return text.encode("ascii", "replace")

@@ -24,8 +24,3 @@ def splice(text: str, edits: Iterable[Edit]) -> str:
         position = end
     pieces.append(text[position:])
     return "".join(pieces)
-
-
-def ascii_shadow(text: str) -> bytes:
-    """One byte for each character, `?` where it isn't ASCII, so that offsets carry over."""
-    return text.encode("ascii", "replace")

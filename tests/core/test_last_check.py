@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gateway.core import cache, last_check, parts, protect, replace
+from gateway.core import last_check, parts, protect, replace
 from gateway.core.reach import Conversation
 from gateway.core.values import SESSION, Plaintext
 from gateway.engine.envelope import Envelope
@@ -95,14 +95,14 @@ def test_nothing_else_can_clear_a_request():
 async def test_a_value_that_another_request_teaches_meanwhile_is_replaced_everywhere(
     start, provider, monkeypatch
 ):
-    gateway, replace_in = await start(POLICY), cache.replace_in
+    gateway, replace_in = await start(POLICY), protect.replace_in
 
     def interrupted(conversation, *part):
         outcome = replace_in(conversation, *part)
         conversation.context.session.hold(Plaintext("secret", "crm-8Zk3Wp"), SESSION)
         return outcome
 
-    monkeypatch.setattr(cache, "replace_in", interrupted)
+    monkeypatch.setattr(protect, "replace_in", interrupted)
     turns = [chat.user("Is crm-8Zk3Wp right?"), chat.user("I mean crm-8Zk3Wp.")]
     assert (await gateway.post({"messages": turns})).status == 200
     assert "crm-8Zk3Wp" not in provider.everything

@@ -2,15 +2,20 @@
 
 import json
 import time
+from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.core import cut, protect
 from gateway.core.parts import PartReader
+from gateway.core.values import TO_SEARCH
+from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.chat import Chat
 from tests.support import chat
-from tests.support.guarding import Guarded
+from tests.support.guarding import Guarded, guard_for
 from tests.support.values import EMAIL
 
 POLICY = """
@@ -50,6 +55,10 @@ TURNS = st.one_of(
         st.sampled_from(["name", "rating", "status"]),
         st.sampled_from([*VALUES, 1, True]),
     ),
+    st.builds(
+        lambda text: {"role": "system", "content": f"It is {text}"},
+        st.sampled_from(["White", "98765432101", "yes"]),
+    ),
     st.builds(call, st.sampled_from(["echo", "lookup"]), st.sampled_from(TEXTS)),
 )  # fmt: skip
 
@@ -70,12 +79,16 @@ def all_that_is_seen(guarded, turns):
         context.facts.conversation,
         context.facts.lossy_stand_ins,
         context.facts.holds_stand_in,
+        {value.text(TO_SEARCH) for value in context.facts.replaced},
+        {value.text(TO_SEARCH) for value in context.facts.in_the_open},
+        [new is old for new, old in zip(sent, turns, strict=True)],
     )
 
 
-@settings(max_examples=150)
+@pytest.mark.parametrize("in_run", [2, 3, cut.TURNS_IN_RUN])
+@settings(max_examples=100)
 @given(st.lists(TURNS, min_size=4, max_size=5), st.booleans(), st.data())
-def test_growing_edited_and_interleaved_conversations(opening, named, data):
+def test_growing_edited_and_interleaved_conversations(in_run, opening, named, data):
     cached, plain = (Guarded(POLICY, named=named, cached=each) for each in (True, False))
     conversations = [opening.copy(), opening.copy(), []]
     for _ in range(14):
@@ -86,7 +99,45 @@ def test_growing_edited_and_interleaved_conversations(opening, named, data):
         elif step != "again":
             index = data.draw(st.integers(0, len(turns) - 1))
             turns[index : index + 1] = [data.draw(TURNS)] if step == "edit" else []
-        assert all_that_is_seen(cached, turns) == all_that_is_seen(plain, turns)
+        with patch.object(cut, "TURNS_IN_RUN", in_run):
+            assert all_that_is_seen(cached, turns) == all_that_is_seen(plain, turns)
+
+
+def long_history(guarded, unusual_turn):
+    """A hundred turns, of which all but the last few are in runs by now."""
+    turns = [{"role": "user", "content": f"Write to pat{n}@example.test"} for n in range(100)]
+    turns[37] = unusual_turn
+    for _ in range(8):
+        guarded.protect(*turns)
+    return turns
+
+
+def test_a_long_history_is_handled_a_run_at_a_time():
+    guarded = Guarded(POLICY)
+    turns = long_history(guarded, {"role": "user", "content": "Hello"})
+    with patch.object(protect, "last_outcome", wraps=protect.last_outcome) as looked_at:
+        sent = guarded.protect(*turns)
+    assert looked_at.call_count == 6 + 4
+    assert sent == Guarded(POLICY, cached=False).protect(*turns)
+    assert sum(guarded.context.tally.stopped.values()) == 99
+
+
+def test_a_value_that_is_declared_later_is_found_within_a_run():
+    guarded = Guarded(POLICY)
+    turns = long_history(guarded, {"role": "user", "content": "Is it Zorblat Quine?"})
+    assert "Zorblat" in json.dumps(guarded.protect(*turns))
+    for _ in range(3):
+        sent = guarded.protect(*turns, chat.tool_result('{"name": "Zorblat Quine"}'))
+        assert "Zorblat" not in json.dumps(sent)
+
+
+def test_a_refusal_names_the_turn_and_not_its_run():
+    guarded = Guarded(POLICY)
+    link = {"type": "image_url", "image_url": {"url": "https://example.test/zq8841207x.png"}}
+    guarded.guard = guard_for(POLICY + "attachments: {media: allow}")
+    turns = long_history(guarded, {"role": "user", "content": [link]})
+    with pytest.raises(Refusal, match=r"messages\[37\]"):
+        guarded.protect(*turns, chat.tool_result('{"name": "zq8841207x"}'))
 
 
 def test_a_turn_reads_only_the_latest_messages(monkeypatch):

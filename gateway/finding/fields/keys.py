@@ -10,7 +10,7 @@ import re2
 from gateway.finding.fields.model import REMARK, Path
 from gateway.policy.model import loose_key
 from gateway.text.automata import Extent, Search
-from gateway.text.spans import ascii_shadow
+from gateway.text.offsets import ascii_shadow
 
 _MEMO_ENTRIES = 4096
 _MEMO_KEY_LENGTH = 200

@@ -1,7 +1,7 @@
 """Amazon Bedrock: Converse for any model, InvokeModel for Anthropic's, and counting tokens."""
 
 from gateway.core.context import Context, Facts
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.core.shapes import at
 from gateway.inbound.reply import ReplyGuard
 from gateway.outbound.members import list_at, string_at

@@ -3,7 +3,7 @@
 from base64 import b64encode
 
 from gateway.core.context import Context, Facts
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.errors import Refusal
 from gateway.outbound.members import string_at
 from gateway.protocols.base import Request

@@ -15,13 +15,8 @@ from gateway.core.shapes import (
     TEXT,
     UNREAD,
     Arguments,
-    Attachment,
-    Result,
-    Schema,
     Shape,
-    Signed,
     Text,
-    Unscannable,
     Viewed,
     at,
 )
@@ -30,6 +25,7 @@ from gateway.outbound.carriers import Carrier, has_any
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link
 from gateway.outbound.members import each, keywords, opaque, string_at
+from gateway.outbound.roles import Attachment, Result, Schema, Signed, Unscannable
 from gateway.protocols.base import Members, by_type, with_arguments
 from gateway.protocols.limits import DOCUMENT_NAME, REQUEST_METADATA
 from gateway.protocols.messages import shapes as messages

@@ -1,6 +1,6 @@
 """OpenAI's Chat Completions."""
 
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.core.shapes import at
 from gateway.core.tree import edited
 from gateway.inbound.reply import ReplyGuard

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from gateway.core.shapes import DATA, ECHO, KEYWORD, OPAQUE, at
+from gateway.core.shapes import DATA, KEYWORD, OPAQUE, at
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
+from gateway.outbound.roles import ECHO
 from gateway.protocols.chat import deltas, shapes
 from gateway.protocols.chat.second_try import THOUGHTS, behind_first_try
 from gateway.protocols.citations import with_offsets_moved

@@ -3,7 +3,6 @@
 from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
-    ECHO,
     INSTRUCTIONS,
     KEYWORD,
     NAME,
@@ -13,9 +12,6 @@ from gateway.core.shapes import (
     TEXT,
     UNREAD,
     Arguments,
-    Attachment,
-    Result,
-    Schema,
     Shape,
     Text,
     at,
@@ -24,6 +20,7 @@ from gateway.outbound.carriers import as_file_name, has_any, text_carrier, witho
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.outbound.members import each, keywords, opaque, string_at
+from gateway.outbound.roles import ECHO, Attachment, Result, Schema
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA, SPEAKER
 from gateway.protocols.signed import signed_if_sealed

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gateway.core.context import Context, Facts
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard
 from gateway.outbound.members import list_at

@@ -6,7 +6,6 @@ from functools import partial
 from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
-    ECHO,
     INSTRUCTIONS,
     KEYWORD,
     NAME,
@@ -17,11 +16,7 @@ from gateway.core.shapes import (
     TEXT,
     UNREAD,
     Arguments,
-    Attachment,
-    Result,
-    Schema,
     Shape,
-    Signed,
     Text,
     at,
 )
@@ -29,6 +24,7 @@ from gateway.outbound.carriers import Carrier, data_url_or, has_any
 from gateway.outbound.json_shapes import JSON_SCHEMA, SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.outbound.members import each, keywords, opaque
+from gateway.outbound.roles import ECHO, Attachment, Result, Schema, Signed
 from gateway.protocols.base import ERROR, Members
 from gateway.protocols.gemini.spelling import both, get, spellings, string
 from gateway.protocols.limits import LABELS, without_changed

@@ -3,7 +3,7 @@
 from urllib.parse import unquote
 
 from gateway.core.context import Context, Facts
-from gateway.core.protect import Layout
+from gateway.core.cut import Layout
 from gateway.core.shapes import at
 from gateway.errors import Refusal
 from gateway.inbound.reply import ReplyGuard

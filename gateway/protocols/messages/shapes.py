@@ -17,9 +17,6 @@ from gateway.core.shapes import (
     TEXT,
     UNREAD,
     Arguments,
-    Attachment,
-    Result,
-    Schema,
     Shape,
     Text,
     Viewed,
@@ -29,6 +26,7 @@ from gateway.outbound.carriers import Carrier, text_carrier
 from gateway.outbound.json_shapes import EXAMPLE, JSON_SCHEMA, SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.outbound.members import each, keywords, list_at, opaque, string_at
+from gateway.outbound.roles import Attachment, Result, Schema
 from gateway.protocols.base import ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import LOCATION, METADATA
 from gateway.protocols.signed import signed_if_sealed

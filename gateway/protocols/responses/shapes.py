@@ -6,7 +6,6 @@ from functools import partial
 from gateway.core.shapes import (
     DATA,
     DESCRIPTION,
-    ECHO,
     IN_SCHEMA,
     INSTRUCTIONS,
     KEYWORD,
@@ -16,9 +15,6 @@ from gateway.core.shapes import (
     TEXT,
     UNREAD,
     Arguments,
-    Attachment,
-    Result,
-    Schema,
     Shape,
     Text,
     Under,
@@ -28,6 +24,7 @@ from gateway.outbound.carriers import Carrier, as_file_name, has_any, text_carri
 from gateway.outbound.json_shapes import SETTINGS
 from gateway.outbound.links import file_or_link, server_link
 from gateway.outbound.members import each, keywords, list_at, opaque, string_at
+from gateway.outbound.roles import ECHO, Attachment, Result, Schema
 from gateway.protocols.base import CACHING, ERROR, Members, by_type, with_arguments
 from gateway.protocols.limits import GRAMMAR, IDENTIFIER, LOCATION, METADATA
 from gateway.protocols.responses.items import (

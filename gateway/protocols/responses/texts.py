@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from gateway.core.shapes import ECHO, OPAQUE, PLAIN, SAID, UNREAD, at
+from gateway.core.shapes import OPAQUE, PLAIN, SAID, UNREAD, at
 from gateway.inbound.channel import Channel
 from gateway.inbound.reply import ReplyGuard
 from gateway.outbound.members import list_at, string_at
+from gateway.outbound.roles import ECHO
 from gateway.protocols.citations import with_offsets_moved
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import Event, part_index

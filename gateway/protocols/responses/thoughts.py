@@ -3,9 +3,10 @@
 A sealed one passes as it was written or not at all. Any other goes on, to be scanned as text.
 """
 
-from gateway.core.shapes import OPAQUE, REMOVE, Signed
+from gateway.core.shapes import OPAQUE, REMOVE
 from gateway.inbound.reply import ReplyGuard
 from gateway.outbound.members import string_at
+from gateway.outbound.roles import Signed
 from gateway.protocols.responses import shapes
 from gateway.protocols.responses.items import SEALS, Event, is_reasoning, part_index
 from gateway.protocols.responses.positions import NO_ITEM
