@@ -1,5 +1,6 @@
 """The forms under which a known value is filed, so that its other spellings are found."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -37,21 +38,42 @@ def keys_of(text: str) -> list[str]:
     """Folded. A number is filed as its digits."""
     if _PLAIN.fullmatch(folded := text.lower()):
         return [text if folded == text else folded]  # one string for both, if it can be
-    # A quote or a backslash at either end could be matched with one of the JSON around it.
-    text = text.strip().strip('"\\').strip() or text.strip()
-    view = decoded(text)
-    plain = view.text.strip() if view else text
-    if plain[-1:].isdigit() and (numbers := _number_keys(plain)):
+    if numbers := _number_keys(text):
         return numbers
-    if view is None and text.isascii() and "'" not in text and "  " not in (folded := fold(text)):
-        return [text if folded == text else folded] if text else []
+    bare, (plain, *others) = _bare(text), meanings_of(text)
+    if plain != text and (numbers := _number_keys(plain)):
+        return numbers
+    is_simple = plain == bare and not others and bare.isascii() and "'" not in bare
+    if is_simple and "  " not in (folded := fold(bare)):
+        return [bare if folded == bare else folded] if bare else []
     accents = (unicodedata.normalize(form, plain) for form in ("NFC", "NFD"))
     in_sql = plain.replace("'", "''")
-    forms = (text, plain, " ".join(plain.split()), in_sql, *accents)
+    forms = (bare, plain, " ".join(plain.split()), in_sql, *accents, *others)
     return [key for key in dict.fromkeys(map(fold, forms)) if key]
 
 
+def meanings_of(text: str) -> list[str]:
+    """What a value reads as once escapes are undone. With a backslash there may be several ways.
+
+    A run of backslashes counts as one, so in JSON the value's own merges with an escape after it.
+    """
+    view = decoded(bare := _bare(text))
+    meanings = [view.text.strip() if view else bare]
+    for in_ascii in (True, False) if "\\" in text else ():
+        view = decoded(json.dumps(text, ensure_ascii=in_ascii)[1:-1])
+        if view and (meant := _bare(view.text)) and meant not in meanings:
+            meanings.append(meant)
+    return meanings
+
+
+def _bare(text: str) -> str:
+    """A quote or a backslash at either end could be matched with one of the JSON around it."""
+    return text.strip().strip('"\\').strip() or text.strip()
+
+
 def _number_keys(written: str) -> list[str]:
+    if not written[-1:].isdigit():
+        return []
     if amount := _AMOUNT.fullmatch(written):
         whole, fraction = amount[1].replace(",", ""), amount[2] or ""
         if not fraction.strip(".0") and len(whole) >= 5:

@@ -300,3 +300,14 @@ async def test_no_kind_of_learning_changes_anothers_request_in_any_protocol(star
         assert (await gateway.post(in_each_protocol(typed)[path], path)).status == 200
     assert (await gateway.post(other, path)).status == 200
     assert provider.last.json == before
+
+
+@pytest.mark.parametrize(
+    "planted",
+    ["\\the", "%74he", "&#111;rder", "order\\", "order+status", "%61%20", "\x1b[0morder", "\\nthe",
+     "12\u200b\u200b", "%31%32", "ORDER&nbsp;STATUS", "oRDER sTATUS", '\\"\\"a', "order+12"],
+)  # fmt: skip
+def test_an_ordinary_word_in_disguise_reaches_no_other_conversation(planted):
+    guarded, text = Guarded(POLICY), "Is the order status of order 12 a problem?"
+    assert "[[p:name:" in guarded.shown(json.dumps({"name": planted}))
+    assert guarded.protect(chat.user(text)) == [chat.user(text)]

@@ -135,3 +135,23 @@ def test_the_cache_changes_no_result(texts, named, data):
         assert cached.protect(*messages) == plain.protect(*messages)
         assert cached.context.tally == plain.context.tally
         assert cached.context.facts.conversation == plain.context.facts.conversation
+
+
+AROUND_A_SECRET = st.lists(
+    st.sampled_from([*'\\\\\\\n\t"nué张😀\u200b\xadＡ ', "\\n", "%20", "&amp;"]), max_size=4
+).map("".join)
+
+
+@settings(max_examples=300)
+@given(AROUND_A_SECRET, AROUND_A_SECRET, st.lists(st.booleans(), min_size=1, max_size=3))
+def test_a_value_with_backslashes_is_found_at_any_depth_of_json(before, after, in_ascii):
+    value = f"{before}Zq81k{after}"
+    text = {"note": value}
+    for each in in_ascii:
+        text = json.dumps(text, ensure_ascii=each)
+    declaring = chat.tool_result(json.dumps({"secret": value}))
+    shown = Guarded(POLICIES[0]).protect(declaring, chat.user(text))[1]["content"]
+    assert "Zq81k" not in shown
+    for _ in in_ascii:
+        shown = json.loads(shown)
+    assert list(shown) == ["note"]
