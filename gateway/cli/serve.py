@@ -1,5 +1,6 @@
 """`gateway serve` and `gateway run`."""
 
+import gc
 import logging
 import secrets
 import sys
@@ -42,6 +43,8 @@ Listening on {url}. Change one line in your app:
 @flag("--inspect", is_flag=True, help="Serve the inspector, which shows what the model saw.")
 def serve(inspect: bool, **flags: Any) -> None:
     """Run the gateway. SIGHUP reloads the policy, and SIGTERM lets requests finish."""
+    gc.disable()  # until all is loaded, since none of that is garbage
+    click.get_current_context().call_on_close(gc.enable)
     from gateway.server import workers
 
     inspector_key = secrets.token_urlsafe(24) if inspect else None

@@ -10,6 +10,7 @@ from gateway.finding.detectors import CONTEXT, DISTANT_PREFILTERS, Detectors, Ga
 from gateway.finding.fields import FieldFinder
 from gateway.text.spans import Span
 from gateway.text.views import View
+from gateway.work.once import loaded_once
 
 _HEADINGS = {
     "phone": "phone|phones|phone number|phone numbers|phone no|telephone|tel|mobile|mobile number"
@@ -39,6 +40,7 @@ _ENDS_A_HEADING = r"""["'*`]*+(?: ?[,;，；|\t\r\n\])│┃┆\\]| ?</t|  |: ?[
 _AFTER_LABEL = re.compile(r"""[:=>] ?["']?\Z(?<![dh]>)""")
 _MAX_VALUE = 4096
 _KEYS_REMEMBERED = 4096
+_columns = loaded_once(lambda: FieldFinder(_CUE_BY_HEADING, _ENDS_A_HEADING))
 
 
 class Headed:
@@ -46,7 +48,6 @@ class Headed:
 
     def __init__(self, detectors: Detectors) -> None:
         self._detectors = detectors
-        self._columns = FieldFinder(_CUE_BY_HEADING, _ENDS_A_HEADING)
         self._is_cue = lru_cache(_KEYS_REMEMBERED)(lambda key: detectors.is_cue(f"{key}: "))
 
     def under_key(self, key: str, text: str) -> list[Span]:
@@ -86,7 +87,7 @@ class Headed:
         """The values in columns and lists. One that follows its label is the detectors' own."""
         return [
             span
-            for cell in self._columns.find(text)
+            for cell in _columns().find(text)
             if (cell.start, cell.end, cell.cls) not in found
             and not _AFTER_LABEL.search(text, max(0, cell.start - 3), cell.start)
             for span in self._judged(f"{cell.cls}: ", cell.value, "\n", cell.start, cell.end)

@@ -43,6 +43,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     # While a thread inspects a large body, the loop waits this long after each system call.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # what is loaded by now is never garbage, and workers can go on sharing its pages
+    gc.enable()
     if settings.workers == 1:
         uvloop.run(run.serve(configuration, sockets, lambda: announce(url)))
         return

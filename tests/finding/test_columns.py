@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from gateway.finding.fields import FieldFinder, columns, finder, literals, tables
+from gateway.finding.fields import FieldFinder, columns, literals, search, tables
 from gateway.finding.people import keyed
 from tests.finding.test_fields_records import ESCAPING, KEYS, PLAIN
 
@@ -52,7 +52,7 @@ def test_columns_give_what_names_give_one_by_one(monkeypatch, notation):
 @pytest.mark.parametrize("finds", [DECLARED, BUILT_IN])
 def test_plain_records_are_read_as_columns(monkeypatch, finds):
     text = json.dumps([{"id": number, "last_name": "Okafor"} for number in range(100)])
-    monkeypatch.setattr(finder, "simple_value", None)
+    monkeypatch.setattr(search, "simple_value", None)
     assert len(list(finds.find(text))) == 100
 
 
