@@ -135,6 +135,9 @@ class Scanner(Discovery):
             inside = self._look_up(content, self._prefilter_bits_of(content), index, applies)
             hits += (replace(hit, start=start, end=end) for hit in inside)
         if view:
+            if inner := view.beneath():
+                bits = self._prefilter_bits_of(inner.text)
+                hits += unviewed(inner, self._look_up(inner.text, bits, index, applies))
             hits = unviewed(view, hits)
             if view.moves_a_boundary or self._escape_may_start_value(text, index):
                 for raw in dict.fromkeys((text, view.raw_apart())):
@@ -160,6 +163,8 @@ class Scanner(Discovery):
         forms = []
         for reading in readings:
             forms += [reading.text, reading.plain] if reading.view else [reading.text]
+            if reading.view and (inner := reading.view.beneath()):
+                forms.append(inner.text)
             if isinstance(reading, wrapped.Wrapped):
                 forms.append(reading.inner.plain)
             if reading.prefilter_bits & BASE64:
@@ -190,11 +195,14 @@ class Scanner(Discovery):
         cut = self.known_open_from(text, floor, index)
         if view is None:
             return max(floor, min(cut, self._detected_open_from(text)))
-        plain = view.text[: settled_length(view.text)]
+        plain_floor = view.offset_of(floor)
         plain_cut = min(
-            self._detected_open_from(plain),
-            self.known_open_from(plain, view.offset_of(floor), index),
+            self._detected_open_from(_settled(view)),
+            self.known_open_from(_settled(view), plain_floor, index),
         )
+        if inner := view.beneath():
+            inner_cut = self.known_open_from(_settled(inner), inner.offset_of(plain_floor), index)
+            plain_cut = min(plain_cut, inner.raw_offset(inner_cut))
         return max(floor, min(cut, view.raw_offset(plain_cut)))
 
     def _detected_open_from(self, text: str) -> int:
@@ -268,6 +276,10 @@ class Scanner(Discovery):
 def settled_length(text: str) -> int:
     """The length without a last run of ASCII, which may yet become an address, key or token."""
     return len(text.rstrip(_RUN))
+
+
+def _settled(view: View) -> str:
+    return view.text[: settled_length(view.text)]
 
 
 def _registered(policy: Policy, own_secrets: Iterable[str]) -> Iterator[Value]:

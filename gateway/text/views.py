@@ -98,6 +98,13 @@ class View:
     def has_web_escapes(self) -> bool:
         return any(escape[0] in "%&" for escape in self._escapes)
 
+    def beneath(self) -> "View | None":
+        """The view of this one's text, where escapes hid others, as those of JSON in a URL."""
+        if {"\\", "%", "&"}.isdisjoint(map(_meaning, self._escapes)):
+            return None
+        view = decoded(self.text)
+        return view if view and view.text != self.text else None
+
     def colours_inside_words(self) -> set[int]:
         """The raw offset of each colour code that has a letter or a digit on both sides."""
         if not (colours := set(filter(_ENDS_IN_COLOUR, self._escapes))):

@@ -1,8 +1,11 @@
 """What must hold for any text, any cutting of it, and any order of requests."""
 
 import base64
+import html
 import json
+from urllib.parse import quote, quote_plus
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -58,6 +61,7 @@ PIECES = [
     "password is", "hunter2!x", "password: \"", "Bearer", "call me at", "79 2718 1155", "office", "EMP 123", "AB",
     "-----BEGIN " + "PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n", "-----END PRIVATE KEY-----",
     "https://x.test/", "](", ")", "```json\n", "{\"a\":", "\"", "\\n", "%", "&amp;", "the", "word", "é", "你好", "，", "12", ".",
+    "Jos%5Cu00e9 %5Cu00d1", "q%26quot%3Buo te", "q\\&quot;uo te", "%5C",
     "<0>", "<6>", "<7>", "<8>", "\x1b[1;31m", "\\u001b[0m",
 ]  # fmt: skip
 TEXTS = st.lists(
@@ -155,3 +159,16 @@ def test_a_value_with_backslashes_is_found_at_any_depth_of_json(before, after, i
     for _ in in_ascii:
         shown = json.loads(shown)
     assert list(shown) == ["note"]
+
+
+ESCAPINGS = [json.dumps, ascii, quote, quote_plus, html.escape]
+
+
+@pytest.mark.parametrize("inner", ESCAPINGS)
+@pytest.mark.parametrize("outer", ESCAPINGS)
+@pytest.mark.parametrize("value", ["José Zq81k", "O'Zq81k <&>", 'Zq81k"x\ty', "CORP\\éZq81k"])
+def test_a_value_is_found_under_two_kinds_of_escapes(value, inner, outer):
+    guarded, turn = Guarded(POLICIES[0]), chat.user(f"See {outer(inner(value))} for more")
+    guarded.protect(turn)  # so that it is kept before the value is known
+    shown = guarded.protect(turn, chat.tool_result(json.dumps({"secret": value})))
+    assert "Zq81k" not in json.dumps(shown)
