@@ -1,8 +1,15 @@
-"""Where things stand in a text once it has been edited, or turned into bytes."""
+"""Where spans stand: beside one another, once a text is edited, and in its bytes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import attrgetter, le
+from typing import Any
 
 from gateway.text.spans import Edit
+
+
+def is_apart(spans: Sequence[Any]) -> bool:
+    """Whether the `end` of each comes no later than the `start` of the next."""
+    return all(map(le, map(attrgetter("end"), spans), map(attrgetter("start"), spans[1:])))
 
 
 def undoing(edits: Iterable[Edit], text: str) -> list[Edit]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
 
 from propcache.api import cached_property
 
@@ -21,6 +20,7 @@ from gateway.finding.detectors import (
 from gateway.finding.detectors.prefilters import Gated, Prefilters
 from gateway.finding.detectors.rule import CONTEXT, RUN, Certain
 from gateway.text.automata import AnyOf, Search, any_of
+from gateway.text.offsets import is_apart
 from gateway.text.spans import Span
 
 __all__ = [
@@ -146,10 +146,7 @@ def _settled(spans: list[Span], data: bytes, text: str) -> list[Span]:
 def _without_repeats(spans: list[Span], data: bytes) -> list[Span]:
     """Drop a span inside another of its class, and a phone number inside any other value."""
     spans.sort()
-    for first, second in pairwise(spans):
-        if first.end > second.start:
-            break
-    else:
+    if is_apart(spans):
         return spans
     # In `user:password@host.org`, the last two make no address.
     passwords = {span.end for span in spans if span.cls == "credential"}

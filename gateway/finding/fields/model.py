@@ -1,7 +1,7 @@
 """What the readers of every notation share."""
 
 import re
-from operator import attrgetter, le
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -56,11 +56,6 @@ class FieldValue(Struct, frozen=True, order=True, gc=False):
 
 
 START, END = attrgetter("start"), attrgetter("end")
-
-
-def is_apart(values: list[FieldValue]) -> bool:
-    """Whether each ends before the next starts."""
-    return all(map(le, map(END, values), map(START, values[1:])))
 
 
 Leaf = tuple[Path, FieldValue]

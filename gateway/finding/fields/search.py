@@ -30,15 +30,7 @@ from gateway.finding.fields.labels import LABELLING, read_labelled
 from gateway.finding.fields.literals import Brackets, read_value
 from gateway.finding.fields.lookalikes import variables
 from gateway.finding.fields.markup import Elements, opening_tag
-from gateway.finding.fields.model import (
-    REMARK,
-    START,
-    FieldValue,
-    Path,
-    Reading,
-    is_apart,
-    skip,
-)
+from gateway.finding.fields.model import REMARK, START, FieldValue, Path, Reading, skip
 from gateway.finding.fields.outline import Outline, read_section
 from gateway.finding.fields.pairs import SEPARATOR, Pair, PairReader
 from gateway.finding.fields.simple import simple_value
@@ -46,6 +38,7 @@ from gateway.finding.fields.strings import Enclosure, Strings
 from gateway.finding.fields.tables import is_minified, read_table, with_plain_headers
 from gateway.policy.model import loose_key
 from gateway.text.automata import Extent
+from gateway.text.offsets import is_apart
 from gateway.text.views import uncoloured
 from gateway.work import counts
 from gateway.work.deadline import checkpoint, in_steps
