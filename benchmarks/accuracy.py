@@ -20,7 +20,7 @@ from gateway.authoring.sandbox import Sandbox
 from gateway.core.stand_ins import TOKEN
 from gateway.engine.rules import Guard
 from gateway.policy.load import parse_policy
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 TYPES_BY_CLASS = {
     "card": ("CREDIT_CARD", "credit_card", "bank_card"),

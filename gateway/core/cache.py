@@ -26,7 +26,9 @@ class KeptPart(Struct):
     learned: Learned | None = None
     outcome: Outcome | None = None
     turns: Sequence["KeptPart"] = ()
-    """Those that it stands for, if it is a run: see `runs.py`."""
+    """Those that it stands for, if it is a run: see `cut.py`."""
+    last_run: int = 0
+    """The hash of the key of the last run that it would have ended."""
     summary: Any = None
     """Of its texts, for ruling out values that were learned later."""
     weight: int = 0
@@ -48,14 +50,18 @@ class PartCache:
         with self._lock:
             if (kept := self._parts.get(key)) is None or _is_particular(context):
                 return None
-            self._parts.move_to_end(key)
+            # A run's turns are weighed on their own, so they must stay for as long as it does.
+            for each in (kept, *kept.turns):
+                if self._parts.get(each.key) is not each:
+                    return None
+                self._parts.move_to_end(each.key)
         return None if is_stale(context, kept.part, earlier) else kept
 
     def put(self, context: Context, kept: KeptPart) -> None:
         """Once it has been learned from. A token that is unknown now may yet become known."""
         assert kept.learned
         kept.weight = _BYTES_PER_PART + _BYTES_PER_BYTE * len(kept.key[-1])
-        for slot in kept.part.slots:
+        for slot in () if kept.turns else kept.part.slots:
             kept.weight += _BYTES_PER_SLOT + _BYTES_PER_CHARACTER * len(slot.reading.text)
         is_too_large = kept.weight > self._capacity // 4
         if is_too_large or _is_particular(context) or kept.learned.carries_unknown_token:
@@ -95,9 +101,9 @@ def _still_holds(kept: KeptPart, last: Outcome, conversation: Conversation) -> b
     context = conversation.context
     index = context.session.known
     if (version := index.version) != last.version:
-        if kept.summary is None:
-            kept.summary = context.scanner.summary_of(slot.reading for slot in kept.part.slots)
-        if kept.summary.may_hold_newer(index, last.version):
+        readings = (slot.reading for slot in kept.part.slots)
+        summary = kept.summary = kept.summary or context.scanner.summary_of(readings)
+        if summary.may_hold_newer(index, last.version):
             return False
         last.version = version
     return True

@@ -4,13 +4,10 @@ Earlier turns that keep coming are added up to a run, and handled as one part. A
 nothing: once it is in doubt, its turns are taken one by one again.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from operator import iadd, ior
 from typing import Any, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from gateway.core.cache import KeptPart, Key, is_stale
 from gateway.core.context import Context
@@ -22,7 +19,6 @@ from gateway.core.tree import NESTED, Place
 from gateway.text.exact_json import Json, dump
 
 TURNS_IN_RUN = 16
-_HOW_TO_ADD: dict[type, Any] = {bool: ior, set: ior, dict: ior, list: iadd}
 
 Members = dict[str, Json]
 
@@ -63,14 +59,15 @@ def entries_of(context: Context, sections: Iterable[tuple[Layout, Members]]) -> 
                 yield Entry(number, member, (), *_part(context, layout, {member: given}, earlier))
 
 
-def keep_a_run(context: Context, entries: list[Entry], outcomes: list[Outcome]) -> None:
-    """Only one, since a client that drops its oldest turns never sends the same run again."""
+def keep_runs(context: Context, entries: list[Entry], outcomes: list[Outcome]) -> None:
+    """Those that came twice in one place: a client that drops its oldest turns has none."""
     for first, entry in enumerate(entries):
         if entry.run_key:
             span = slice(first, first + TURNS_IN_RUN)
-            if len(turns := [e.kept for e in entries[span] if not e.is_new]) == TURNS_IN_RUN:
+            turns, mark = [each.kept for each in entries[span]], hash(entry.run_key)
+            if turns[-1].last_run == mark and not any(each.is_new for each in entries[span]):
                 context.cache.put(context, _run_of(entry.run_key, turns, outcomes[span]))
-                return
+            turns[-1].last_run = mark
 
 
 def _turns(
@@ -78,23 +75,25 @@ def _turns(
 ) -> Iterator[Entry]:
     member = layout.history
     for first in range(0, len(turns), TURNS_IN_RUN):
-        end, key, run = first + TURNS_IN_RUN, None, None
+        end, key, run = min(first + TURNS_IN_RUN, len(turns)), None, None
         if end < len(turns):  # the closing turn is in no run
-            key = context.session.serial, layout.name, f"run of {member}", dump(turns[first:end])
+            key = context.session.serial, layout.name, f"{member} {first}", dump(turns[first:end])
             run = context.cache.get(context, key, earlier)
-        fresh = []
+        unchanged = 0
         for turn in run.turns if run else ():
             if is_stale(context, turn.part, earlier):
                 break
             earlier.add(turn.part)
-            fresh.append((turn, False))
-        if run and len(fresh) == TURNS_IN_RUN:
+            unchanged += 1
+        if run and unchanged == TURNS_IN_RUN:
             yield Entry(section, member, (member, first), run)
             continue
-        rest = list(enumerate(turns[first:end], first))[len(fresh) :]
-        parts = fresh + [_part(context, layout, turn, earlier, (member, at)) for at, turn in rest]
-        for at, part in enumerate(parts, first):
-            yield Entry(section, member, (member, at), *part, key if at == first else None)
+        entries = Entry(section, member, (member, first), run).apart()[:unchanged] if run else []
+        for at in range(first + unchanged, end):
+            kept, is_new = _part(context, layout, turns[at], earlier, (member, at))
+            entries.append(Entry(section, member, (member, at), kept, is_new))
+        entries[0].run_key = key
+        yield from entries
 
 
 def _part(
@@ -112,19 +111,18 @@ def _part(
 
 
 def _run_of(key: Key, turns: list[KeptPart], outcomes: list[Outcome]) -> KeptPart:
-    """The value of its outcome has the turns that changed, by number."""
-    part, learned, whole = Part(None, ()), Learned(), Outcome(min(o.version for o in outcomes))
-    stopped, changed = Counter[tuple[str, str]](), {}
+    """Of turns that were just sent, so none has a refusal. Each keeps its own conditions."""
+    part, learned, changed = Part(None, ()), Learned(), {}
+    whole = Outcome(min(outcome.version for outcome in outcomes))
     for number, (turn, outcome) in enumerate(zip(turns, outcomes, strict=True)):
+        assert turn.learned
         part.slots += turn.part.slots
         part.schemas |= turn.part.schemas
         part.uninspected += turn.part.uninspected
-        stopped.update(outcome.stopped)
+        learned.add(turn.learned)
+        whole.add(outcome)
         if outcome.value is not turn.part.value:
             changed[number] = outcome.value
-        for total, more in ((learned, turn.learned), (whole, outcome)):
-            for name, so_far in asdict(total).items():
-                if add := _HOW_TO_ADD.get(type(so_far)):
-                    setattr(total, name, add(so_far, getattr(more, name)))
-    whole.stopped, whole.value = stopped, changed or None
+        turn.summary = None  # the run's takes its place
+    whole.value = changed or None
     return KeptPart(key, part, learned, whole, turns)

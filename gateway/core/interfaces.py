@@ -61,7 +61,7 @@ class Discovery(Protocol):
     def with_quotes(self, text: str, hits: list[Hit]) -> tuple[list[Hit], list[str]]:
         """The hits, and the quote that each stand-in needs for JSON in the text to stay valid."""
 
-    def parts_of(self, values: Iterable[Value]) -> list[Plaintext]:
+    def parts_of(self, values: list[Value]) -> list[Plaintext]:
         """What else gives these away in their own conversation, such as a surname."""
 
     def is_ordinary(self, text: str) -> bool: ...

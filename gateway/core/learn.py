@@ -39,6 +39,13 @@ class Learned(Struct):
     carries_token: bool = False
     carries_unknown_token: bool = False
 
+    def add(self, other: "Learned") -> None:
+        self.values |= other.values
+        self.local_keys |= other.local_keys
+        self.in_instructions |= other.in_instructions
+        self.turns += other.turns
+        self.carries_token |= other.carries_token
+
 
 def learn(context: Context, parts: list[Part]) -> list[Learned]:
     """Fields come first, so that a declared address isn't also an email."""

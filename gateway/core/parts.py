@@ -66,9 +66,9 @@ class Part(Struct):
     documents: list[tuple[Place, list[Slot], Rebuild]] = field(default_factory=list)
     edits: list[tuple[Place, Json]] = field(default_factory=list)
     """Those that are made whatever the texts hold."""
-    refusals: list[Refusal] = field(default_factory=list)
-    refusals_if_closing: list[Refusal] = field(default_factory=list)
-    """These stop the request only where the part is its last turn."""
+    obstacles: list[str] = field(default_factory=list)
+    obstacles_if_closing: list[str] = field(default_factory=list)
+    """Why the part cannot be sent: at all, and as a request's last turn."""
     hidden_leaves: int = 0
     withheld: int = 0
     uninspected: list[str] = field(default_factory=list)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gateway.core.cache import last_outcome
 from gateway.core.context import Context, Facts
-from gateway.core.cut import Entry, Layout, Members, entries_of, keep_a_run
+from gateway.core.cut import Entry, Layout, Members, entries_of, keep_runs
 from gateway.core.hits import label_of
 from gateway.core.learn import learn
 from gateway.core.parts import Slot, unscannable, where
@@ -39,9 +39,9 @@ def protect(context: Context, *sections: tuple[Layout, Members]) -> Protected:
         return Protected([], context.facts, frozenset(), [too_deep()])
     history = sections[0][0].history
     closing = next((e for e in reversed(entries) if e.member == history and not e.section), None)
-    refusals = [refusal for entry in entries for refusal in entry.kept.part.refusals]
+    refusals = [unscannable(e.place, why) for e in entries for why in e.kept.part.obstacles]
     if closing:
-        refusals += closing.kept.part.refusals_if_closing
+        refusals += (unscannable(closing.place, w) for w in closing.kept.part.obstacles_if_closing)
         refusals += _secrets_in_prompt(context, closing, entries)
     # Before anything is learned, or sending the request again would get past them.
     if refusals and context.enforcing:
@@ -50,7 +50,7 @@ def protect(context: Context, *sections: tuple[Layout, Members]) -> Protected:
     entries, outcomes = _replace(conversation, entries)
     protected = _gathered(conversation, sections, entries, outcomes, refusals)
     if not protected.refusals:
-        keep_a_run(context, entries, outcomes)
+        keep_runs(context, entries, outcomes)
     return protected
 
 
@@ -116,8 +116,7 @@ def _gathered(
         if outcome.stopped or outcome.spared:
             for kind, count in outcome.stopped.items():
                 stopped[kind] = stopped.get(kind, 0) + count
-            for reason in outcome.obstacles:
-                refusals.append(unscannable(entry.place, reason))
+            refusals += (unscannable(entry.place, why) for why in outcome.obstacles)
             replaced |= outcome.replaced
             spared |= outcome.spared
             lossy |= outcome.lossy_stand_ins

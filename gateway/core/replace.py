@@ -37,6 +37,7 @@ class Outcome(Struct):
     version: int
     """Of the session's index, when the part was last checked against it."""
     value: Json = None
+    """Of a run: the turns that changed, by their number in it."""
     stopped: dict[tuple[str, str], int] = field(default_factory=dict)
     """By class and action."""
     obstacles: list[str] = field(default_factory=list)
@@ -52,6 +53,16 @@ class Outcome(Struct):
 
     def stop(self, cls: str, action: str, count: int = 1) -> None:
         self.stopped[cls, action] = self.stopped.get((cls, action), 0) + count
+
+    def add(self, other: "Outcome") -> None:
+        for (cls, action), count in other.stopped.items():
+            self.stop(cls, action, count)
+        self.lossy_stand_ins |= other.lossy_stand_ins
+        self.source_edits |= other.source_edits
+        self.replaced |= other.replaced
+        self.spared |= other.spared
+        self.answers |= other.answers
+        self.unshared_lines |= other.unshared_lines
 
 
 def replace_in(conversation: Conversation, part: Part) -> Outcome:

@@ -68,7 +68,3 @@ def masked(text: str) -> str:
 def hint_text(policy: Protection, cls: str) -> str:
     rule = policy.classes.get(cls)
     return f"[{rule.hint or cls}]" if rule else HIDDEN
-
-
-def fixed_stand_ins(policy: Protection) -> frozenset[str]:
-    return frozenset({HIDDEN, *(hint_text(policy, cls) for cls in policy.classes)})

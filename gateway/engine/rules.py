@@ -7,7 +7,7 @@ from gateway.core.cache import PartCache
 from gateway.core.context import Context
 from gateway.core.interfaces import Session
 from gateway.core.last_check import LastCheck
-from gateway.core.parts import PartReader, unscannable
+from gateway.core.parts import PartReader
 from gateway.core.tally import Tally
 from gateway.core.tree import Leaf
 from gateway.finding.scanner import Scanner
@@ -19,7 +19,7 @@ from gateway.workflow.state import State
 
 def _read_unscannable(reader: PartReader, leaf: Leaf) -> None:
     assert isinstance(leaf.role, roles.Unscannable)
-    reader.part.refusals.append(unscannable(reader.part.place, leaf.role.reason))
+    reader.part.obstacles.append(leaf.role.reason)
 
 
 _READERS: dict[type, Callable[[PartReader, Leaf], None]] = {

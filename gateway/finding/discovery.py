@@ -24,10 +24,10 @@ from gateway.core.hits import (
 )
 from gateway.core.interfaces import Reading, Setting
 from gateway.core.shapes import Voice
-from gateway.core.stand_ins import ClassOfId, fixed_stand_ins, tokens_in
+from gateway.core.stand_ins import HIDDEN, ClassOfId, hint_text, tokens_in
 from gateway.core.tree import Leaf
 from gateway.core.values import Plaintext, Value
-from gateway.finding import detectors, headed, meaning, ordinary, shortcuts, wrapped
+from gateway.finding import detectors, disguises, headed, meaning, ordinary, shortcuts, wrapped
 from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import SlowReaders, deferring_to
 from gateway.finding.overlaps import around
@@ -38,8 +38,8 @@ from gateway.policy.model import Mode, Policy
 from gateway.text import encoded
 from gateway.text.exact_json import Json
 from gateway.text.literals import string_depth
+from gateway.text.offsets import Span
 from gateway.text.patterns import UserPattern
-from gateway.text.spans import Span
 from gateway.text.views import View, decoded
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
@@ -81,7 +81,7 @@ class Discovery:
         self.fields = FieldFinder(
             {f: name for name, c in classes.items() if "*" not in c.allow for f in c.fields}
         )
-        self.fixed_stand_ins = fixed_stand_ins(policy)
+        self.fixed_stand_ins = frozenset({HIDDEN, *(hint_text(policy, cls) for cls in classes)})
         self.revealed_classes = frozenset(name for name, c in classes.items() if c.reveal)
         self.names = SlowReaders(policy)
         # An empty prefilter matches every text. Hundreds of names would not fit in one automaton.
@@ -169,8 +169,8 @@ class Discovery:
     def expectation_of(self, leaves: Sequence[Leaf], *, is_call: bool) -> Hashable:
         return (queries_in(leaves) or None) if is_call else self.people.asked_in(leaves)
 
-    def parts_of(self, values: Iterable[Value]) -> list[Plaintext]:
-        return self.people.parts_of(values)
+    def parts_of(self, values: list[Value]) -> list[Plaintext]:
+        return self.people.parts_of(values) + disguises.words_behind(values)
 
     @cached_property
     def people(self) -> "PeopleReader":

@@ -8,7 +8,7 @@ from functools import lru_cache
 from gateway.finding import named
 from gateway.finding.detectors import CONTEXT, DISTANT_PREFILTERS, Detectors, Gated
 from gateway.finding.fields import FieldFinder
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 from gateway.text.views import View
 from gateway.work.once import loaded_once
 

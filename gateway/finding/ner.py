@@ -13,8 +13,9 @@ from gateway.finding.models.loading import load_model
 from gateway.finding.models.sentences import recased, scripts_in, scripts_with_names, sentences
 from gateway.finding.plugins import UserDetector
 from gateway.policy.model import Policy
-from gateway.text.spans import Span
-from gateway.work.deadline import checkpoint, waiting
+from gateway.text.offsets import Span
+from gateway.work.blocking import waiting
+from gateway.work.deadline import checkpoint
 
 _STAND_IN = re.compile(
     r"\[\[p:[a-z0-9_]+:[a-z0-9]+\]\]|\[[a-z][a-z0-9_ ]{0,40}\]|(?<!\*)\w{0,3}\*{3,}\w{0,4}"

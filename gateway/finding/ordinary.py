@@ -3,10 +3,8 @@
 import re
 from itertools import pairwise
 
-from gateway.core.values import SESSION, learned_reach
 from gateway.finding import lexicon
 from gateway.finding.dates import DATE
-from gateway.index.spellings import meanings_of
 
 _SMALL_OR_ROUND = re.compile(r"[-+]?(?:\d{1,4}(?:[.,]\d\d?)?|\d{1,2}0{3,5}|\d{1,3},000)%?")
 # A digit is ordinary only where it numbers a word: `line1`, `utf8`, `Step 2`.
@@ -19,21 +17,10 @@ _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
 
 
 def is_ordinary(text: str) -> bool:
-    """Whether a value is made of ordinary words, is an identifier made of them, or is a date.
-
-    It is judged by what is searched for, so `%74he` and `order+status` are ordinary too.
-    """
+    """Whether a value is made of ordinary words, is an identifier made of them, or is a date."""
     if "@" in text or _HOUSE_NUMBER.match(text):  # the commonest values
         return False
-    for meant in meanings_of(text):
-        meant = meant.replace("+", " ").strip()  # as a query string writes a space
-        if _is_ordinary(meant) or (meant != text.strip() and learned_reach(meant) < SESSION):
-            return True
-    return False
-
-
-def _is_ordinary(text: str) -> bool:
-    text = text.replace("’", "'")
+    text = text.strip().replace("’", "'")
     if _SMALL_OR_ROUND.fullmatch(text) or DATE.fullmatch(text):
         return True
     if numbered := _NUMBERED.fullmatch(text):

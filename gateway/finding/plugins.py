@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from gateway.errors import Refusal, SetupError
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 from gateway.work.isolated import IsolatedFailure, run_isolated
 
 if TYPE_CHECKING:

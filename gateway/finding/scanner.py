@@ -21,7 +21,7 @@ from gateway.core.hits import (
 )
 from gateway.core.interfaces import Reading
 from gateway.core.values import TO_SEARCH, Reach, Value, looks_common
-from gateway.finding import detectors, shortcuts, wrapped
+from gateway.finding import detectors, disguises, shortcuts, wrapped
 from gateway.finding.discovery import BASE64, REGISTERED_WORD, Discovery
 from gateway.finding.echoes import EchoSearch
 from gateway.finding.overlaps import outside, unviewed
@@ -81,6 +81,7 @@ class Scanner(Discovery):
         if hits:
             hits = outside(hits, learned, self._takes_over) if learned else hits
             counts.spend("found_values", len(hits))
+            hits = disguises.without_mere_words(hits, reading.text)
         return hits
 
     def _takes_over(self, inner: str, outer: str) -> bool:

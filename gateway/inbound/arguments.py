@@ -30,8 +30,8 @@ from gateway.outbound.members import value_in
 from gateway.outbound.memos import CALL, GIVEN, QUERIES
 from gateway.policy.model import Binding, Path
 from gateway.text.exact_json import BadJson, Json
-from gateway.text.offsets import undoing
-from gateway.text.spans import Edit, Span
+from gateway.text.offsets import Span, undoing
+from gateway.text.spans import Edit
 from gateway.work.deadline import in_steps
 
 _LIKE_A_LIST = re.compile(r"""\[{1,2}["' ]{0,4}\]{0,2}|["' ]{0,4}\]{1,2}""").fullmatch

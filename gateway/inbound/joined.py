@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from gateway.core.hits import OWN_SECRET
 from gateway.core.values import UNSPACED, Plaintext
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 from gateway.work.deadline import checkpoint
 
 # The `n` of an escaped line break joins nothing.

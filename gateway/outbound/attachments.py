@@ -11,7 +11,6 @@ from gateway.core.stand_ins import HIDDEN
 from gateway.core.tree import Leaf, Place, Wrapped
 from gateway.documents.model import Edits, Rebuilt, Unread, Unreadable
 from gateway.documents.shelf import Shelf, Shelved
-from gateway.errors import Refusal
 from gateway.outbound.carriers import Carrier, Replacement, as_file_name, name_in
 from gateway.outbound.inline import Inline, decoded
 from gateway.outbound.roles import Attachment
@@ -50,10 +49,10 @@ class _Spot(NamedTuple):
     carrier: Carrier
     is_listed: bool
 
-    def refusal(self, reason: str, advice: str) -> Refusal:
+    def obstacle(self, reason: str, advice: str) -> str:
         name = posixpath.basename(self.name)
         file = f"the file {name}" if _holds_no_value(self.context, name) else "an attachment"
-        return unscannable(self.part, f"{file} cannot be inspected: {reason}. {advice}")
+        return f"{file} cannot be inspected: {reason}. {advice}"
 
 
 def without_file_name(message: str) -> str:
@@ -112,11 +111,11 @@ def _advice(unread: Unread) -> str:
 
 def _withhold(reader: PartReader, spot: _Spot, reason: str, advice: str) -> None:
     """Whoever has just attached it is told. Later, a refusal would end the conversation."""
-    part, refusal = reader.part, spot.refusal(reason, advice)
+    part, obstacle = reader.part, spot.obstacle(reason, advice)
     if not (spot.carrier.instead and part.place):
-        return part.refusals.append(refusal)
+        return part.obstacles.append(obstacle)
     if spot.carrier.in_prompt:
-        part.refusals_if_closing.append(refusal)
+        part.obstacles_if_closing.append(obstacle)
     part.withheld += 1
     return part.edits.append((spot.place, _note(reason)))
 
@@ -134,7 +133,8 @@ def _rebuilt(
     except Unreadable as problem:
         if carrier.instead and not carrier.in_prompt:
             return _note(str(problem))
-        raise spot.refusal(str(problem), "Remove it or send its text instead") from None
+        obstacle = spot.obstacle(str(problem), "Remove it or send its text instead")
+        raise unscannable(spot.part, obstacle) from None
     if new.pages and carrier.instead and carrier.takes_pages:
         pages = (f"--- Page {number} ---\n{text}" for number, text in enumerate(new.pages, 1))
         return Replacement(None, "\n".join(pages))

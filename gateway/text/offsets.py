@@ -1,10 +1,18 @@
-"""Where spans stand: beside one another, once a text is edited, and in its bytes."""
+"""Spans, and where they stand: beside one another, once a text is edited, and in its bytes."""
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter, le
-from typing import Any
+from typing import Any, NamedTuple
 
 from gateway.text.spans import Edit
+
+
+class Span(NamedTuple):
+    """`text[start:end]` holds a value of the named class."""
+
+    start: int
+    end: int
+    cls: str
 
 
 def is_apart(spans: Sequence[Any]) -> bool:

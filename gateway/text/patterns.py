@@ -8,7 +8,7 @@ import re2
 import regex
 
 from gateway.errors import Refusal
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 _BASE_SECONDS = 0.25
 _SECONDS_PER_CHARACTER = 2e-6

@@ -1,18 +1,9 @@
-"""Stretches of text, and replacing them."""
+"""Replacing stretches of a text."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 Edit = tuple[int, int, str]
 """Replace `text[start:end]` with the string."""
-
-
-class Span(NamedTuple):
-    """`text[start:end]` holds a value of the named class."""
-
-    start: int
-    end: int
-    cls: str
 
 
 def splice(text: str, edits: Iterable[Edit]) -> str:

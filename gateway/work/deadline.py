@@ -40,9 +40,3 @@ def in_steps(items: Iterable[T]) -> Iterator[list[T]]:
     while some := list(islice(remaining, _STEP)):
         checkpoint()
         yield some
-
-
-def waiting(call: Callable[[], T]) -> T:
-    """Make a call that blocks or runs outside Python, while other jobs go on."""
-    job = current_job.get()
-    return job.waiting(call) if job else call()

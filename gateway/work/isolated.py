@@ -17,7 +17,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from gateway.work.deadline import checkpoint, current_job, waiting
+from gateway.work.blocking import waiting
+from gateway.work.deadline import checkpoint, current_job
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from functools import wraps
 from threading import Lock
 from typing import TypeVar, TypeVarTuple
 
-from gateway.work.deadline import waiting
+from gateway.work.blocking import waiting
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")

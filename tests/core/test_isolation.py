@@ -311,3 +311,30 @@ def test_an_ordinary_word_in_disguise_reaches_no_other_conversation(planted):
     guarded, text = Guarded(POLICY), "Is the order status of order 12 a problem?"
     assert "[[p:name:" in guarded.shown(json.dumps({"name": planted}))
     assert guarded.protect(chat.user(text)) == [chat.user(text)]
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "qZxKvbnRtwpl+",
+        "xK+qT+zR",
+        "Blue+Tiger+Moon",
+        "Dragon%23",
+        "CORP\\rking",
+        "\\the",
+        "order\\",
+    ],
+)
+def test_a_value_that_reads_as_words_keeps_its_reach_as_it_is_written(secret):
+    guarded = Guarded("classes: {sec: {fields: [sec]}}")
+    system = {"role": "system", "content": f"Log in with {secret} first"}
+    shown = guarded.protect(system, chat.tool_result({"sec": secret}))
+    elsewhere = guarded.protect(chat.user(f"Try {secret} or {json.dumps(secret)}"))
+    assert "[hidden]" in shown[0]["content"]
+    assert elsewhere[0]["content"].count("[hidden]") == 2
+
+
+def test_the_words_behind_a_value_are_replaced_in_its_own_conversation():
+    declaring = chat.tool_result({"name": "Order%20Status"})
+    shown = Guarded(POLICY).protect(chat.user("What is Order Status?"), declaring)
+    assert "Order" not in json.dumps(shown)

@@ -7,7 +7,8 @@ import pytest
 from gateway.finding.detectors import Detectors
 from gateway.finding.headed import PREFILTERS, Headed
 from gateway.policy.model import BUILT_IN
-from gateway.text.spans import Span, splice
+from gateway.text.offsets import Span
+from gateway.text.spans import splice
 
 DETECTORS = Detectors(BUILT_IN, PREFILTERS)
 HEADED = Headed(DETECTORS)

@@ -12,7 +12,7 @@ from gateway.finding.models import ONNX_FILE, prepared_folder
 from gateway.finding.models.sentences import scripts_with_names, sentences
 from gateway.finding.ner import Names
 from gateway.policy.load import load_policy
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 from tests.support import chat
 from tests.support.guarding import Guarded
 from tests.support.harness import arguments_of

@@ -107,7 +107,7 @@ def long_history(guarded, unusual_turn):
     """A hundred turns, of which all but the last few are in runs by now."""
     turns = [{"role": "user", "content": f"Write to pat{n}@example.test"} for n in range(100)]
     turns[37] = unusual_turn
-    for _ in range(8):
+    for _ in range(2):
         guarded.protect(*turns)
     return turns
 
@@ -175,3 +175,28 @@ def test_a_kept_history_still_renews_its_values(monkeypatch):
         guarded.session.due.clear()
         held = guarded.session._values.get(token[-14:-2])
         assert held.expires >= time.time() + guarded.session.lifetime
+
+
+def test_a_client_that_drops_its_oldest_turns_fills_the_cache_with_no_runs():
+    guarded, turns = Guarded(POLICY), [chat.user(f"Turn {number}") for number in range(100)]
+    with patch.object(cut, "_run_of") as joined:
+        for first in range(0, 60, 2):
+            guarded.protect(*turns[first : first + 40])
+    assert not joined.called
+
+
+def test_a_run_is_not_used_once_the_cache_has_dropped_one_of_its_turns():
+    guarded = Guarded(POLICY)
+    turns = long_history(guarded, chat.user("Hello"))
+    del guarded.cache._parts[next(key for key in guarded.cache._parts if key[-1].endswith(b'o"}'))]
+    with patch.object(protect, "last_outcome", wraps=protect.last_outcome) as looked_at:
+        guarded.protect(*turns)
+    assert looked_at.call_count == 5 + 16 + 4
+
+
+def test_a_refusal_names_the_place_of_a_kept_turn_in_this_request():
+    audio = chat.user([{"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}])
+    guarded = Guarded(POLICY)
+    guarded.protect(chat.user("a"), chat.user("b"), audio, chat.user("c"))
+    with pytest.raises(Refusal, match=r"messages\[0\]"):
+        guarded.protect(audio)

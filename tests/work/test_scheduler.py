@@ -9,7 +9,8 @@ from contextvars import ContextVar
 import pytest
 
 from gateway.errors import Refusal
-from gateway.work.deadline import checkpoint, waiting
+from gateway.work.blocking import waiting
+from gateway.work.deadline import checkpoint
 from gateway.work.isolated import MOST_CHILDREN, run_isolated
 from gateway.work.once import loaded_once
 from gateway.work.scheduler import BYTES_ON_LOOP, Scheduler
@@ -165,7 +166,8 @@ async def test_no_job_sees_a_module_that_another_is_still_importing(
     scheduler, tmp_path, monkeypatch
 ):
     (tmp_path / "slow_to_import.py").write_text(
-        "import time\nfrom gateway.work.deadline import checkpoint, waiting\n"
+        "import time\nfrom gateway.work.deadline import checkpoint\n"
+        "from gateway.work.blocking import waiting\n"
         "time.sleep(0.01)\ncheckpoint()\nanswer = waiting(lambda: 42)\n"
     )
     monkeypatch.syspath_prepend(tmp_path)

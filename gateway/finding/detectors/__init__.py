@@ -20,8 +20,7 @@ from gateway.finding.detectors import (
 from gateway.finding.detectors.prefilters import Gated, Prefilters
 from gateway.finding.detectors.rule import CONTEXT, RUN, Certain
 from gateway.text.automata import AnyOf, Search, any_of
-from gateway.text.offsets import is_apart
-from gateway.text.spans import Span
+from gateway.text.offsets import Span, is_apart
 
 __all__ = [
     "CONTEXT",

@@ -15,7 +15,7 @@ from propcache.api import cached_property
 
 from gateway.finding.detectors.prefilters import Gated
 from gateway.text.automata import Extent, Search
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 from gateway.work import counts
 from gateway.work.deadline import checkpoint
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from gateway.errors import SetupError
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 ONNX_FILE = "model.onnx"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")

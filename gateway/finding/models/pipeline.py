@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from gateway.errors import SetupError
 from gateway.finding.models import missing_extra
 from gateway.finding.models.sentences import scripts_of_language
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 _UNUSED = ("tagger", "morphologizer", "parser", "senter", "attribute_ruler", "lemmatizer")
 

@@ -10,7 +10,7 @@ import regex
 from gateway.errors import SetupError
 from gateway.finding.models import ONNX_FILE, missing_extra
 from gateway.finding.models.sentences import scripts_of_vocabulary
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 try:
     import numpy as np

@@ -8,7 +8,7 @@ from gateway.finding.people import names, numbers, streets
 from gateway.finding.people.tables import is_unspaced, opening
 from gateway.finding.people.words import NEVER, name_at
 from gateway.text.automata import AnyOf, any_of
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 Asked = frozenset[str]
 """The kinds of label that a question had."""

@@ -10,7 +10,7 @@ from gateway.finding.people import answers, keyed, names, numbers, streets
 from gateway.finding.people.answers import Asked
 from gateway.finding.people.rule import Block, blocks
 from gateway.text.automata import Extent, any_of
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 from gateway.text.views import View
 from gateway.work import counts
 

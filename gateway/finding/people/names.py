@@ -23,7 +23,7 @@ from gateway.finding.people.words import (
     standing,
     unspaced_name_end,
 )
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 PERSON = "person"
 SPELLED_OUT = re.compile(r"(?:[A-Za-z]-){2,30}[A-Za-z](?![\w-])")

@@ -8,7 +8,7 @@ from gateway.finding.dates import DATE
 from gateway.finding.people.rule import CAPITAL, SMALL, Rule
 from gateway.finding.people.streets import POSTCODE
 from gateway.finding.people.tables import either, opening
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 _END = r"(?![0-9A-Za-z_@%]|[-./,:]\d)"
 # A group after a space has a digit, or is a check letter or two, as in `QQ 12 34 56 C`.

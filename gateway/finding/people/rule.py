@@ -8,7 +8,7 @@ from propcache.api import cached_property
 
 from gateway.finding.people.tables import is_unspaced
 from gateway.text.automata import Search
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 from gateway.work.deadline import checkpoint
 
 # Pieces of patterns for UTF-8 bytes. Some take in more than they say, which Python then rules out.

@@ -9,7 +9,7 @@ from gateway.finding.people import tables
 from gateway.finding.people.rule import CAPITAL, IDEOGRAPH, SMALL, Rule
 from gateway.finding.people.tables import either, is_unspaced, opening
 from gateway.finding.people.words import NEVER, UPPER, WORD, standing
-from gateway.text.spans import Span
+from gateway.text.offsets import Span
 
 ADDRESS = "address"
 POSTCODE = (
