@@ -76,7 +76,7 @@ def _turns(
     member = layout.history
     for first in range(0, len(turns), TURNS_IN_RUN):
         end, key, run = min(first + TURNS_IN_RUN, len(turns)), None, None
-        if end < len(turns):  # the closing turn is in no run
+        if end + TURNS_IN_RUN <= len(turns):  # the last turns change too often
             key = context.session.serial, layout.name, f"{member} {first}", dump(turns[first:end])
             run = context.cache.get(context, key, earlier)
         unchanged = 0

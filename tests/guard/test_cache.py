@@ -104,7 +104,7 @@ def test_growing_edited_and_interleaved_conversations(in_run, opening, named, da
 
 
 def long_history(guarded, unusual_turn):
-    """A hundred turns, of which all but the last few are in runs by now."""
+    """A hundred turns, of which the first eighty are in runs by now."""
     turns = [{"role": "user", "content": f"Write to pat{n}@example.test"} for n in range(100)]
     turns[37] = unusual_turn
     for _ in range(2):
@@ -117,7 +117,7 @@ def test_a_long_history_is_handled_a_run_at_a_time():
     turns = long_history(guarded, {"role": "user", "content": "Hello"})
     with patch.object(protect, "last_outcome", wraps=protect.last_outcome) as looked_at:
         sent = guarded.protect(*turns)
-    assert looked_at.call_count == 6 + 4
+    assert looked_at.call_count == 5 + 20
     assert sent == Guarded(POLICY, cached=False).protect(*turns)
     assert sum(guarded.context.tally.stopped.values()) == 99
 
@@ -191,7 +191,7 @@ def test_a_run_is_not_used_once_the_cache_has_dropped_one_of_its_turns():
     del guarded.cache._parts[next(key for key in guarded.cache._parts if key[-1].endswith(b'o"}'))]
     with patch.object(protect, "last_outcome", wraps=protect.last_outcome) as looked_at:
         guarded.protect(*turns)
-    assert looked_at.call_count == 5 + 16 + 4
+    assert looked_at.call_count == 4 + 16 + 20
 
 
 def test_a_refusal_names_the_place_of_a_kept_turn_in_this_request():
