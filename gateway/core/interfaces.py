@@ -107,7 +107,7 @@ class Scanner(Discovery, Search, Protocol):
     def merge(self, hits: list[Hit]) -> list[Hit]: ...
 
     def replaced(self, text: str, hits: list[Hit]) -> list[Hit]:
-        """Merged too, but with one hit for each word of a name."""
+        """Merged too, but with one hit for each word of a name, and for each cell."""
 
     def allows(self, cls: str, text: str) -> bool: ...
 

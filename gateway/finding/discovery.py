@@ -30,7 +30,7 @@ from gateway.core.values import Plaintext, Value
 from gateway.finding import detectors, disguises, headed, meaning, ordinary, shortcuts, wrapped
 from gateway.finding.fields import FieldFinder
 from gateway.finding.ner import SlowReaders, deferring_to
-from gateway.finding.overlaps import around
+from gateway.finding.overlaps import around, in_cells
 from gateway.finding.requests import RequestReader, declared_class
 from gateway.finding.sql import queries_in
 from gateway.index import haystack
@@ -188,6 +188,8 @@ class Discovery:
         return found
 
     def replaced(self, text: str, hits: list[Hit]) -> list[Hit]:
+        if hits and ("\t" in text or "\\t" in text):
+            hits = in_cells(text, hits)
         return self.merge(self.people.in_words(text, hits)) if hits else hits
 
     def class_of_field(self, keys: tuple[str, ...]) -> str | None:

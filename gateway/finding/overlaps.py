@@ -1,13 +1,19 @@
 """Moving hits from a view to its text, and settling those that lie in something else."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate, pairwise
 from operator import attrgetter
 
 from msgspec.structs import replace
 
 from gateway.core.hits import FIELD, OWN_SECRET, Hit
+from gateway.core.values import TO_SEARCH
 from gateway.text.views import View
+
+_BETWEEN_CELLS = re.compile(r"((?<! ) *+(?:\t|(?<!\\)\\++t)(?:[ \t]|\\++t)*+)")
+_BREAKS_LINE = re.compile(r"[\n\r]|\\[nr]").search
 
 
 def unviewed(view: View, hits: list[Hit]) -> list[Hit]:
@@ -33,6 +39,24 @@ def around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) ->
             first = start + len(piece) - len(piece.lstrip())
             yield replace(hit, start=first, end=start + len(piece.rstrip()), field=None)
         start, index = resume, index + 1
+
+
+def in_cells(text: str, hits: list[Hit]) -> list[Hit]:
+    """A tab counts as a known value's space. It also parts cells, so each piece gets a hit."""
+    return [piece for hit in hits for piece in (_cells_of(hit, text) if hit.known else (hit,))]
+
+
+def _cells_of(hit: Hit, text: str) -> Iterator[Hit]:
+    assert hit.known
+    pieces = _BETWEEN_CELLS.split(written := text[hit.start : hit.end])
+    is_own = len(pieces) == 1 or _BETWEEN_CELLS.search(hit.known.text(TO_SEARCH))
+    if is_own or _BREAKS_LINE(written):  # after a line break, it is an indent
+        yield hit
+        return
+    ends = accumulate(map(len, pieces), initial=hit.start)
+    for start, end in list(pairwise(ends))[::2]:
+        if start < end:
+            yield replace(hit, start=start, end=end, field=None)
 
 
 def outside(

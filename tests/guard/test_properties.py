@@ -3,12 +3,14 @@
 import base64
 import html
 import json
+import re
 from urllib.parse import quote, quote_plus
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.core.values import TO_SEARCH
 from gateway.inbound.reply import ReplyGuard
 from gateway.protocols.base import Request
 from gateway.protocols.chat import Chat
@@ -172,3 +174,27 @@ def test_a_value_is_found_under_two_kinds_of_escapes(value, inner, outer):
     guarded.protect(turn)  # so that it is kept before the value is known
     shown = guarded.protect(turn, chat.tool_result(json.dumps({"secret": value})))
     assert "Zq81k" not in json.dumps(shown)
+
+
+@pytest.mark.parametrize("write", [str, json.dumps])
+@pytest.mark.parametrize(
+    ("declaring", "cells"),
+    [
+        ("Name: Ingrid Halvorsen", ["Ingrid", "Halvorsen"]),
+        ('{"secret": "Zelk Varo/81"}', ["Zelk", "Varo/81"]),
+    ],
+)
+def test_a_known_value_across_cells_leaves_each_cell_its_own_token(declaring, cells, write):
+    guarded = Guarded("classes: {secret: {fields: [secret], mode: token}}")
+    row = write("\t".join(["A", *cells, "B12"]))
+    shown = guarded.protect(chat.user(declaring), chat.tool_result(row))[1]["content"]
+    first, *tokens, last = (shown if write is str else json.loads(shown)).split("\t")
+    held = [guarded.session.value_of(token[-14:-2]).text(TO_SEARCH) for token in tokens]
+    assert (first, held, last) == ("A", cells, "B12")
+
+
+@pytest.mark.parametrize("written", ["Zelk\n\tVaro/81", "Qorv\tZan/82", "CORP\\tomZ81"])
+def test_an_indent_or_a_tab_of_its_own_leaves_a_value_whole(written):
+    declaring = chat.tool_result({"secret": ["Zelk Varo/81", "Qorv\tZan/82", "CORP\\tomZ81"]})
+    shown = Guarded(POLICIES[0]).protect(declaring, chat.user(f"See {written} now"))[1]["content"]
+    assert re.fullmatch(r"See \[\[p:secret:\w+\]\] now", shown)

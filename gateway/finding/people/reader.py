@@ -102,7 +102,7 @@ def _is_town(cls: str, value: str) -> bool:
 def _words_of(hit: Hit, written: str) -> list[Hit]:
     is_whole = hit.origin is FIELD or (hit.known and hit.known.reach is REGISTERED)
     is_encoded = hit.field and hit.field.value != written and "\\" not in written
-    if is_whole or is_encoded or " " not in written:
+    if is_whole or is_encoded or len(written.split()) < 2:
         return [hit]
     return [
         replace(hit, start=hit.start + start, end=hit.start + end, field=None)
