@@ -386,3 +386,17 @@ def test_any_text_gives_spans_in_order_that_leave_json_whole():
         for value in found:
             text = text[: value.start] + "x" * (value.end - value.start) + text[value.end :]
         json.loads(text)
+
+
+@pytest.mark.parametrize("write", [str, json.dumps])
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("heading", ["{}", "{} ", " {}", '"{} "', '" {} "', "{}\xa0"])
+def test_a_heading_counts_with_spaces_round_it_and_before_any_line_end(heading, delimiter, write):
+    for labels, cells in (
+        (["First name", "Berth"], ["José", "C3"]),
+        (["Berth", "Date of birth"], ["C3", "1984-05-03"]),
+    ):
+        rows = [map(heading.format, labels), cells, cells]
+        text = write("".join(delimiter.join(row) + "\r\n" for row in rows))
+        found = [value.field.value for value in PEOPLE.find(text, decoded(text))]
+        assert found == [cell for cell in cells if cell != "C3"] * 2

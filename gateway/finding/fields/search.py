@@ -53,7 +53,7 @@ _TUPLE = re.compile(r"""["'], ?(?=[-\d"'])""")
 _SECTION_START = re.compile(r"[\W\d]{0,20}?\[")
 _SECTION_END = re.compile(r"\]\]?[ \t]*+\r?\n")
 _CELL_END = re.compile(
-    rf"""(?:{REMARK})?[*`:："]{{0,3}}+ *+(?:[,;，；|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
+    rf"""(?:{REMARK})?[*`:：" \xa0]{{0,5}}+ *+(?:[,;，；|│┃┆\t\r\n]|\Z)|"?\) FROM stdin|\}}:"""
 )
 _TWO_LONE_WORDS = re.compile(r"\w++[\r\n]++(\w++)\r?\n")
 _LIST_ITEM_END = re.compile(

@@ -40,7 +40,7 @@ _CODE = re.compile(r"\)\{|\};|=>")
 
 def _label(cell: Cell) -> str:
     """A header cell without a byte order mark, a comment sign or words that introduce the table."""
-    return cell.value.strip("\ufeff#+*:： \"'").rpartition(": ")[2]
+    return cell.value.strip("\ufeff#+*:： \xa0\"'").rpartition(": ")[2]
 
 
 def _leaf(cell: Cell, key: str) -> list[Leaf]:

@@ -40,11 +40,11 @@ _GAP = r"[ _-]?"
 _NUMBER_WORDS = "number|numbers|no|nr|num|id|code"
 _SUFFIX = rf"(?:{_GAP}(?i:{_NUMBER_WORDS}|[123]))?(?:__c)?"  # Salesforce marks custom fields so
 _NUMBERED = "(?:[ _]?[123])?"
-_CLOSING = r"""(?:[\\"'*`\]]| \([^()\n]*\))*"""
+_CLOSING = r"""(?:[\\"'*`\]]| [\\"]|\xc2\xa0|\\u00a0| \([^()\n]*\))*"""
 _SEPARATOR = r"(?: ?(?:[:=>]|：|=>)|】)"
 _VALUE_START = (
     rf"""(?:[ *"'\[\\]*(?:{CAPITAL}|\d|[\xd4-\xed][\x80-\xbf]+|u[0-9a-f][0-9a-f])"""
-    r"| *(?:\r?\n|\\+n) )"
+    r"| *(?:\r?\n|(?:\\+r)?\\+n) )"
 )
 BLANK = "\0"
 """Stands for each character of a value that has been found already."""
@@ -53,7 +53,8 @@ _CELL_START = (
     r"""(?:^|[\n\t,;|"'>*]|\\n|[,| ] |\xe2\x94[\x80-\xbf] |\xef\xbb\xbf|，"""
     r"|(?i:shipping|billing|home|postal)[ _])"
 )
-_CELL_END = r"""(?:[,;][^ \n]|, ["']|\t| ?\||，|  | ?\xe2\x94[\x80-\xbf]|\r?\n|\\+[nt]|</)"""
+_CELL_END = r"""(?: [ ,;]|[,;][^ \n]|, ["']| ?(?:[\t|]|，|\xe2\x94[\x80-\xbf]|\r?\n|\\+[nrt]|</))"""
+_ITEM_END = r"[,)}]|;  ?\w| (?:LIKE|IN) |$"
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 _ENDS_IN_NUMBER = re.compile(rf"{_NUMBER_WORDS}|[123]")
 _NOT_A_PERSON = frozenset(
@@ -200,7 +201,7 @@ class Keyed:
             rf"{vague_key}{_CLOSING}{_SEPARATOR}{_VALUE_START}"
             rf"|{_CELL_START}{vague}{_CLOSING}{_CELL_END}"
             rf"|\b{holders}{_CLOSING}: ?\[?\{{"
-            rf"|{telling}{_CLOSING}(?:{_SEPARATOR}{_NOT_BLANK}|{_CELL_END}|[,)}}]| (?:LIKE|IN) |$)"
+            rf"|{telling}{_CLOSING}(?:{_SEPARATOR}{_NOT_BLANK}|{_CELL_END}|{_ITEM_END})"
         )
         label = rf"{_spelled(telling_kinds)}{_SUFFIX}|{vague}|{holders}"
         self._fields = FieldFinder(_Labels(label, self.prefilter))
