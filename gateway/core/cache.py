@@ -46,7 +46,7 @@ class PartCache:
         self._lock = Lock()
 
     def get(self, context: Context, key: Key, earlier: EarlierTurns) -> KeptPart | None:
-        """A part that reading again would not change."""
+        """A part that reading again would not change, or a run, whose turns are yet to be asked."""
         with self._lock:
             if (kept := self._parts.get(key)) is None or _is_particular(context):
                 return None
@@ -55,7 +55,7 @@ class PartCache:
                 if self._parts.get(each.key) is not each:
                     return None
                 self._parts.move_to_end(each.key)
-        return None if is_stale(context, kept.part, earlier) else kept
+        return kept if kept.turns or not is_stale(context, kept.part, earlier) else None
 
     def put(self, context: Context, kept: KeptPart) -> None:
         """Once it has been learned from. A token that is unknown now may yet become known."""

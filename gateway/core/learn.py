@@ -131,8 +131,7 @@ def _unless_outranked(context: Context, column: Column) -> Column:
 
 def _taught_by(context: Context, part: Part) -> Learned:
     learned, session, parts_of = Learned(), context.session, context.scanner.parts_of
-    taught: list[Value] = []
-    in_instructions: list[Value] = []
+    in_instructions: set[Value] = set()
     for slot in part.slots:
         values = slot.values
         if slot.reading.tokens:
@@ -140,14 +139,14 @@ def _taught_by(context: Context, part: Part) -> Learned:
             learned.carries_token = True
             learned.carries_unknown_token |= not all(carried)
             values = [*values, *filter(None, carried)]
-        taught += values
-        in_instructions += values if slot.voice == "instructions" else ()
+        if values:
+            learned.values.update(values)
+            in_instructions.update(values if slot.voice == "instructions" else ())
     if part.slots and part.slots[-1].voice not in APPLICATION_VOICES:
         learned.turns.append(hash(part.slots[-1].reading.text))
     for _, call in part.calls:
-        taught += filter(None, map(session.value_of, call.given))
-    for some in in_steps(taught):
-        learned.values.update(some)
+        learned.values.update(filter(None, map(session.value_of, call.given)))
+    for some in in_steps(learned.values):
         local = [v.text(TO_SEARCH) for v in some if v.reach is CONVERSATION or context.is_local(v)]
         if pieces := parts_of(some):
             session.hold_all(pieces, [CONVERSATION] * len(pieces))

@@ -37,7 +37,7 @@ class Outcome(Struct):
     version: int
     """Of the session's index, when the part was last checked against it."""
     value: Json = None
-    """Of a run: the turns that changed, by their number in it."""
+    """The part as it is sent. For a run, the turns that changed, by their number in it."""
     stopped: dict[tuple[str, str], int] = field(default_factory=dict)
     """By class and action."""
     obstacles: list[str] = field(default_factory=list)

@@ -188,9 +188,7 @@ class Discovery:
         return found
 
     def replaced(self, text: str, hits: list[Hit]) -> list[Hit]:
-        if hits and ("\t" in text or "\\t" in text):
-            hits = in_cells(text, hits)
-        return self.merge(self.people.in_words(text, hits)) if hits else hits
+        return self.merge(self.people.in_words(text, in_cells(text, hits))) if hits else hits
 
     def class_of_field(self, keys: tuple[str, ...]) -> str | None:
         return declared_class((self.fields,), keys)

@@ -43,6 +43,8 @@ def around(hit: Hit, text: str, kept: list[tuple[int, int]], ends: list[int]) ->
 
 def in_cells(text: str, hits: list[Hit]) -> list[Hit]:
     """A tab counts as a known value's space. It also parts cells, so each piece gets a hit."""
+    if "\t" not in text and "\\t" not in text:
+        return hits
     return [piece for hit in hits for piece in (_cells_of(hit, text) if hit.known else (hit,))]
 
 

@@ -196,10 +196,9 @@ class Scanner(Discovery):
         cut = self.known_open_from(text, floor, index)
         if view is None:
             return max(floor, min(cut, self._detected_open_from(text)))
-        plain_floor = view.offset_of(floor)
+        plain, plain_floor = _settled(view), view.offset_of(floor)
         plain_cut = min(
-            self._detected_open_from(_settled(view)),
-            self.known_open_from(_settled(view), plain_floor, index),
+            self._detected_open_from(plain), self.known_open_from(plain, plain_floor, index)
         )
         if inner := view.beneath():
             inner_cut = self.known_open_from(_settled(inner), inner.offset_of(plain_floor), index)

@@ -38,11 +38,10 @@ def keys_of(text: str) -> list[str]:
     """Folded. A number is filed as its digits."""
     if _PLAIN.fullmatch(folded := text.lower()):
         return [text if folded == text else folded]  # one string for both, if it can be
-    if numbers := _number_keys(text):
+    plain, *others = meanings_of(text)
+    if numbers := _number_keys(plain):
         return numbers
-    bare, (plain, *others) = _bare(text), meanings_of(text)
-    if plain != text and (numbers := _number_keys(plain)):
-        return numbers
+    bare = _bare(text)
     is_simple = plain == bare and not others and bare.isascii() and "'" not in bare
     if is_simple and "  " not in (folded := fold(bare)):
         return [bare if folded == bare else folded] if bare else []

@@ -20,9 +20,8 @@ def keywords(keys: str) -> dict[Any, Shape]:
 
 
 def string_at(value: Json, *keys: str) -> str:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else ""
+    found = at(value, *keys)
+    return found if isinstance(found, str) else ""
 
 
 def list_at(value: Json, *keys: str) -> list[Json]:

@@ -93,12 +93,12 @@ class KeyRing:
         return {number: AESGCM(key) for number, key in self.data_keys}
 
 
-def short_names(session_key: bytes, contents: Iterable[str]) -> list[str]:
+def short_names(session_key: bytes, contents: Iterable[bytes]) -> list[str]:
     """For each, twelve characters: 60 bits."""
     keyed, digests = blake2b(key=session_key, digest_size=9), []
     for content in contents:
         state = keyed.copy()
-        state.update(content.encode("utf-8", "surrogatepass"))
+        state.update(content)
         digests.append(state.digest())
     names = binascii.b2a_base64(b"".join(digests), newline=False).translate(_TO_BASE32).decode()
     return [names[start : start + 12] for start in range(0, len(names), 12)]

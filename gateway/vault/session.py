@@ -3,8 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import compress, count
-from operator import is_, not_
+from itertools import count
 from threading import RLock
 
 from msgspec import Struct
@@ -24,7 +23,6 @@ Record = list[Json]
 
 _GRACE = 1 / 60
 _REACHES = tuple(Reach)
-_NUMBERS = tuple(map(int, Reach))
 _serials = count()
 
 
@@ -85,15 +83,16 @@ class Session:
             for v, reach in zip(values, reaches, strict=True)
         ]
         with self._lock:  # whoever finds a value held must also find it in the index
-            held, clashes = self._values.add_all(ids, new), False
-            is_new = list(map(is_, held, new))
-            self.unsaved += compress(_value_records(ids, values, reaches, expires), is_new)
-            spreading = [value for value in compress(new, is_new) if value.reach]
-            for at in compress(count(), map(not_, is_new)):
-                one, value = held[at], values[at]
-                if one.cls != value.cls or one.text(TO_STORE) != value.text:
+            held, spreading, clashes = self._values.add_all(ids, new), [], False
+            for token_id, value, fresh, one in zip(ids, values, new, held, strict=True):
+                if one is fresh:
+                    self.unsaved.append(_value_record(token_id, value, one.reach, expires))
+                elif one.cls != value.cls or one.text(TO_STORE) != value.text:
                     clashes = True
-                elif self._hold_again(ids[at], value, one, new[at]) and one.reach:
+                    continue
+                elif not self._hold_again(token_id, value, one, fresh):
+                    continue
+                if one.reach:
                     spreading.append(one)
             if spreading:
                 self.known.add(*spreading)
@@ -109,7 +108,7 @@ class Session:
                 self.due.add(token_id)
             return False
         reach = max(held.reach, fresh.reach)
-        self.unsaved += _value_records([token_id], [value], [reach], fresh.expires)
+        self.unsaved.append(_value_record(token_id, value, reach, fresh.expires))
         return _extend(held, fresh)
 
     def keep(self, value: Value) -> None:
@@ -125,7 +124,7 @@ class Session:
             for v in values
         ]
         key = self.shared_key if self.shares_tokens else self._key
-        return short_names(key, identities)
+        return short_names(key, map(utf8, identities))
 
     def value_of(self, token_id: str) -> Value | None:
         value = self._values.get(token_id)
@@ -245,13 +244,9 @@ def _extend(held: Value, fresh: Value) -> bool:
 def _record(record_id: str, held: Value | Memo, expires: float) -> Record:
     if isinstance(held, Memo):
         return ["memo", record_id, expires, held.content]
-    return _value_records([record_id], [held.plaintext(TO_STORE)], [held.reach], expires)[0]
+    return _value_record(record_id, held.plaintext(TO_STORE), held.reach, expires)
 
 
-def _value_records(
-    ids: list[str], values: Sequence[Plaintext], reaches: Sequence[Reach], expires: float
-) -> list[Record]:
-    return [
-        ["value", token_id, expires, v.cls, v.text, _NUMBERS[reach], v.literal, v.spelling]
-        for token_id, v, reach in zip(ids, values, reaches, strict=True)
-    ]
+def _value_record(token_id: str, value: Plaintext, reach: Reach, expires: float) -> Record:
+    return ["value", token_id, expires, value.cls, value.text, int(reach), value.literal,
+            value.spelling]  # fmt: skip

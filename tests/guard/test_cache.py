@@ -86,7 +86,7 @@ def all_that_is_seen(guarded, turns):
 
 
 @pytest.mark.parametrize("in_run", [2, 3, cut.TURNS_IN_RUN])
-@settings(max_examples=100)
+@settings(max_examples=150)
 @given(st.lists(TURNS, min_size=4, max_size=5), st.booleans(), st.data())
 def test_growing_edited_and_interleaved_conversations(in_run, opening, named, data):
     cached, plain = (Guarded(POLICY, named=named, cached=each) for each in (True, False))
